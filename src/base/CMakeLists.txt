@@ -1,0 +1,6 @@
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
+warmroute_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::libuv OpenSSL::Crypto)
+set_source_files_properties(version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WARMROUTE_VERSION="${PROJECT_VERSION}")

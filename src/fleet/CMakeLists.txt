@@ -1,0 +1,1 @@
+warmroute_library(fleet PUBLIC warmroute_telemetry)

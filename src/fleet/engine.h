@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+#include "base/url.h"
+
+namespace warmroute {
+
+// A small number that indexes per-engine tables. No two living engines share one, but a later
+// engine may reuse it: compare Engine::serial to notice.
+using EngineSlot = uint32_t;
+
+// What the engine's own /metrics said, summed over its data-parallel ranks.
+struct EngineReport {
+  TimePoint scraped_at;
+  double running = 0;
+  double waiting = 0;
+  double kv_usage = 0;  // 0 to 1, the mean over the ranks
+  double prefix_cache_hit_rate = 0;
+  double prefix_cache_hits = 0;
+  double prefix_cache_queries = 0;
+  uint32_t block_tokens = 0;        // 0 if not reported
+  uint64_t kv_capacity_tokens = 0;  // 0 if not reported
+  uint32_t ranks = 1;
+};
+
+// One inference server. It outlives snapshots, and its own removal while requests are in flight.
+// Every call is for any thread.
+class Engine : public std::enable_shared_from_this<Engine> {
+ public:
+  // `url_text` must be one that Url::parse accepts.
+  Engine(std::string url_text, std::string engine_id, EngineSlot engine_slot);
+
+  const std::string url;  // spelled as configured or discovered
+  const std::string id;
+  const Url address;  // its target has no trailing slash
+  const EngineSlot slot;
+  const uint64_t serial;  // never reused
+
+  // Requests that hold a lease, and those of them with no reply byte yet.
+  uint32_t in_flight() const { return in_flight_.load(std::memory_order_relaxed); }
+  uint32_t prefilling() const { return prefilling_.load(std::memory_order_relaxed); }
+
+  // Nothing before the first scrape and after a failed one.
+  std::optional<EngineReport> report() const;
+  void set_report(const std::optional<EngineReport>& report);
+
+ private:
+  friend class Lease;
+  std::atomic<uint32_t> in_flight_ = 0;
+  std::atomic<uint32_t> prefilling_ = 0;
+  mutable std::mutex report_mutex_;
+  std::optional<EngineReport> report_;
+};
+
+// Counts one request against an engine for as long as it lives.
+class Lease {
+ public:
+  Lease() = default;
+  explicit Lease(Engine& engine);
+  Lease(Lease&& other) noexcept = default;
+  Lease& operator=(Lease&& other) noexcept;
+  ~Lease() { release(); }
+
+  explicit operator bool() const { return engine_ != nullptr; }
+  Engine& engine() const { return *engine_; }
+
+  void start_decoding();
+  void release();
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  bool prefilling_ = true;
+};
+
+}  // namespace warmroute

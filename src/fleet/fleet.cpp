@@ -1,0 +1,167 @@
+#include "fleet/fleet.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/uuid.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+// Adapters come and go, so the memory of models that once had an engine needs a bound.
+constexpr size_t kMaxRememberedModels = 4096;
+
+// The same after a restart and on every replica.
+std::string id_of(const EngineSpec& spec) {
+  return uuid_of_name(spec.name.empty() ? spec.url : spec.name);
+}
+
+}  // namespace
+
+Fleet::Fleet() { publish(); }
+
+void Fleet::set_membership(Membership membership) {
+  StringMap<Member> earlier;
+  for (Member& member : members_) earlier.emplace(member.engine->url, std::move(member));
+  members_.clear();
+  for (EngineSpec& spec : membership.engines) {
+    Member member;
+    auto stays = earlier.find(spec.url);
+    if (stays != earlier.end() && stays->second.spec->name == spec.name) {
+      member = std::move(earlier.extract(stays).mapped());
+    } else {
+      member.engine = engine_for(spec);
+      member.joined_at_unix_s = static_cast<int64_t>(unix_seconds());
+      log::info("Engine {} joined with id {}", spec.url, member.engine->id);
+    }
+    if (!member.spec || *member.spec != spec) {
+      std::erase_if(member.failing_models, [&](const std::string& name) {
+        return std::none_of(spec.models.begin(), spec.models.end(),
+                            [&](const ServedModel& model) { return model.name == name; });
+      });
+      member.spec = std::make_shared<const EngineSpec>(std::move(spec));
+    }
+    for (const ServedModel& model : member.spec->models) remember_model(model.name);
+    members_.push_back(std::move(member));
+  }
+  for (const auto& [url, member] : earlier) log::info("Engine {} left", url);
+  aliases_ = std::move(membership.aliases);
+  declared_models_ = std::move(membership.declared_models);
+  still_listing_ = membership.still_listing;
+  for (const std::string& name : declared_models_) remember_model(name);
+  forget_surplus_models();
+  publish();
+}
+
+void Fleet::set_asleep(std::string_view url, bool asleep) {
+  Member* member = find_member(url);
+  if (member != nullptr && std::exchange(member->asleep, asleep) != asleep) publish();
+}
+
+void Fleet::set_ejected(std::string_view url, bool ejected) {
+  Member* member = find_member(url);
+  if (member != nullptr && std::exchange(member->ejected, ejected) != ejected) publish();
+}
+
+void Fleet::set_model_failing(std::string_view url, const std::string& model, bool failing) {
+  Member* member = find_member(url);
+  if (member == nullptr) return;
+  bool was_failing = std::erase(member->failing_models, model) > 0;
+  if (failing) member->failing_models.push_back(model);
+  if (was_failing != failing) publish();
+}
+
+void Fleet::observe(std::function<void(const SharedSnapshot&)> observer) {
+  observers_.emplace_back(std::move(observer))(snapshot());
+}
+
+SharedSnapshot Fleet::snapshot() const {
+  std::lock_guard lock(snapshot_mutex_);
+  return snapshot_;
+}
+
+Member* Fleet::find_member(std::string_view url) {
+  auto found = std::find_if(members_.begin(), members_.end(),
+                            [url](const Member& member) { return member.engine->url == url; });
+  return found == members_.end() ? nullptr : &*found;
+}
+
+std::shared_ptr<Engine> Fleet::engine_for(const EngineSpec& spec) {
+  std::string id = id_of(spec);
+  size_t slot = living_.size();
+  for (size_t i = living_.size(); i-- > 0;) {
+    auto engine = living_[i].lock();
+    if (!engine) {
+      slot = i;
+    } else if (engine->url == spec.url && engine->id == id) {
+      return engine;
+    }
+  }
+  auto engine = std::make_shared<Engine>(spec.url, std::move(id), static_cast<EngineSlot>(slot));
+  if (slot == living_.size()) living_.emplace_back();
+  living_[slot] = engine;
+  return engine;
+}
+
+void Fleet::remember_model(const std::string& name) {
+  first_seen_unix_s_.try_emplace(name, static_cast<int64_t>(unix_seconds()));
+}
+
+void Fleet::forget_surplus_models() {
+  if (first_seen_unix_s_.size() <= kMaxRememberedModels) return;
+  StringMap<int64_t> unused = first_seen_unix_s_;
+  for (const std::string& name : declared_models_) unused.erase(name);
+  for (const Member& member : members_) {
+    for (const ServedModel& model : member.spec->models) unused.erase(model.name);
+  }
+  while (first_seen_unix_s_.size() > kMaxRememberedModels && !unused.empty()) {
+    auto oldest = std::min_element(unused.begin(), unused.end(),
+                                   [](auto& a, auto& b) { return a.second < b.second; });
+    first_seen_unix_s_.erase(oldest->first);
+    unused.erase(oldest);
+  }
+}
+
+void Fleet::publish() {
+  auto next = std::make_shared<Snapshot>();
+  next->members = members_;
+  next->aliases = aliases_;
+  next->awaiting_models = still_listing_;
+  struct Usable {
+    std::vector<Candidate> healthy;
+    std::vector<Candidate> ejected;
+  };
+  StringMap<Usable> usable;
+  for (const Member& member : members_) {
+    next->awaiting_models |= member.spec->models.empty();
+    for (const ServedModel& model : member.spec->models) {
+      ServedModel& described = next->models[model.name].model;
+      if (described.name.empty() || (described.card.empty() && !model.card.empty())) {
+        described = model;
+      }
+      const auto& failing = member.failing_models;
+      if (member.asleep || std::count(failing.begin(), failing.end(), model.name) > 0) continue;
+      Usable& engines = usable[model.name];
+      (member.ejected ? engines.ejected : engines.healthy).push_back({member.engine, model.label});
+    }
+  }
+  for (const auto& [name, first_seen] : first_seen_unix_s_) {
+    ModelPool& pool = next->models[name];
+    pool.model.name = name;
+    pool.first_seen_unix_s = first_seen;
+    // An ejected engine is a better chance than none.
+    Usable& engines = usable[name];
+    pool.candidates = std::make_shared<const Candidates>(
+        std::move(engines.healthy.empty() ? engines.ejected : engines.healthy));
+  }
+  SharedSnapshot published = std::move(next);
+  {
+    std::lock_guard lock(snapshot_mutex_);
+    snapshot_ = published;
+  }
+  generation_.fetch_add(1, std::memory_order_release);
+  for (const auto& observer : observers_) observer(published);
+}
+
+}  // namespace warmroute

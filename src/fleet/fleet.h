@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "fleet/snapshot.h"
+
+namespace warmroute {
+
+// All that discovery decides.
+struct Membership {
+  std::vector<EngineSpec> engines;  // one per URL; one with no models is not known yet
+  StringMap<std::string> aliases;
+  std::vector<std::string> declared_models;  // known even while no engine serves them
+  bool still_listing = false;                // the first list of engines has not arrived
+};
+
+// Turns what discovery and health checks learn into snapshots. Changes are made on the control
+// loop, and each one that matters publishes a snapshot before it returns.
+class Fleet {
+ public:
+  Fleet();
+
+  // An engine that stays keeps its id, load, health and sleep state.
+  void set_membership(Membership membership);
+  // These ignore an engine that has left.
+  void set_asleep(std::string_view url, bool asleep);
+  void set_ejected(std::string_view url, bool ejected);
+  void set_model_failing(std::string_view url, const std::string& model, bool failing);
+
+  // Calls `observer` on the control loop, now and with each later snapshot. It must not change
+  // the fleet from within the call.
+  void observe(std::function<void(const SharedSnapshot&)> observer);
+
+  // Any thread.
+  SharedSnapshot snapshot() const;
+  uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
+
+ private:
+  Member* find_member(std::string_view url);
+  std::shared_ptr<Engine> engine_for(const EngineSpec& spec);
+  void remember_model(const std::string& name);
+  void forget_surplus_models();
+  void publish();
+
+  std::vector<Member> members_;
+  StringMap<std::string> aliases_;
+  std::vector<std::string> declared_models_;
+  bool still_listing_ = false;
+  StringMap<int64_t> first_seen_unix_s_;
+  // By slot. An engine that rejoins while its old requests run is found here, with its load.
+  std::vector<std::weak_ptr<Engine>> living_;
+  std::vector<std::function<void(const SharedSnapshot&)>> observers_;
+
+  mutable std::mutex snapshot_mutex_;
+  SharedSnapshot snapshot_;
+  std::atomic<uint64_t> generation_ = 0;
+};
+
+// One thread's copy of the latest snapshot: reading it takes no lock until the fleet changes.
+class FleetReader {
+ public:
+  explicit FleetReader(const Fleet& fleet) : fleet_(fleet) {}
+
+  // Copy the pointer to keep the snapshot across a wait.
+  const SharedSnapshot& latest() {
+    if (uint64_t generation = fleet_.generation(); generation != generation_) {
+      generation_ = generation;
+      snapshot_ = fleet_.snapshot();
+    }
+    return snapshot_;
+  }
+
+ private:
+  const Fleet& fleet_;
+  uint64_t generation_ = 0;
+  SharedSnapshot snapshot_;
+};
+
+}  // namespace warmroute

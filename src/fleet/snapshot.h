@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/string_map.h"
+#include "fleet/candidates.h"
+#include "fleet/engine.h"
+
+namespace warmroute {
+
+// One model on one engine.
+struct ServedModel {
+  std::string name;
+  std::string root;    // the card's model path or Hub id; empty if unknown
+  std::string parent;  // a LoRA adapter's base model; otherwise empty
+  std::string card;    // the engine's card as JSON; empty if it gave none
+  std::string label;   // see Candidate
+  std::string type;    // what a health check sends: "chat", "embeddings"; may be empty
+
+  bool operator==(const ServedModel&) const = default;
+};
+
+// An engine as discovery describes it.
+struct EngineSpec {
+  std::string url;   // its identity; must be one that Url::parse accepts
+  std::string name;  // the pod or service; empty for a static engine
+  std::vector<ServedModel> models;
+  std::string kv_events_address;  // from --static-kv-events
+  std::string lmcache_instance;   // from --static-lmcache-instances
+
+  bool operator==(const EngineSpec&) const = default;
+};
+
+struct Member {
+  std::shared_ptr<Engine> engine;
+  std::shared_ptr<const EngineSpec> spec;
+  int64_t joined_at_unix_s = 0;
+  bool asleep = false;
+  bool ejected = false;                     // it refused or reset connections
+  std::vector<std::string> failing_models;  // their last health check failed
+
+  bool is_healthy_for(std::string_view model) const;
+  // Shown in /engines and counted as a healthy pod.
+  bool is_listed() const;
+};
+
+struct ModelPool {
+  ServedModel model;  // as its first engine describes it; only the name if it has none
+  int64_t first_seen_unix_s = 0;
+  SharedCandidates candidates;  // never null; empty if none is awake and healthy
+};
+
+// The fleet at one moment. Immutable.
+struct Snapshot {
+  std::vector<Member> members;  // in discovery order
+  StringMap<ModelPool> models;  // every known model, also those with no engine now
+  StringMap<std::string> aliases;
+  // Some engine has yet to say what it serves, so an unknown model may still appear.
+  bool awaiting_models = false;
+
+  const ModelPool* find_model(std::string_view name) const;
+  const Member* find_engine(std::string_view id) const;
+};
+
+using SharedSnapshot = std::shared_ptr<const Snapshot>;
+
+}  // namespace warmroute

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warmroute::http {
+
+struct Field {
+  std::string_view name;
+  std::string_view value;
+};
+
+// The start line and fields of a received message. The views point into `storage`.
+struct Head {
+  Head() = default;
+  Head(Head&&) = default;
+  Head& operator=(Head&&) = default;
+
+  // The first field of that name, in any case.
+  std::optional<std::string_view> find(std::string_view name) const;
+
+  std::vector<char> storage;
+  std::vector<Field> fields;
+  bool http_1_0 = false;
+  bool keep_alive = true;
+  bool chunked = false;
+  std::optional<uint64_t> content_length;
+};
+
+struct RequestHead : Head {
+  std::string_view method;
+  std::string_view target;  // as sent
+  std::string_view path;    // not decoded
+  std::string_view query;   // without the "?"
+};
+
+struct ResponseHead : Head {
+  int status = 0;
+};
+
+// Fields to send, kept in their wire form. Framing fields and Host are added by the sender.
+class Fields {
+ public:
+  // Control characters in the value become spaces, so no text can start a field of its own.
+  Fields& add(std::string_view name, std::string_view value);
+  // Adds "Authorization: Bearer <token>", unless the token is empty.
+  Fields& add_bearer(std::string_view token);
+  // Copies a received message's fields, but for those that belong to one hop and those `except`.
+  Fields& add_end_to_end(const Head& head, std::span<const std::string_view> except = {});
+
+  std::string_view text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+// A whole reply to send.
+struct Response {
+  int status = 200;
+  std::string body;
+  std::string_view content_type = "application/json";
+  Fields fields;
+};
+
+std::string_view reason_phrase(int status);
+
+}  // namespace warmroute::http

@@ -1,0 +1,1 @@
+warmroute_library(policy PUBLIC warmroute_fleet)

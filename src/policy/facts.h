@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fleet/engine.h"
+
+namespace warmroute {
+
+struct PromptKeys;  // kv/prompt_keys.h
+
+// Which part of a request an engine runs.
+enum class Stage { whole, prefill, decode };
+
+// A prompt's text as chained hashes of its chunks, seeded by the model.
+struct TextKeys {
+  std::vector<uint64_t> chunks;
+  size_t length = 0;  // in characters
+};
+
+// All that a policy may know of a request. What the policy did not ask for in its Needs, and
+// what the request does not have, is left empty.
+struct RequestFacts {
+  // `whole` asks for a full plan; the others replace one leg that failed.
+  Stage stage = Stage::whole;
+  bool splittable = false;  // a JSON request that generates text
+  bool streaming = false;
+  size_t body_bytes = 0;
+  std::optional<uint32_t> max_tokens;
+  std::optional<std::string> session_id;
+  int64_t priority = 0;  // lower is more urgent
+
+  TextKeys text;
+  std::shared_ptr<const PromptKeys> blocks;  // null if there are no tokens, or none in time
+  // Exact if there are blocks; otherwise a guess from the body's size.
+  uint32_t prompt_tokens = 0;
+
+  // By slot, from Policy::look_up: how much of the prompt's start each engine holds, in the
+  // policy's unit (characters or tokens).
+  std::vector<uint32_t> matched;
+
+  uint32_t matched_on(const Engine& engine) const {
+    return engine.slot < matched.size() ? matched[engine.slot] : 0;
+  }
+};
+
+}  // namespace warmroute

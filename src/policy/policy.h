@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/clock.h"
+#include "fleet/candidates.h"
+#include "policy/facts.h"
+
+namespace warmroute {
+
+enum class PromptNeed { nothing, text, tokens };
+
+// The facts that cost something to learn, and so are learnt only for a policy that wants them.
+struct Needs {
+  PromptNeed prompt = PromptNeed::nothing;
+  bool session = false;
+  bool priority = false;
+};
+
+// How a decode engine comes by what the prefill engine computed.
+enum class Handoff {
+  shared_cache,        // the engines arrange it themselves
+  kv_transfer_params,  // the prefill reply says where the blocks are
+};
+
+// Indexes are into the candidates.
+struct Decision {
+  enum class Verdict { send, no_prefill_engine, no_decode_engine };
+
+  size_t engine = 0;        // it answers the client, or runs the one leg that was asked for
+  std::string_view reason;  // a literal, such as "prefix" or "least_loaded"
+  Verdict verdict = Verdict::send;
+  std::optional<size_t> prefill_engine;  // it runs first
+  Handoff handoff = Handoff::shared_cache;
+  std::optional<uint32_t> rank;  // the data-parallel rank of the first engine to run
+  bool forwards_priority = false;
+};
+
+// How a request ended on one engine, as far as its reply told.
+struct Completion {
+  bool succeeded = false;
+  std::optional<uint32_t> prompt_tokens;
+  std::optional<uint32_t> output_tokens;
+  std::optional<uint32_t> cached_tokens;
+};
+
+// Places the requests of one model. A policy does no I/O and reads no clock, so that replay runs
+// the code that serves traffic.
+class Policy {
+ public:
+  virtual ~Policy() = default;
+
+  virtual Needs needs() const { return {}; }
+
+  // Fills `facts.matched`. Any thread, without the model's lock.
+  virtual void look_up(RequestFacts& /*facts*/, const Candidates& /*candidates*/,
+                       TimePoint /*now*/) const {}
+
+  // Under the model's lock, which also covers taking the lease. There is at least one candidate.
+  virtual Decision choose(const RequestFacts& facts, const Candidates& candidates,
+                          TimePoint now) = 0;
+
+  // Notes where a prompt went: the first engine of each plan. Any thread, without the lock.
+  virtual void remember(const RequestFacts& /*facts*/, const Engine& /*engine*/,
+                        std::optional<uint32_t> /*rank*/, TimePoint /*now*/) const {}
+
+  // Learns how that engine's reply ended. Any thread, without the lock.
+  virtual void confirm(const RequestFacts& /*facts*/, const Engine& /*engine*/,
+                       const Completion& /*completion*/, TimePoint /*now*/) const {}
+};
+
+}  // namespace warmroute

@@ -1,0 +1,2 @@
+find_package(GTest REQUIRED)
+warmroute_add_folders(.)

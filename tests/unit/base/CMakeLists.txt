@@ -1,0 +1,1 @@
+warmroute_tests(base warmroute_base)

@@ -1,0 +1,49 @@
+#include "base/text.h"
+
+#include <gtest/gtest.h>
+
+#include "base/url.h"
+#include "base/uuid.h"
+
+namespace warmroute {
+namespace {
+
+TEST(Text, JsonStringsAreAlwaysValid) {
+  EXPECT_EQ(json_string("a\"\\\n\x01é"), R"("a\"\\\n\u0001é")");
+  EXPECT_EQ(json_string("\xff\xed\xa0"), "\"\uFFFD\uFFFD\uFFFD\"");
+}
+
+TEST(Text, NumbersAreWholeTexts) {
+  EXPECT_EQ(parse_integer("+12"), 12);
+  EXPECT_EQ(parse_real("-0.5"), -0.5);
+  for (const char* bad : {"", "1x", " 1", "+-1", "nan", "inf"}) {
+    EXPECT_FALSE(parse_integer(bad) || parse_real(bad)) << bad;
+  }
+}
+
+TEST(Url, AcceptsSingleLabelsIpv6AndPaths) {
+  Url url = Url::parse("https://[fd00::7]:8000/base").value();
+  EXPECT_EQ(url.host, "fd00::7");
+  EXPECT_EQ(url.port, 8000);
+  EXPECT_EQ(url.authority, "[fd00::7]:8000");
+  EXPECT_EQ(url.target, "/base");
+  EXPECT_EQ(Url::parse("http://engine_1")->port, 80);
+  for (const char* bad : {"engine:80", "http://", "http://a:0", "http://u:p@a", "http://a b"}) {
+    EXPECT_FALSE(Url::parse(bad)) << bad;
+  }
+}
+
+TEST(Url, ReadsAndRemovesQueryParameters) {
+  EXPECT_EQ(query_parameter("id=1&model=a%2Fb+c", "model"), "a/b c");
+  EXPECT_EQ(query_parameter("idx=1", "id"), std::nullopt);
+  EXPECT_EQ(query_without("level=1&id=x&tags=a%20b", "id"), "level=1&tags=a%20b");
+}
+
+TEST(Uuid, NamesGivePythonsUuid5) {
+  EXPECT_EQ(uuid_of_name("vllm-0"), "1e834a65-7d39-5ae5-954b-81f3e40b7b9e");
+  EXPECT_EQ(random_uuid()[14], '4');
+  EXPECT_NE(random_uuid(), random_uuid());
+}
+
+}  // namespace
+}  // namespace warmroute
