@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "fleet/candidates.h"
+#include "request/text_chunks.h"
+
+namespace warmroute {
+
+// Remembers which engines were sent which starts of prompts, in a table of fixed size that forgets
+// the least recent first. An engine that leaves needs no notice: its entries match no later engine
+// in its slot, and age out. Every call is for any thread, and takes no lock.
+class PrefixIndex {
+ public:
+  // Memory is taken from the system as it is first used.
+  explicit PrefixIndex(size_t max_bytes);
+  PrefixIndex(const PrefixIndex&) = delete;
+  PrefixIndex& operator=(const PrefixIndex&) = delete;
+  ~PrefixIndex();
+
+  // By slot, the end of the longest chunk that each candidate was sent. Empty if there is none.
+  std::vector<uint32_t> match(std::span<const TextChunk> chunks,
+                              const Candidates& candidates) const;
+  void record(std::span<const TextChunk> chunks, const Engine& engine);
+
+ private:
+  struct Bucket;
+  Bucket& bucket_for(const TextChunk& chunk) const;
+
+  size_t bucket_count_;
+  Bucket* buckets_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warmroute {
+
+struct PolicySettings {
+  std::string session_key;  // a header's name, and a key of the body
+
+  std::string priority_header = "x-request-priority";
+  std::string priority_field = "priority";
+  int64_t priority_default = 0;
+  std::optional<int64_t> priority_threshold;  // if unset, the default priority
+
+  int64_t prefix_min_match_length = 0;  // in bytes of text
+  size_t prefix_index_bytes = size_t{16} << 20;
+
+  int64_t kv_aware_threshold = 2000;  // the most uncached tokens that kvaware tolerates
+  double loadaware_beta = 1.0;
+
+  std::vector<std::string> prefill_model_labels;
+  std::vector<std::string> decode_model_labels;
+
+  bool operator==(const PolicySettings&) const = default;
+};
+
+}  // namespace warmroute

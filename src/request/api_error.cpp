@@ -1,0 +1,21 @@
+#include "request/api_error.h"
+
+#include "base/text.h"
+
+namespace warmroute {
+
+ApiError plain_error(int status, std::string_view text) {
+  return {status, R"({"error":)" + json_string(text) + "}"};
+}
+
+ApiError openai_error(int status, std::string_view type, std::string_view message) {
+  return {status, R"({"error":{"message":)" + json_string(message) + R"(,"type":)" +
+                      json_string(type) + R"(,"param":null,"code":)" + std::to_string(status) +
+                      "}}"};
+}
+
+ApiError detail_error(int status, std::string_view text) {
+  return {status, R"({"detail":)" + json_string(text) + "}"};
+}
+
+}  // namespace warmroute

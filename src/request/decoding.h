@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "request/api_error.h"
+
+namespace warmroute {
+
+// Undoes a request's Content-Encoding: gzip, deflate, zstd, identity or a list of them. Gives 413
+// if the result would pass `max_bytes`, 415 for another encoding and 400 for damaged data. It
+// computes for long, so call it on a worker.
+Result<Bytes, ApiError> decode_body(std::string_view content_encoding, std::string_view body,
+                                    size_t max_bytes);
+
+}  // namespace warmroute
