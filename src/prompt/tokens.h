@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace warmroute {
+
+// A prompt's token ids. For a prompt with media, the ids of the text before the first item.
+using Tokens = std::vector<uint32_t>;
+using SharedTokens = std::shared_ptr<const Tokens>;
+
+}  // namespace warmroute
