@@ -1,0 +1,1 @@
+warmroute_library(model PUBLIC warmroute_base)

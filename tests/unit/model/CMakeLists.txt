@@ -1,0 +1,1 @@
+warmroute_tests(model warmroute_model)
