@@ -1,0 +1,1 @@
+warmroute_library(flags PUBLIC warmroute_base)
