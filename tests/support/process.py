@@ -18,8 +18,9 @@ BINARY = Path(os.environ.get("WARMROUTE_BINARY") or ROOT / "build" / "warmroute"
 Environment = Mapping[str, object] | None
 
 # A developer's own keys and cluster must never reach a test, nor a test reach the Hub.
-_PRIVATE_PREFIXES = ("VLLM_", "OPENAI_", "KUBE", "HF_TOKEN", "LOADAWARE_", "OTEL_", "SENTRY_")
-_BASE_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "KUBECONFIG": os.devnull}
+_PRIVATE_PREFIXES = ("VLLM_", "OPENAI_", "KUBE", "HF_", "LOADAWARE_", "OTEL_", "SENTRY_")
+_HUB_HOME = tempfile.TemporaryDirectory(prefix="warmroute-hub-")
+_BASE_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "HF_HOME": _HUB_HOME.name, "KUBECONFIG": os.devnull}
 
 
 def _environment(extra: Environment) -> dict[str, str]:
