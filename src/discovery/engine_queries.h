@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +34,8 @@ Result<std::vector<ServedModel>> parse_model_list(std::string_view json);
 Task<Result<std::vector<ServedModel>>> fetch_models(const EngineAccess& access, std::string url,
                                                     Duration timeout, Cancellation& stop);
 
-// Asks /is_sleeping. An engine without that route is awake.
-Task<Result<bool>> fetch_is_sleeping(const EngineAccess& access, std::string url, Duration timeout,
-                                     Cancellation& stop);
+// Asks /is_sleeping. Nothing if the engine has no such route, and so cannot sleep.
+Task<Result<std::optional<bool>>> fetch_is_sleeping(const EngineAccess& access, std::string url,
+                                                    Duration timeout, Cancellation& stop);
 
 }  // namespace warmroute

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/clock.h"
+#include "config/unbuilt_features.h"
+#include "discovery/settings.h"
+#include "http/server_limits.h"
+#include "policy/settings.h"
+#include "prompt/settings.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+
+// All that flags, the config file and the environment decide.
+struct Settings {
+  std::string host = "0.0.0.0";
+  uint16_t port = 8001;  // 0: any free port
+  std::string root_path;
+  size_t threads = 0;  // 0: one per core
+  Duration drain_delay = std::chrono::seconds(5);
+  Duration drain_timeout = std::chrono::seconds(25);
+  http::ServerLimits limits;
+
+  std::string engine_api_key;
+  std::string engine_ca_file;
+
+  log::Settings logging;
+  bool access_log = true;
+  bool log_stats = false;
+  Duration log_stats_interval = std::chrono::seconds(10);
+
+  DiscoverySettings discovery;
+  std::string routing_logic = "prefixaware";  // a name in the policy table
+  PolicySettings policy;
+  TokenizerSettings tokenizers;
+
+  std::string yaml_config_path;
+  std::string json_config_path;
+  UnbuiltFeatures unbuilt;
+};
+
+}  // namespace warmroute
