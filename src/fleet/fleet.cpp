@@ -33,6 +33,7 @@ void Fleet::set_membership(Membership membership) {
     } else {
       member.engine = engine_for(spec);
       member.joined_at_unix_s = static_cast<int64_t>(unix_seconds());
+      member.asleep = std::ranges::count(membership.joining_asleep, spec.url) > 0;
       log::info("Engine {} joined with id {}", spec.url, member.engine->id);
     }
     if (!member.spec || *member.spec != spec) {

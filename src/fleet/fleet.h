@@ -15,6 +15,7 @@ struct Membership {
   std::vector<EngineSpec> engines;  // one per URL; one with no models is not known yet
   StringMap<std::string> aliases;
   std::vector<std::string> declared_models;  // known even while no engine serves them
+  std::vector<std::string> joining_asleep;   // URLs; counts only for an engine that is new
   bool still_listing = false;                // the first list of engines has not arrived
 };
 

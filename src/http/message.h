@@ -68,4 +68,8 @@ struct Response {
 
 std::string_view reason_phrase(int status);
 
+constexpr bool status_has_body(int status) {
+  return status >= 200 && status != 204 && status != 304;
+}
+
 }  // namespace warmroute::http

@@ -1,0 +1,177 @@
+#include "http/exchange.h"
+
+#include <algorithm>
+#include <charconv>
+#include <ctime>
+
+#include "base/text.h"
+#include "http/connection.h"
+
+namespace warmroute::http {
+namespace {
+
+// A claimed length gets this much memory before its bytes have come.
+constexpr size_t kTrustedLengthBytes = 1 << 20;
+constexpr size_t kFirstChunkedBytes = 16 << 10;
+// A body that nobody read is skipped up to here; a longer one closes the connection.
+constexpr size_t kMaxSkippedBytes = 64 << 10;
+constexpr Duration kLingerTime = std::chrono::seconds(2);
+
+std::string_view date_field() {
+  thread_local time_t cached_second = 0;
+  thread_local char text[48];
+  thread_local size_t size = 0;
+  if (time_t now = std::time(nullptr); now != cached_second) {
+    tm utc{};
+    size = std::strftime(text, sizeof text, "Date: %a, %d %b %Y %T GMT\r\n", gmtime_r(&now, &utc));
+    cached_second = now;
+  }
+  return {text, size};
+}
+
+auto body_too_large(size_t limit) {
+  return fail_with(Fault::too_large,
+                   "the body is larger than " + std::to_string(limit) + " bytes (--max-body-size)");
+}
+
+}  // namespace
+
+Exchange::Exchange(Peer& peer, RequestHead head)
+    : peer_(peer), head_(std::move(head)), body_(head_) {}
+
+bool Exchange::expects_continue() const {
+  return !head_.http_1_0 && equals_ignoring_case(head_.find("expect").value_or(""), "100-continue");
+}
+
+Task<Outcome<Bytes>> Exchange::read_body() {
+  const size_t limit = peer_.limits.max_body_bytes;
+  if (head_.content_length > limit) co_return body_too_large(limit);
+  body_read_began_ = true;
+  if (!body_.done() && expects_continue()) {
+    std::string_view interim[] = {"HTTP/1.1 100 Continue\r\n\r\n"};
+    co_await send(interim);
+  }
+  Bytes body;
+  const size_t first_capacity = head_.chunked ? kFirstChunkedBytes : kTrustedLengthBytes;
+  const size_t last_capacity = head_.content_length.value_or(limit + kFirstChunkedBytes);
+  while (!body_.done()) {
+    if (body.spare().empty()) {
+      body.reserve(std::min(std::max(body.size() * 2, first_capacity), last_capacity));
+    }
+    TimePoint deadline = deadline_after(Clock::now(), peer_.limits.body_silence_timeout);
+    auto piece =
+        co_await peer_.connection.read_body(body_, deadline, &peer_.cancellation, body.spare());
+    if (!piece) co_return fail(piece.error());
+    body.commit(piece->size());
+    if (body.size() > limit) co_return body_too_large(limit);
+  }
+  co_return body;
+}
+
+Task<bool> Exchange::respond(Response response) {
+  if (!response.content_type.empty()) response.fields.add("Content-Type", response.content_type);
+  start_reply(response.status, response.fields, response.body.size());
+  co_return co_await finish(response.body);
+}
+
+void Exchange::start_reply(int status, const Fields& fields,
+                           std::optional<uint64_t> content_length) {
+  constexpr size_t kRoomForOwnLines = 160;
+  status_ = status;
+  std::string& out = unsent_head_;
+  out.reserve(fields.text().size() + kRoomForOwnLines);
+  out.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(reason_phrase(status));
+  out.append("\r\n").append(date_field()).append(fields.text());
+  if (!status_has_body(status)) {
+    framing_ = Framing::no_body;
+  } else if (content_length) {
+    out.append("Content-Length: ").append(std::to_string(*content_length)).append("\r\n");
+  } else if (head_.http_1_0) {
+    framing_ = Framing::until_close;
+  } else {
+    framing_ = Framing::chunked;
+    out += "Transfer-Encoding: chunked\r\n";
+  }
+  if (head_.method == "HEAD") framing_ = Framing::no_body;
+
+  bool can_reach_next_request =
+      body_.done() || (!body_read_began_ && !head_.chunked &&
+                       head_.content_length <= kMaxSkippedBytes && !expects_continue());
+  head_.keep_alive &=
+      can_reach_next_request && !peer_.close_after_reply && framing_ != Framing::until_close;
+  if (!head_.keep_alive) {
+    out += "Connection: close\r\n";
+  } else if (head_.http_1_0) {
+    out += "Connection: keep-alive\r\n";
+  }
+  out += "\r\n";
+}
+
+void Exchange::abort(bool reset) {
+  broken_ = true;
+  if (reset || framing_ == Framing::until_close) peer_.connection.socket().reset_on_close();
+}
+
+Task<bool> Exchange::send_body(std::string_view bytes, bool last) {
+  const std::string head = std::exchange(unsent_head_, {});
+  if (framing_ == Framing::no_body) bytes = {};
+  std::string_view pieces[] = {head, {}, bytes, {}, {}};
+  char size_line[20];
+  if (framing_ == Framing::chunked && !bytes.empty()) {
+    char* end = std::to_chars(size_line, std::end(size_line), bytes.size(), 16).ptr;
+    pieces[1] = {size_line, std::copy_n("\r\n", 2, end)};
+    pieces[3] = "\r\n";
+  }
+  if (framing_ == Framing::chunked && last) pieces[4] = "0\r\n\r\n";
+  finished_ = last;
+  co_return co_await send(pieces);
+}
+
+Task<bool> Exchange::send(std::span<std::string_view> pieces) {
+  Socket& socket = peer_.connection.socket();
+  std::string backlog;
+  std::string_view backlog_piece;
+  for (drop_written(pieces, 0); !pieces.empty() && !broken_;) {
+    Socket::Transfer written = socket.try_write(pieces);
+    if (written.status == Socket::Transfer::moved) {
+      drop_written(pieces, written.bytes);
+      continue;
+    }
+    broken_ = written.status != Socket::Transfer::blocked;
+    if (broken_) break;
+    // The pieces may lie in the thread's read buffer, which others use while this waits.
+    if (backlog.empty()) {
+      for (std::string_view piece : pieces) backlog += piece;
+      backlog_piece = backlog;
+      pieces = {&backlog_piece, 1};
+    }
+    TimePoint deadline = deadline_after(Clock::now(), peer_.limits.send_silence_timeout);
+    if (co_await socket.unblocked(deadline, &peer_.cancellation) != Woken::notified) abort(true);
+  }
+  co_return !broken_;
+}
+
+Task<bool> Exchange::conclude() {
+  if (!finished_) abort();
+  if (broken_) co_return false;
+  if (!head_.keep_alive) {
+    if (!body_.done() || peer_.connection.peek() == Socket::Transfer::moved) {
+      co_await peer_.connection.linger(Clock::now() + kLingerTime, &peer_.cancellation);
+    }
+    co_return false;
+  }
+  while (!body_.done()) {
+    TimePoint deadline = deadline_after(Clock::now(), peer_.limits.body_silence_timeout);
+    if (!co_await peer_.connection.read_body(body_, deadline, &peer_.cancellation)) co_return false;
+  }
+  co_return !peer_.close_after_reply;
+}
+
+Response refusal_for(const Error& error) {
+  int status = error.fault == Fault::too_large ? 413 : error.fault == Fault::timed_out ? 408 : 400;
+  return {status, R"({"error":{"message":)" +
+                      json_string("The request cannot be read: " + error.cause + ".") +
+                      R"(,"type":"invalid_request_error","param":null,"code":null}})"};
+}
+
+}  // namespace warmroute::http

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/task.h"
+#include "base/wakeup.h"
+#include "http/body_decoder.h"
+#include "http/error.h"
+#include "http/message.h"
+#include "http/server_limits.h"
+
+namespace warmroute::http {
+
+class Connection;
+
+// A client's connection, as its exchanges see it.
+struct Peer {
+  Connection& connection;
+  const ServerLimits& limits;
+  std::string address;
+  // Fires when the client hangs up during an exchange, or when the server stops waiting for it.
+  Cancellation cancellation;
+  bool in_exchange = false;
+  bool close_after_reply = false;
+};
+
+// One request and its reply. Calls that give a bool give false when the client is gone.
+class Exchange {
+ public:
+  Exchange(Peer& peer, RequestHead head);
+
+  const RequestHead& head() const { return head_; }
+  std::string_view peer_address() const { return peer_.address; }
+  Cancellation& cancellation() { return peer_.cancellation; }
+
+  // The whole body. Answers "Expect: 100-continue".
+  Task<Outcome<Bytes>> read_body();
+
+  Task<bool> respond(Response response);
+
+  // Without a length the reply is chunked. The head goes out with the next write or finish.
+  void start_reply(int status, const Fields& fields, std::optional<uint64_t> content_length);
+  // These wait while the client is slow, and are done with `bytes` before they first wait.
+  Task<bool> write(std::string_view bytes) { return send_body(bytes, false); }
+  Task<bool> finish(std::string_view bytes = {}) { return send_body(bytes, true); }
+  // Leaves the reply unterminated, as returning from the handler without finish() does.
+  void abort(bool reset = false);
+
+  // 0 until a reply has been started.
+  int status() const { return status_; }
+
+ private:
+  friend class Server;
+  enum class Framing { no_body, counted, chunked, until_close };
+
+  bool expects_continue() const;
+  Task<bool> send_body(std::string_view bytes, bool last);
+  Task<bool> send(std::span<std::string_view> pieces);
+  // Readies the connection for its next request. False if it must close.
+  Task<bool> conclude();
+
+  Peer& peer_;
+  RequestHead head_;
+  BodyDecoder body_;
+  std::string unsent_head_;
+  Framing framing_ = Framing::counted;
+  int status_ = 0;
+  bool body_read_began_ = false;
+  bool finished_ = false;
+  bool broken_ = false;
+};
+
+// The reply to a request that could not be read, in OpenAI's shape.
+Response refusal_for(const Error& error);
+
+}  // namespace warmroute::http

@@ -1,0 +1,58 @@
+#include "http/message.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace warmroute::http {
+namespace {
+
+constexpr std::string_view kHopFields[] = {
+    "connection", "content-length",    "expect", "host", "keep-alive", "proxy-connection", "te",
+    "trailer",    "transfer-encoding", "upgrade"};
+
+bool is_among(std::string_view name, std::span<const std::string_view> names) {
+  return std::any_of(names.begin(), names.end(),
+                     [name](std::string_view other) { return equals_ignoring_case(name, other); });
+}
+
+}  // namespace
+
+std::optional<std::string_view> Head::find(std::string_view name) const {
+  for (const Field& field : fields) {
+    if (equals_ignoring_case(field.name, name)) return field.value;
+  }
+  return std::nullopt;
+}
+
+Fields& Fields::add(std::string_view name, std::string_view value) {
+  text_.append(name).append(": ").append(value);
+  std::replace_if(
+      text_.end() - static_cast<ptrdiff_t>(value.size()), text_.end(),
+      [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  text_ += "\r\n";
+  return *this;
+}
+
+Fields& Fields::add_bearer(std::string_view token) {
+  return token.empty() ? *this : add("Authorization", "Bearer " + std::string(token));
+}
+
+Fields& Fields::add_end_to_end(const Head& head, std::span<const std::string_view> except) {
+  constexpr size_t kRoomForOwnFields = 160;
+  text_.reserve(text_.size() + head.storage.size() + kRoomForOwnFields);
+  std::vector<std::string_view> named_by_connection;
+  if (auto value = head.find("connection"); value && !equals_ignoring_case(*value, "keep-alive")) {
+    named_by_connection = split(*value, ',');
+  }
+  for (const Field& field : head.fields) {
+    if (is_among(field.name, kHopFields) || is_among(field.name, except) ||
+        is_among(field.name, named_by_connection)) {
+      continue;
+    }
+    text_.append(field.name).append(": ").append(field.value).append("\r\n");
+  }
+  return *this;
+}
+
+}  // namespace warmroute::http

@@ -1,0 +1,107 @@
+#include "http/server.h"
+
+#include "http/connection.h"
+#include "http/head_parser.h"
+#include "telemetry/log.h"
+
+namespace warmroute::http {
+namespace {
+
+constexpr std::string_view kInternalError =
+    R"({"error":{"message":"Internal server error","type":"server_error","param":null,"code":null}})";
+
+Task<bool> await_request(Peer& peer) {
+  TimePoint deadline = deadline_after(Clock::now(), peer.limits.idle_timeout);
+  for (;;) {
+    auto status = peer.connection.peek();
+    if (status != Socket::Transfer::blocked) co_return status == Socket::Transfer::moved;
+    Woken woken = co_await peer.connection.socket().unblocked(deadline, &peer.cancellation);
+    if (woken != Woken::notified) co_return false;
+  }
+}
+
+// A head whose reply closes the connection, and whose body's end is unknown.
+RequestHead unreadable_head() {
+  RequestHead head;
+  head.keep_alive = false;
+  head.chunked = true;
+  return head;
+}
+
+}  // namespace
+
+Server::Server(const ServerLimits& limits, Handler handler)
+    : limits_(limits), handler_(std::move(handler)) {}
+
+void Server::accept_from(const Listener& listener) {
+  acceptors_.spawn(listener.accept([this](Accepted accepted) { adopt(std::move(accepted)); },
+                                   acceptors_.cancellation()));
+}
+
+void Server::adopt(Accepted accepted) {
+  if (!acceptors_.cancellation().cancelled()) connections_.spawn(serve(std::move(accepted)));
+}
+
+void Server::discourage_keep_alive() {
+  keep_alive_ = false;
+  for (Peer* peer : peers_) peer->close_after_reply = true;
+}
+
+Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
+  co_await acceptors_.stop();
+  discourage_keep_alive();
+  for (Peer* peer : peers_) {
+    if (!peer->in_exchange) peer->cancellation.cancel();
+  }
+  if (co_await connections_.join(deadline, give_up)) co_return;
+  log::debug("Cancelling {} requests that are still open", peers_.size());
+  for (Peer* peer : peers_) peer->cancellation.cancel();
+  co_await connections_.join();
+}
+
+Task<> Server::serve(Accepted accepted) {
+  Connection connection(std::move(accepted.socket));
+  Peer peer{connection, limits_, accepted.peer.text()};
+  peer.close_after_reply = !keep_alive_;
+  auto entry = peers_.insert(peers_.end(), &peer);
+  while (co_await await_request(peer)) {
+    peer.in_exchange = true;
+    if (!co_await serve_one(peer)) break;
+    peer.in_exchange = false;
+  }
+  peers_.erase(entry);
+}
+
+Task<bool> Server::serve_one(Peer& peer) {
+  RequestHead head;
+  TimePoint deadline = deadline_after(Clock::now(), limits_.head_timeout);
+  Outcome<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
+                                                      &peer.cancellation);
+  if (read) read = parse_head(head);
+
+  Exchange exchange(peer, read ? std::move(head) : unreadable_head());
+  if (read) {
+    peer.connection.socket().watch_hangup(&peer.cancellation);
+    co_await handle(exchange);
+    peer.connection.socket().watch_hangup(nullptr);
+  } else if (read.error().fault != Fault::disconnected) {
+    bool too_large = read.error().fault == Fault::too_large;
+    if (too_large) read.error().cause += " (--max-header-size)";
+    Response refusal = refusal_for(read.error());
+    if (too_large) refusal.status = 431;
+    co_await exchange.respond(std::move(refusal));
+  }
+  co_return co_await exchange.conclude();
+}
+
+Task<> Server::handle(Exchange& exchange) {
+  try {
+    co_await handler_(exchange);
+    co_return;
+  } catch (const std::exception& thrown) {
+    log::error("Handling {} failed: {}", exchange.head().path, thrown.what());
+  }
+  if (exchange.status() == 0) co_await exchange.respond({500, std::string(kInternalError)});
+}
+
+}  // namespace warmroute::http

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "base/task_group.h"
+#include "http/exchange.h"
+#include "http/listener.h"
+#include "http/server_limits.h"
+
+namespace warmroute::http {
+
+using Handler = std::function<Task<>(Exchange&)>;
+
+// Serves connections on the current loop. Await stop() before destroying it.
+class Server {
+ public:
+  Server(const ServerLimits& limits, Handler handler);
+
+  // The listener must outlive stop().
+  void accept_from(const Listener& listener);
+  // Takes a connection that another loop accepted.
+  void adopt(Accepted accepted);
+
+  // From now on each reply closes its connection, which moves clients to other replicas.
+  void discourage_keep_alive();
+  // Stops accepting, closes idle connections and lets open exchanges end. Those still open at the
+  // deadline, or when `give_up` fires, are cancelled.
+  Task<> stop(TimePoint deadline, Cancellation* give_up = nullptr);
+
+ private:
+  Task<> serve(Accepted accepted);
+  Task<bool> serve_one(Peer& peer);
+  Task<> handle(Exchange& exchange);
+
+  ServerLimits limits_;
+  Handler handler_;
+  TaskGroup acceptors_;
+  TaskGroup connections_;
+  std::list<Peer*> peers_;
+  bool keep_alive_ = true;
+};
+
+}  // namespace warmroute::http

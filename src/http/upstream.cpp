@@ -1,0 +1,214 @@
+#include "http/upstream.h"
+
+#include <cerrno>
+
+#include "base/file.h"
+#include "http/connection.h"
+#include "http/head_parser.h"
+
+namespace warmroute::http {
+namespace {
+
+using namespace std::chrono_literals;
+using Transfer = Socket::Transfer;
+
+// vLLM closes an idle connection after 5 s.
+constexpr Duration kIdleLife = 4s;
+// A busy connection must not hide for ever that its name now points elsewhere.
+constexpr Duration kNamedHostLife = 30s;
+constexpr size_t kMaxHeadBytes = 64 << 10;
+constexpr int kMaxInterimReplies = 8;
+
+Result<std::shared_ptr<const TlsContext>> system_tls() {
+  static const auto context = TlsContext::for_client({});
+  return context;
+}
+
+// Gives whether all of it was sent. A server may answer, and close, before it has read it all.
+Task<Outcome<bool>> write_request(Connection& connection, std::string_view head,
+                                  const Outgoing& request) {
+  std::vector<std::string_view> storage;
+  storage.reserve(request.body.size() + 1);
+  storage.push_back(head);
+  storage.insert(storage.end(), request.body.begin(), request.body.end());
+  Socket& socket = connection.socket();
+  for (std::span<std::string_view> pieces = storage; !pieces.empty();) {
+    Transfer written = socket.try_write(pieces);
+    if (written.status == Transfer::moved) {
+      drop_written(pieces, written.bytes);
+      continue;
+    }
+    if (written.status != Transfer::blocked) co_return false;
+    Woken woken = co_await socket.unblocked(request.head_deadline, request.cancellation,
+                                            Readiness::kReadable);
+    if (woken != Woken::notified) co_return fail(wait_error(woken, "the request to be read"));
+    if (connection.peek() != Transfer::blocked) co_return false;
+  }
+  co_return true;
+}
+
+// `answered` tells whether any byte of a reply came.
+Task<Outcome<ResponseHead>> round_trip(Connection& connection, std::string_view request_head,
+                                       const Outgoing& request, bool& answered) {
+  Outcome<bool> sent_whole = co_await write_request(connection, request_head, request);
+  if (!sent_whole) co_return fail(sent_whole.error());
+  Transfer::Status first = Transfer::blocked;
+  while ((first = connection.peek()) == Transfer::blocked) {
+    Woken woken =
+        co_await connection.socket().unblocked(request.head_deadline, request.cancellation);
+    if (woken != Woken::notified) co_return fail(wait_error(woken, "the reply"));
+  }
+  answered = first == Transfer::moved;
+  if (!answered) co_return fail_with(Fault::disconnected, "the connection was lost before a reply");
+  for (int interim = 0; interim <= kMaxInterimReplies; ++interim) {
+    ResponseHead head;
+    Outcome<> read = co_await connection.read_head(head, kMaxHeadBytes, request.head_deadline,
+                                                   request.cancellation);
+    if (read) read = parse_head(head);
+    if (!read) co_return fail(read.error());
+    head.keep_alive &= *sent_whole;
+    if (head.status >= 200) co_return head;
+  }
+  co_return fail_with(Fault::malformed, "too many interim replies");
+}
+
+}  // namespace
+
+Link::Link() = default;
+Link::Link(Link&&) noexcept = default;
+Link& Link::operator=(Link&&) noexcept = default;
+Link::~Link() = default;
+
+Reply::Reply(std::shared_ptr<Upstream> upstream, Link link, ResponseHead head)
+    : upstream_(std::move(upstream)),
+      link_(std::move(link)),
+      head_(std::move(head)),
+      body_(head_) {}
+
+Reply::~Reply() {
+  if (upstream_ && done() && head_.keep_alive) upstream_->keep_idle(std::move(link_));
+}
+
+Task<Outcome<std::string_view>> Reply::read(TimePoint deadline, Cancellation* cancellation) {
+  return link_.connection->read_body(body_, deadline, cancellation);
+}
+
+Task<Outcome<std::string>> Reply::read_rest(size_t max_bytes, TimePoint deadline,
+                                            Cancellation* cancellation) {
+  std::string body;
+  while (!done()) {
+    auto piece = co_await read(deadline, cancellation);
+    if (!piece) co_return fail(piece.error());
+    if (body.size() + piece->size() > max_bytes) {
+      co_return fail_with(Fault::too_large,
+                          "the reply is larger than " + std::to_string(max_bytes) + " bytes");
+    }
+    body += *piece;
+  }
+  co_return body;
+}
+
+Upstream::Upstream(Resolver& resolver, Url url, std::shared_ptr<const TlsContext> tls)
+    : resolver_(resolver),
+      url_(std::move(url)),
+      tls_(std::move(tls)),
+      expiry_timer_([this] { close_expired(); }) {}
+
+Task<Outcome<Reply>> Upstream::send(const Outgoing& request) {
+  std::shared_ptr<Upstream> self = shared_from_this();
+  const std::string request_head = head_of(request);
+  for (Link link = take_idle();; link = {}) {
+    const bool reused = link.connection != nullptr;
+    if (!reused) {
+      TimePoint deadline = deadline_after(Clock::now(), request.connect_timeout);
+      auto made = co_await connect(std::min(deadline, request.head_deadline), request.cancellation);
+      if (!made) co_return fail(made.error());
+      link = std::move(*made);
+    }
+    bool answered = false;
+    auto head = co_await round_trip(*link.connection, request_head, request, answered);
+    if (head) co_return Reply(std::move(self), std::move(link), std::move(*head));
+    if (!reused || answered || head.error().fault != Fault::disconnected) {
+      co_return fail(head.error());
+    }
+  }
+}
+
+std::string Upstream::head_of(const Outgoing& request) const {
+  constexpr size_t kRoomForOwnLines = 192;
+  size_t body_bytes = 0;
+  for (std::string_view piece : request.body) body_bytes += piece.size();
+  std::string head;
+  head.reserve(request.fields.text().size() + kRoomForOwnLines);
+  head.append(request.method).append(" ").append(url_.target).append(request.target);
+  head.append(" HTTP/1.1\r\nHost: ").append(url_.authority).append("\r\n");
+  head.append(request.fields.text());
+  if (body_bytes > 0 || request.method != "GET") {
+    head.append("Content-Length: ").append(std::to_string(body_bytes)).append("\r\n");
+  }
+  head += "\r\n";
+  return head;
+}
+
+Link Upstream::take_idle() {
+  while (!idle_.empty()) {
+    Link link = std::move(idle_.back().link);
+    idle_.pop_back();
+    if (link.connection->peek() == Transfer::blocked) return link;
+  }
+  return {};
+}
+
+void Upstream::keep_idle(Link link) {
+  TimePoint now = Clock::now();
+  if (now >= link.retires_at) return;
+  idle_.push_back({std::move(link), now + kIdleLife});
+  if (expiry_timer_.deadline() == kNever) expiry_timer_.set(idle_.front().closes_at);
+}
+
+void Upstream::close_expired() {
+  constexpr Duration kSweepStep = 250ms;
+  TimePoint horizon = Clock::now() + kSweepStep;
+  while (!idle_.empty() && idle_.front().closes_at <= horizon) idle_.pop_front();
+  if (!idle_.empty()) expiry_timer_.set(idle_.front().closes_at);
+}
+
+Task<Outcome<Link>> Upstream::connect(TimePoint deadline, Cancellation* cancellation) {
+  if (url_.tls && !tls_) {
+    auto context = system_tls();
+    if (!context) co_return fail_with(Fault::exhausted, context.error());
+    tls_ = *context;
+  }
+  auto addresses = co_await resolver_.resolve(url_.host, deadline, cancellation);
+  if (!addresses) co_return fail(addresses.error());
+  Outcome<> connected;
+  const size_t first = preferred_address_;
+  for (size_t tried = 0; tried < addresses->size(); ++tried) {
+    const size_t index = (first + tried) % addresses->size();
+    const Address address = (*addresses)[index].with_port(url_.port);
+    Descriptor descriptor = open_tcp_socket(address);
+    if (!descriptor) {
+      Fault fault = errno == EAFNOSUPPORT ? Fault::unreachable : Fault::exhausted;
+      if (connected) connected = fail_with(fault, system_error_text(errno));
+      continue;
+    }
+    Link link;
+    link.connection = std::make_unique<Connection>(std::move(descriptor));
+    Socket& socket = link.connection->socket();
+    connected = co_await socket.connect(address, deadline, cancellation);
+    if (connected && url_.tls) {
+      connected = co_await socket.start_client_tls(*tls_, url_.host, deadline, cancellation);
+    }
+    // After a failure the next connection starts with the next address.
+    preferred_address_ = connected ? index : index + 1;
+    if (connected) {
+      if (!Address::from_literal(url_.host)) link.retires_at = Clock::now() + kNamedHostLife;
+      co_return link;
+    }
+    if (connected.error().fault == Fault::cancelled || Clock::now() >= deadline) break;
+  }
+  resolver_.doubt(url_.host);
+  co_return fail(connected.error());
+}
+
+}  // namespace warmroute::http

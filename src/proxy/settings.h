@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace warmroute {
+
+// A timeout of zero means no limit.
+struct ProxySettings {
+  uint32_t failover_attempts = 0;
+  Duration connect_timeout = std::chrono::seconds(5);
+  // Off, because a long answer that is not streamed is silent until it is complete.
+  Duration reply_timeout{};
+  Duration stream_silence_timeout = std::chrono::seconds(600);
+  Duration request_stats_window = std::chrono::seconds(60);
+};
+
+}  // namespace warmroute

@@ -1,0 +1,1 @@
+warmroute_tests(http warmroute_http)
