@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fleet/engine.h"
+#include "request/text_chunks.h"
 
 namespace warmroute {
 
@@ -14,12 +15,6 @@ struct PromptKeys;  // kv/prompt_keys.h
 
 // Which part of a request an engine runs.
 enum class Stage { whole, prefill, decode };
-
-// A prompt's text as chained hashes of its chunks, seeded by the model.
-struct TextKeys {
-  std::vector<uint64_t> chunks;
-  size_t length = 0;  // in characters
-};
 
 // All that a policy may know of a request. What the policy did not ask for in its Needs, and
 // what the request does not have, is left empty.
@@ -33,13 +28,13 @@ struct RequestFacts {
   std::optional<std::string> session_id;
   int64_t priority = 0;  // lower is more urgent
 
-  TextKeys text;
+  std::vector<TextChunk> text;
   std::shared_ptr<const PromptKeys> blocks;  // null if there are no tokens, or none in time
   // Exact if there are blocks; otherwise a guess from the body's size.
   uint32_t prompt_tokens = 0;
 
   // By slot, from Policy::look_up: how much of the prompt's start each engine holds, in the
-  // policy's unit (characters or tokens).
+  // policy's unit (bytes or tokens).
   std::vector<uint32_t> matched;
 
   uint32_t matched_on(const Engine& engine) const {

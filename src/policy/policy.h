@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -10,7 +11,12 @@
 
 namespace warmroute {
 
-enum class PromptNeed { nothing, text, tokens };
+enum class PromptNeed {
+  nothing,
+  text,
+  tokens,
+  tokens_or_text,  // the text if there are no tokens
+};
 
 // The facts that cost something to learn, and so are learnt only for a policy that wants them.
 struct Needs {
@@ -27,7 +33,13 @@ enum class Handoff {
 
 // Indexes are into the candidates.
 struct Decision {
-  enum class Verdict { send, no_prefill_engine, no_decode_engine };
+  enum class Verdict {
+    send,
+    no_prefill_engine,
+    no_decode_engine,
+    hold,      // keep it in the queue
+    hold_all,  // and all behind it, without asking
+  };
 
   size_t engine = 0;        // it answers the client, or runs the one leg that was asked for
   std::string_view reason;  // a literal, such as "prefix" or "least_loaded"
@@ -36,6 +48,8 @@ struct Decision {
   Handoff handoff = Handoff::shared_cache;
   std::optional<uint32_t> rank;  // the data-parallel rank of the first engine to run
   bool forwards_priority = false;
+  // With a hold: when to ask again, if no request has had a first output or ended by then.
+  TimePoint review_at = kNever;
 };
 
 // How a request ended on one engine, as far as its reply told.
@@ -44,6 +58,19 @@ struct Completion {
   std::optional<uint32_t> prompt_tokens;
   std::optional<uint32_t> output_tokens;
   std::optional<uint32_t> cached_tokens;
+};
+
+// Follows one request on the engine that computes its prompt. Every call is under the model's
+// lock, and `finish` is the last.
+class Flight {
+ public:
+  virtual ~Flight() = default;
+
+  // Only for a stream: another reply is silent until it is complete.
+  virtual void first_output(TimePoint /*now*/) {}
+  // A stream's later events, several at a time.
+  virtual void more_output(uint32_t /*events*/, TimePoint /*now*/) {}
+  virtual void finish(const Completion& /*completion*/, TimePoint /*now*/) {}
 };
 
 // Places the requests of one model. A policy does no I/O and reads no clock, so that replay runs
@@ -61,6 +88,23 @@ class Policy {
   // Under the model's lock, which also covers taking the lease. There is at least one candidate.
   virtual Decision choose(const RequestFacts& facts, const Candidates& candidates,
                           TimePoint now) = 0;
+
+  // Under the lock, straight after a choice. Null if the policy does not follow requests.
+  virtual std::unique_ptr<Flight> follow(const RequestFacts& /*facts*/, const Engine& /*engine*/,
+                                         TimePoint /*now*/) {
+    return nullptr;
+  }
+
+  // The next three are for a policy that holds requests, and run under the lock. A review offers
+  // the waiting requests in turn to `choose_or_hold`: by priority, then by arrival plus handicap.
+  virtual void begin_review(TimePoint /*now*/) {}
+  virtual Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
+                                  TimePoint now) {
+    return choose(facts, candidates, now);
+  }
+  virtual Duration handicap(const RequestFacts& /*facts*/, const Candidates& /*candidates*/) {
+    return {};
+  }
 
   // Notes where a prompt went: the first engine of each plan. Any thread, without the lock.
   virtual void remember(const RequestFacts& /*facts*/, const Engine& /*engine*/,

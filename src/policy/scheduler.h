@@ -1,72 +1,89 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <variant>
 
-#include "base/result.h"
-#include "policy/policy.h"
+#include "policy/plan.h"
+#include "policy/waiting_line.h"
 
 namespace warmroute {
 
-class Scheduler;
-
-// One engine's part in a request. It holds the lease, and tells the policy how things go.
-// Destroying it unfinished counts as a failure.
-class Leg {
+// A request's place in the queue, for the one thread that serves the request. Destroying it leaves
+// the queue.
+class Ticket {
  public:
-  Leg() = default;
-  Leg(Leg&&) noexcept = default;
-  Leg& operator=(Leg&& other) noexcept;
-  ~Leg() { finish({}, started_at_); }
+  Ticket(Ticket&&) noexcept = default;
+  ~Ticket();
 
-  explicit operator bool() const { return static_cast<bool>(lease_); }
-  Engine& engine() const { return lease_.engine(); }
-  std::optional<uint32_t> rank() const { return rank_; }
-
-  // The first byte of the reply's body has come.
-  void first_output(TimePoint now);
-  // A stream has carried `events` more events.
-  void more_output(uint32_t events, TimePoint now);
-  // Releases the lease. Later calls do nothing.
-  void finish(const Completion& completion, TimePoint now);
+  // `wake` is called when `poll` is due before `next_poll`. That happens on any thread, under the
+  // model's lock, so it must only pass the news on. Call `poll` once after this.
+  void on_wake(std::function<void()> wake);
+  // The end of the wait, once. `candidates` are those of now.
+  std::optional<Placement> poll(const SharedCandidates& candidates, TimePoint now);
+  // As of the last `poll`.
+  TimePoint next_poll() const { return next_poll_; }
 
  private:
   friend class Scheduler;
-  Lease lease_;
-  std::optional<uint32_t> rank_;
-  TimePoint started_at_;
-  // Set on the leg that computes the prompt.
+  Ticket(std::shared_ptr<Scheduler> scheduler, std::unique_ptr<Waiter> waiter)
+      : scheduler_(std::move(scheduler)), waiter_(std::move(waiter)) {}
+
   std::shared_ptr<Scheduler> scheduler_;
-  std::shared_ptr<const RequestFacts> facts_;
+  std::unique_ptr<Waiter> waiter_;
+  TimePoint next_poll_;
 };
 
-struct Plan {
-  Leg prefill;  // empty unless the request is split
-  Leg answer;   // or the one leg that RequestFacts::stage asked for
-  Handoff handoff = Handoff::shared_cache;
-  bool forwards_priority = false;
-  std::string_view reason;
-};
-
-enum class Refusal { no_engine, no_prefill_engine, no_decode_engine };
-
-// Owns one model's policy. Every call is for any thread, and none blocks for longer than a choice.
+// Owns one model's policy and queue. Every call is for any thread, and none blocks for longer than
+// a review of the queue. It has no timer: one of the tickets keeps its time, so a scheduler that a
+// reload has replaced still serves the requests that it holds.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
-  explicit Scheduler(std::unique_ptr<Policy> policy);
+  explicit Scheduler(std::unique_ptr<Policy> policy, const QueueSettings& settings = {},
+                     std::shared_ptr<QueueLevel> level = std::make_shared<QueueLevel>());
 
   const Needs& needs() const { return needs_; }
 
-  // Chooses engines and takes their leases, as one step.
-  Result<Plan, Refusal> place(const std::shared_ptr<RequestFacts>& facts,
-                              const SharedCandidates& candidates, TimePoint now);
+  // Chooses engines and takes their leases, as one step. It never holds the request.
+  Placement place(const std::shared_ptr<RequestFacts>& facts, const SharedCandidates& candidates,
+                  TimePoint now);
+  // The same, unless the policy would rather have the request wait.
+  std::variant<Placement, Ticket> admit(const std::shared_ptr<RequestFacts>& facts,
+                                        const SharedCandidates& candidates, TimePoint now);
+
+  // How long a refused client should stay away: the wait so far of the request next in line.
+  std::chrono::seconds retry_after(TimePoint now);
 
  private:
   friend class Leg;
+  friend class Ticket;
+
+  std::optional<Placement> poll(Waiter& waiter, const SharedCandidates& candidates, TimePoint now,
+                                TimePoint& next_poll);
+  void refresh(Waiter& waiter, const SharedCandidates& candidates, TimePoint now);
+  Placement announce(Placement placement, TimePoint now) const;
+
+  // The rest need the lock.
+  // Threads read the clock before they take the lock, and a policy's time must not go back.
+  TimePoint advance_to(TimePoint now) { return now_ = std::max(now_, now); }
+  Placement carry_out(const Decision& decision, const std::shared_ptr<RequestFacts>& facts,
+                      const Candidates& candidates);
+  void line_up(Waiter& waiter);
+  void review();
+  void settle(Waiter& waiter, Placement placement);
+  void leave(Waiter& waiter);
+  void keep_time();
+
   const std::unique_ptr<Policy> policy_;
   const Needs needs_;
   std::mutex mutex_;
+  TimePoint now_;
+  WaitingLine line_;
+  TimePoint review_at_ = kNever;
+  Waiter* timekeeper_ = nullptr;
+  TimePoint timekeeper_polls_at_ = kNever;
 };
 
 }  // namespace warmroute
