@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fleet/engine.h"
+#include "kv/match_detail.h"
 #include "request/text_chunks.h"
 
 namespace warmroute {
@@ -36,6 +37,7 @@ struct RequestFacts {
   // By slot, from Policy::look_up: how much of the prompt's start each engine holds, in the
   // policy's unit (bytes or tokens).
   std::vector<uint32_t> matched;
+  std::vector<MatchDetail> match_details;  // by slot, beside `matched` when that counts tokens
 
   uint32_t matched_on(const Engine& engine) const {
     return engine.slot < matched.size() ? matched[engine.slot] : 0;
