@@ -18,6 +18,9 @@ class Discovery {
   // returns soon after `stop`, leaving the fleet as it is.
   virtual Task<> run(Cancellation& stop) = 0;
 
+  // On the control loop. A sleep route changed the state of the engine with this EngineSpec::name.
+  virtual void on_sleep_changed(const std::string& /*name*/, bool /*asleep*/) {}
+
   // Any thread. Why the list of engines may be out of date, for the body of /health.
   virtual std::optional<std::string> trouble() const = 0;
 

@@ -35,6 +35,9 @@ class FleetKeeper {
   // For when the Kubernetes settings change: a running Kubernetes discovery is made anew.
   void replace_kubernetes(DiscoveryFactory kubernetes);
 
+  // Passes the news to the running discovery.
+  void on_sleep_changed(const std::string& name, bool asleep);
+
   const EngineAccess& access() const { return access_; }
 
   // Any thread.
