@@ -1,20 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 #include <string_view>
 
+#include "request/reply_fields.h"
+
 namespace warmroute {
-
-// In OpenAI's terms: the prompt's tokens include the cached ones.
-struct Usage {
-  std::optional<uint32_t> prompt_tokens;
-  std::optional<uint32_t> output_tokens;
-  std::optional<uint32_t> cached_tokens;
-
-  bool operator==(const Usage&) const = default;
-};
 
 // Reads what the router wants to know from an engine's reply as it passes. The result does not
 // depend on how the reply is cut into pieces, and memory does not grow with the reply.
@@ -26,17 +17,26 @@ class ReplyScanner {
   uint32_t feed(std::string_view piece);
 
   // The latest counts that the engine has sent.
-  const Usage& usage() const { return usage_; }
+  const Usage& usage() const { return fields_.usage(); }
   // The id (resp_...) of a Responses reply, or empty while none has passed.
-  std::string_view response_id() const { return response_id_; }
+  std::string_view response_id() const { return fields_.response_id(); }
   // Whether an event of the router's own could follow what has been fed.
-  bool between_events() const { return between_events_; }
+  bool between_events() const { return event_stream_ && !event_has_lines_ && line_ == Line::blank; }
 
  private:
+  // What the current line is, as far as it has come.
+  enum class Line : uint8_t { blank, naming_data, data, other };
+
+  void read_line(std::string_view text, bool ends);
+  // Returns whether this completed an event with data.
+  bool end_line();
+
   bool event_stream_;
-  bool between_events_ = true;
-  Usage usage_;
-  std::string response_id_;
+  bool event_has_lines_ = false;
+  bool event_has_data_ = false;
+  Line line_ = Line::blank;
+  uint8_t name_bytes_ = 0;  // how much of "data:" has passed
+  ReplyFields fields_;
 };
 
 }  // namespace warmroute

@@ -54,7 +54,7 @@ class Request {
     std::string model;
     bool streaming = false;
 
-    Result<void, ApiError> read_json(std::string_view text);
+    Result<void, ApiError> read_json(std::string_view text, std::string_view query);
     Result<void, ApiError> read_form(std::string_view text, std::string_view content_type);
   };
 
