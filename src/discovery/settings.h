@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -9,6 +10,9 @@
 namespace warmroute {
 
 enum class DiscoveryMode { unset, static_list, kubernetes, external_only };
+
+// Stands in kv_events or lmcache_instances for a backend that has no such feed.
+inline constexpr std::string_view kNoFeed = "none";
 
 // But for the aliases, each list is empty or has one item per backend.
 struct StaticSettings {
