@@ -9,11 +9,15 @@ namespace warmroute {
 // docs/options.md.
 flags::Table option_table(Settings& settings);
 
-// Its sections, each in options_TOPIC.cpp.
+// Its sections.
 void add_listener_options(flags::Table& table, Settings& settings);
 void add_discovery_options(flags::Table& table, DiscoverySettings& settings);
+void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings);
 void add_routing_options(flags::Table& table, Settings& settings);
 void add_logging_options(flags::Table& table, Settings& settings);
 void add_unbuilt_options(flags::Table& table, Settings& settings);
+
+// Serving without a feature that was asked for would give clients other answers than intended.
+Result<> refuse_unbuilt_features(const Settings& settings);
 
 }  // namespace warmroute

@@ -7,8 +7,11 @@
 #include "config/unbuilt_features.h"
 #include "discovery/settings.h"
 #include "http/server_limits.h"
+#include "kubernetes/settings.h"
+#include "policy/queue_settings.h"
 #include "policy/settings.h"
 #include "prompt/settings.h"
+#include "proxy/settings.h"
 #include "telemetry/log.h"
 
 namespace warmroute {
@@ -22,6 +25,7 @@ struct Settings {
   Duration drain_delay = std::chrono::seconds(5);
   Duration drain_timeout = std::chrono::seconds(25);
   http::ServerLimits limits;
+  ProxySettings proxy;
 
   std::string engine_api_key;
   std::string engine_ca_file;
@@ -30,10 +34,13 @@ struct Settings {
   bool access_log = true;
   bool log_stats = false;
   Duration log_stats_interval = std::chrono::seconds(10);
+  std::string record_trace;
 
   DiscoverySettings discovery;
+  KubernetesSettings kubernetes;
   std::string routing_logic = "prefixaware";  // a name in the policy table
   PolicySettings policy;
+  QueueSettings queue;
   TokenizerSettings tokenizers;
 
   std::string yaml_config_path;

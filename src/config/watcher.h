@@ -36,7 +36,6 @@ class ConfigWatcher {
  private:
   using Reading = Result<std::string>;
 
-  Task<std::optional<Reading>> read(Cancellation& stop);
   Result<> adopt(std::string text);
   void record(const Result<>& outcome);
 

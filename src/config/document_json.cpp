@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "config/document.h"
+#include "request/json_view.h"
+
+// nlohmann-json says what is wrong with a text but keeps no positions. The view keeps positions
+// but checks only the top level. So the one judges and the other reads.
+namespace warmroute {
+namespace {
+
+using Kind = DocumentNode::Kind;
+
+// Counts lines up to positions that only move forward.
+class LineCounter {
+ public:
+  explicit LineCounter(const char* start) : counted_to_(start) {}
+
+  size_t line_at(const char* position) {
+    line_ += std::count(std::exchange(counted_to_, position), position, '\n');
+    return line_;
+  }
+
+ private:
+  const char* counted_to_;
+  size_t line_ = 1;
+};
+
+DocumentNode convert(JsonValue value, int depth, LineCounter& lines) {
+  DocumentNode node{.line = lines.line_at(value.raw().data())};
+  if (value.is_object() || value.is_array()) {
+    node.kind = value.is_object() ? Kind::map : Kind::list;
+    if (depth == kMaxDocumentDepth) return node;
+    for (JsonValue item : value.elements())
+      node.children.push_back(convert(item, depth + 1, lines));
+    for (const JsonMember& member : value.members()) {
+      size_t line = lines.line_at(member.key.raw().data());
+      DocumentNode& child = node.children.emplace_back(convert(member.value, depth + 1, lines));
+      child.key = *member.key.string();
+      child.line = line;
+    }
+  } else if (!value.is_null()) {
+    node.kind = Kind::scalar;
+    node.text = value.string().value_or(std::string(value.raw()));
+  }
+  return node;
+}
+
+// Without the library's error number and position, nor its echo of the text, which may be secret.
+std::string cause_of(std::string_view what) {
+  if (size_t dash = what.find(" - "); dash != std::string_view::npos) what.remove_prefix(dash + 3);
+  return "not valid JSON: " + std::string(what.substr(0, what.find("; last read")));
+}
+
+}  // namespace
+
+Result<DocumentNode, DocumentError> parse_json(const std::string& text) {
+  LineCounter lines(text.data());
+  try {
+    std::ignore = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::parse_error& error) {
+    size_t offset = std::clamp<size_t>(error.byte, 1, text.size() + 1) - 1;
+    return fail(DocumentError{lines.line_at(text.data() + offset), cause_of(error.what())});
+  } catch (const nlohmann::json::exception& error) {
+    return fail(DocumentError{1, cause_of(error.what())});
+  }
+  return convert(JsonValue(trim(text)), 0, lines);
+}
+
+}  // namespace warmroute

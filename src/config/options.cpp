@@ -1,0 +1,22 @@
+#include "config/options.h"
+
+#include "config/python_router_flags.h"
+
+namespace warmroute {
+
+flags::Table option_table(Settings& settings) {
+  flags::Table table;
+  table.require([&settings] { return refuse_unbuilt_features(settings); });
+  add_listener_options(table, settings);
+  add_discovery_options(table, settings.discovery);
+  add_kubernetes_options(table, settings.kubernetes);
+  add_routing_options(table, settings);
+  add_logging_options(table, settings);
+  add_unbuilt_options(table, settings);
+  for (std::string_view name : kPythonRouterFlags) {
+    if (flags::Option* option = table.find(name)) option->owns_prefixes = true;
+  }
+  return table;
+}
+
+}  // namespace warmroute
