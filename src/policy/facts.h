@@ -38,6 +38,8 @@ struct RequestFacts {
   // policy's unit (bytes or tokens).
   std::vector<uint32_t> matched;
   std::vector<MatchDetail> match_details;  // by slot, beside `matched` when that counts tokens
+  // From Policy::look_up: the longest match is all of an earlier prompt, so this is its next turn.
+  bool next_turn = false;
 
   uint32_t matched_on(const Engine& engine) const {
     return engine.slot < matched.size() ? matched[engine.slot] : 0;
