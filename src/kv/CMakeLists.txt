@@ -1,5 +1,5 @@
 find_package(absl REQUIRED)
 find_package(OpenSSL REQUIRED)
 warmroute_library(kv PUBLIC warmroute_fleet
-                  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+                  PRIVATE absl::flat_hash_map absl::inlined_vector
                           OpenSSL::Crypto)

@@ -73,6 +73,8 @@ class KvIndex {
   // The engine's reply said that it had `cached_tokens` of the prompt.
   void confirm(const PromptKeys& keys, const Engine& engine, uint32_t predicted_tokens,
                uint32_t cached_tokens);
+  // Drops the estimates that nothing confirmed in time. A lookup does this too.
+  void expire(TimePoint now);
 
   // vLLM's events. While they are live, an estimate that nothing confirms soon expires.
   void set_events_live(const Engine& engine, bool live);
@@ -88,6 +90,8 @@ class KvIndex {
   void evict_chunks(const Engine& engine, std::span<const uint64_t> keys);
   void forget_estimates(const Engine& engine);
 
+  // Whether a live feed says what the engine holds.
+  bool is_fed(const Engine& engine) const;
   BlocksHeld blocks_held(const Engine& engine) const;
   void write_metrics(MetricsWriter& out) const;
 

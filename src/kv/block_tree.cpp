@@ -1,0 +1,230 @@
+#include "kv/block_tree.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+
+namespace warmroute {
+namespace {
+
+constexpr size_t kRunBlocks = 64;
+constexpr RunId kNoRun = ~RunId{0};
+
+struct Holding {
+  HolderId holder;
+  HeldMasks masks;
+};
+
+struct Run {
+  std::vector<uint64_t> hashes;              // empty while the run is unused
+  absl::InlinedVector<Holding, 1> holdings;  // sorted by holder
+  RunId parent = kNoRun;
+  uint32_t children = 0;
+  uint8_t parent_offset = 0;
+  uint8_t generation = 0;
+};
+
+constexpr uint64_t mask_of(size_t first, size_t count) {
+  return (count == kRunBlocks ? ~uint64_t{0} : (uint64_t{1} << count) - 1) << first;
+}
+
+// Hashes are chained, so two chains that differ once differ from there on.
+size_t common_length(std::span<const uint64_t> a, std::span<const uint64_t> b) {
+  size_t most = std::min(a.size(), b.size());
+  if (most == 0 || a[most - 1] == b[most - 1]) return most;
+  return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+template <class Holdings>
+auto position_of(Holdings& holdings, HolderId holder) {
+  return std::ranges::lower_bound(holdings, holder, {}, &Holding::holder);
+}
+
+uint32_t leading_blocks(uint64_t mask, uint32_t length) {
+  return std::min<uint32_t>(std::countr_one(mask), length);
+}
+
+}  // namespace
+
+struct BlockTree::Runs {
+  std::deque<Run> all;
+  std::vector<RunId> unused;
+  absl::flat_hash_map<uint64_t, RunId> by_first_hash;
+  size_t blocks = 0;
+
+  RunId starting_with(uint64_t hash) const {
+    auto found = by_first_hash.find(hash);
+    return found == by_first_hash.end() ? kNoRun : found->second;
+  }
+
+  // Calls visit(id, run, blocks in common) along the path of `hashes` while it returns true.
+  template <class Visit>
+  void walk(std::span<const uint64_t> hashes, Visit visit) const {
+    while (!hashes.empty()) {
+      RunId id = starting_with(hashes.front());
+      if (id == kNoRun) return;
+      const Run& run = all[id];
+      size_t length = common_length(run.hashes, hashes);
+      if (!visit(id, run, static_cast<uint32_t>(length))) return;
+      hashes = hashes.subspan(length);
+    }
+  }
+
+  RunId create(uint64_t first_hash, RunId parent, size_t parent_offset) {
+    if (unused.empty()) {
+      unused.push_back(static_cast<RunId>(all.size()));
+      all.emplace_back();
+    }
+    RunId id = unused.back();
+    unused.pop_back();
+    all[id].parent = parent;
+    all[id].parent_offset = static_cast<uint8_t>(parent_offset);
+    if (parent != kNoRun) ++all[parent].children;
+    by_first_hash.emplace(first_hash, id);
+    return id;
+  }
+
+  size_t append(Run& run, std::span<const uint64_t> hashes) {
+    size_t count = std::min(hashes.size(), kRunBlocks - run.hashes.size());
+    size_t needed = run.hashes.size() + count;
+    // Decoding adds a block at a time; doubling would leave most of that room unused.
+    if (needed > run.hashes.capacity()) run.hashes.reserve((needed + 7) / 8 * 8);
+    run.hashes.insert(run.hashes.end(), hashes.begin(), hashes.begin() + count);
+    blocks += count;
+    return count;
+  }
+
+  void release_if_unneeded(RunId id) {
+    while (id != kNoRun && all[id].holdings.empty() && all[id].children == 0) {
+      Run& run = all[id];
+      by_first_hash.erase(run.hashes.front());
+      blocks -= run.hashes.size();
+      run.hashes = std::vector<uint64_t>();
+      run.holdings.shrink_to_fit();
+      ++run.generation;
+      unused.push_back(id);
+      id = run.parent;
+      if (id != kNoRun) --all[id].children;
+    }
+  }
+};
+
+BlockTree::BlockTree() : runs_(std::make_unique<Runs>()) {}
+BlockTree::~BlockTree() = default;
+
+size_t BlockTree::size() const { return runs_->blocks; }
+
+void BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const {
+  // Holders that have every block so far are at the front of `out`, in order.
+  out.clear();
+  thread_local std::vector<Reach> stopped;
+  stopped.clear();
+  uint32_t depth = 0;
+  runs_->walk(hashes, [&](RunId, const Run& run, uint32_t length) {
+    if (depth == 0) {
+      for (const Holding& holding : run.holdings) out.push_back({holding.holder});
+    }
+    const Holding* next = run.holdings.data();
+    const Holding* end = next + run.holdings.size();
+    size_t going_on = 0;
+    for (Reach reach : out) {
+      while (next != end && next->holder < reach.holder) ++next;
+      if (next != end && next->holder == reach.holder) {
+        const HeldMasks& masks = (next++)->masks;
+        reach.blocks += leading_blocks(masks.any(), length);
+        if (reach.gpu_blocks == depth) {
+          reach.gpu_blocks += leading_blocks(masks.gpu | masks.estimated, length);
+        }
+      }
+      if (reach.blocks == depth + length) {
+        out[going_on++] = reach;
+      } else if (reach.blocks > 0) {
+        stopped.push_back(reach);
+      }
+    }
+    out.resize(going_on);
+    depth += length;
+    return going_on > 0;
+  });
+  out.insert(out.end(), stopped.begin(), stopped.end());
+}
+
+std::vector<BlockSpan> BlockTree::find(std::span<const uint64_t> hashes) const {
+  std::vector<BlockSpan> spans;
+  runs_->walk(hashes, [&](RunId id, const Run&, uint32_t length) {
+    spans.push_back({id, mask_of(0, length)});
+    return true;
+  });
+  return spans;
+}
+
+void BlockTree::insert(std::optional<BlockPlace> parent, std::span<const uint64_t> hashes,
+                       std::vector<BlockSpan>& out) {
+  out.clear();
+  RunId id = parent ? parent->run : kNoRun;
+  size_t next = parent ? parent->offset + 1 : 0;
+  while (!hashes.empty()) {
+    size_t count = 0;
+    if (id != kNoRun) count = common_length(std::span(runs_->all[id].hashes).subspan(next), hashes);
+    if (count == 0) {
+      if (RunId branch = runs_->starting_with(hashes.front()); branch != kNoRun) {
+        id = branch;
+        next = 0;
+        continue;
+      }
+      if (id == kNoRun || next == kRunBlocks || next < runs_->all[id].hashes.size()) {
+        id = runs_->create(hashes.front(), id, next - 1);
+        next = 0;
+      }
+      count = runs_->append(runs_->all[id], hashes);
+    }
+    if (out.empty() || out.back().run != id) out.push_back({id});
+    out.back().mask |= mask_of(next, count);
+    next += count;
+    hashes = hashes.subspan(count);
+  }
+}
+
+HeldMasks BlockTree::held(HolderId holder, RunId run) const {
+  const auto& holdings = runs_->all[run].holdings;
+  const auto* found = position_of(holdings, holder);
+  return found != holdings.end() && found->holder == holder ? found->masks : HeldMasks{};
+}
+
+void BlockTree::set_held(HolderId holder, RunId run, const HeldMasks& masks) {
+  auto& holdings = runs_->all[run].holdings;
+  auto* found = position_of(holdings, holder);
+  if (found == holdings.end() || found->holder != holder) {
+    if (masks.any() != 0) holdings.insert(found, {holder, masks});
+  } else if (masks.any() != 0) {
+    found->masks = masks;
+  } else {
+    holdings.erase(found);
+    runs_->release_if_unneeded(run);
+  }
+}
+
+BlockPlace BlockTree::place(RunId run, int offset) const {
+  return {run, static_cast<uint8_t>(offset), runs_->all[run].generation};
+}
+
+bool BlockTree::exists(BlockPlace place) const {
+  const Run& run = runs_->all[place.run];
+  return run.generation == place.generation && place.offset < run.hashes.size();
+}
+
+uint64_t BlockTree::hash_at(BlockPlace place) const {
+  return runs_->all[place.run].hashes[place.offset];
+}
+
+std::optional<BlockPlace> BlockTree::before(BlockPlace block) const {
+  if (block.offset > 0) return place(block.run, block.offset - 1);
+  const Run& run = runs_->all[block.run];
+  if (run.parent == kNoRun) return std::nullopt;
+  return place(run.parent, run.parent_offset);
+}
+
+}  // namespace warmroute

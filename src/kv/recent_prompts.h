@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kv/prompt_keys.h"
+
+namespace warmroute {
+
+// The prompts last sent to one engine. They explain events that do not explain themselves.
+class RecentPrompts {
+ public:
+  void add(const SharedPromptKeys& keys);
+  const std::vector<SharedPromptKeys>& all() const { return oldest_first_; }
+
+  // The hashes of what precedes blocks with these contents, valid while this object is unchanged.
+  // Empty unless some prompts have such blocks, and all of them agree.
+  std::span<const uint64_t> find_before(uint32_t block_tokens,
+                                        std::span<const uint64_t> contents) const;
+  // The seed of the newest prompt that starts with these contents.
+  std::optional<uint64_t> find_seed(uint32_t block_tokens,
+                                    std::span<const uint64_t> contents) const;
+
+ private:
+  std::vector<SharedPromptKeys> oldest_first_;
+  size_t hashes_ = 0;
+};
+
+}  // namespace warmroute
