@@ -10,8 +10,9 @@ USAGE = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
 
 
 class Backend(ScriptedServer):
-    """Answers the paths in `routes` itself and records them in `probes`. Every other request is
-    recorded in `requests` and goes to `handler`, which by default answers as a chat.
+    """Answers the paths in `routes` itself, refuses the router's calls for tokens, and records both
+    in `probes`. Every other request is recorded in `requests` and goes to `handler`, which by
+    default answers as a chat.
 
     A default reply names this backend in the field X-Backend. While `gate` is shut, it stops
     before its head or, in a stream, after its first event.
@@ -39,12 +40,12 @@ class Backend(ScriptedServer):
             "/metrics": lambda request: request.reply(
                 self.metrics_text, headers={"Content-Type": "text/plain"}
             ),
-            "/is_sleeping": lambda request: request.reply({"detail": "Not Found"}, 404),
+            "/is_sleeping": _not_found,
         }
         super().__init__(host, port, tls)
 
     def handle(self, request: Request) -> None:
-        route = self.routes.get(request.path)
+        route = self.routes.get(request.path) or (_not_found if _asks_for_tokens(request) else None)
         (self.probes if route else self.requests).append(request)
         (route or self.handler)(request)
 
@@ -71,6 +72,15 @@ class Backend(ScriptedServer):
 def model_card(name: str, **members: Any) -> dict[str, Any]:
     card = {"id": name, "object": "model", "created": 1700000000, "owned_by": "vllm"}
     return card | {"root": name, "parent": None} | members
+
+
+def _not_found(request: Request) -> None:
+    request.reply({"detail": "Not Found"}, 404)
+
+
+def _asks_for_tokens(request: Request) -> bool:
+    """On the router's own behalf: a client's request always has an id."""
+    return request.path.endswith(("/tokenize", "/render")) and "x-request-id" not in request.headers
 
 
 def _wants_stream(request: Request) -> bool:
