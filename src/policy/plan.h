@@ -15,6 +15,8 @@ class Scheduler;
 class Leg {
  public:
   Leg() = default;
+  // For a request that is pinned to an engine, which no policy places or follows.
+  explicit Leg(Engine& engine) : lease_(engine) {}
   Leg(Leg&&) noexcept = default;
   Leg& operator=(Leg&& other) noexcept;
   ~Leg() { finish({}, started_at_); }
