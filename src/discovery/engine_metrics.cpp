@@ -73,8 +73,10 @@ uint64_t counted_label(std::string_view labels, std::string_view name) {
 void add_sample(const Sample& sample, Page& page, EngineReport& report) {
   if (sample.name == "cache_config_info") {
     report.block_tokens = static_cast<uint32_t>(counted_label(sample.labels, "block_size"));
+    // Newer releases state the capacity, since blocks times their size is wrong for hybrid models.
+    uint64_t stated = counted_label(sample.labels, "kv_cache_size_tokens");
     report.kv_capacity_tokens +=
-        report.block_tokens * counted_label(sample.labels, "num_gpu_blocks");
+        stated > 0 ? stated : report.block_tokens * counted_label(sample.labels, "num_gpu_blocks");
     return;
   }
   for (const auto& [name, series] : kSeries) {

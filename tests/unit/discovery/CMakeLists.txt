@@ -1,0 +1,1 @@
+warmroute_tests(discovery warmroute_discovery)

@@ -1,0 +1,1 @@
+warmroute_tests(flags warmroute_flags)
