@@ -2,10 +2,9 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "fleet/candidates.h"
-#include "request/text_chunks.h"
+#include "policy/facts.h"
 
 namespace warmroute {
 
@@ -20,13 +19,13 @@ class PrefixIndex {
   PrefixIndex& operator=(const PrefixIndex&) = delete;
   ~PrefixIndex();
 
-  // By slot, the end of the longest chunk that each candidate was sent. Empty if there is none.
-  std::vector<uint32_t> match(std::span<const TextChunk> chunks,
-                              const Candidates& candidates) const;
+  // From `facts.text`, fills `facts.next_turn` and `facts.matched`, which stays empty if no
+  // candidate was sent any of it.
+  void look_up(RequestFacts& facts, const Candidates& candidates) const;
   void record(std::span<const TextChunk> chunks, const Engine& engine);
 
  private:
-  struct Bucket;
+  struct Bucket;  // eight entries, most recent first, so a prefix is known on eight engines at most
   Bucket& bucket_for(const TextChunk& chunk) const;
 
   size_t bucket_count_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,7 @@ namespace warmroute {
 struct ApiError {
   int status = 500;
   std::string body;
+  int64_t retry_after_s = 0;  // if above 0, sent as Retry-After
 };
 
 // {"error":"text"}, for the errors that the Python router also gives.

@@ -1,0 +1,17 @@
+#include "policy/round_robin.h"
+
+namespace warmroute {
+
+Decision RoundRobin::choose(const RequestFacts& /*facts*/, const Candidates& candidates,
+                            TimePoint /*now*/) {
+  constexpr size_t kMaxSets = 1024;
+  if (turn_by_set_.size() > kMaxSets) turn_by_set_.clear();
+  return {turn_by_set_[candidates.key()]++ % candidates.size(), "round_robin"};
+}
+
+std::unique_ptr<Policy> make_round_robin(const PolicyContext& /*context*/,
+                                         std::string_view /*model*/) {
+  return std::make_unique<RoundRobin>();
+}
+
+}  // namespace warmroute

@@ -1,0 +1,1 @@
+warmroute_tests(policy warmroute_policy)
