@@ -28,7 +28,7 @@ struct TokenizerStatus {
 // Turns requests into token ids, each with its own model's tokenizer and chat template.
 class Tokenizers {
  public:
-  // `control_client` belongs to the control loop. `engine_key` may be empty.
+  // Make it on the control loop, with that loop's client. `engine_key` may be empty.
   Tokenizers(TokenizerSettings settings, std::string engine_key, http::Client& control_client);
   ~Tokenizers();
 

@@ -1,0 +1,130 @@
+#include "prompt/hub.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/url.h"
+#include "base/version.h"
+#include "http/client.h"
+
+namespace warmroute {
+namespace {
+
+constexpr int kMaxRedirects = 5;
+constexpr Duration kFileTimeout = std::chrono::minutes(2);
+
+std::string variable(const char* name, const std::string& otherwise = "") {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+bool is_true(std::string_view text) {
+  return text == "1" || equals_ignoring_case(text, "true") || equals_ignoring_case(text, "yes") ||
+         equals_ignoring_case(text, "on");
+}
+
+bool is_same_origin(const Url& a, const Url& b) {
+  return a.tls == b.tls && a.port == b.port && equals_ignoring_case(a.host, b.host);
+}
+
+std::string resolve(const Url& from, std::string_view location) {
+  std::string scheme = from.tls ? "https:" : "http:";
+  if (location.starts_with("//")) return scheme.append(location);
+  if (location.starts_with('/')) return scheme.append("//").append(from.authority).append(location);
+  return std::string(location);
+}
+
+struct HubFile {
+  int status = 0;
+  std::string content;
+  std::string commit;
+  std::string etag;
+
+  // The Hub names a file in its own reply, which may be a redirect to plain storage.
+  void read_names(const http::ResponseHead& head) {
+    if (commit.empty()) commit = head.find("x-repo-commit").value_or("");
+    std::string_view own = head.status == 200 ? head.find("etag").value_or("") : "";
+    std::string_view tag = head.find("x-linked-etag").value_or(own);
+    if (tag.starts_with("W/")) tag.remove_prefix(2);
+    if (tag.size() > 2 && tag[0] == '"') tag = tag.substr(1, tag.size() - 2);
+    if (etag.empty() && is_hub_hash(tag)) etag = tag;
+  }
+};
+
+// A redirect's URL holds a signature, so no error quotes one.
+Task<Result<HubFile>> fetch_file(const Hub& hub, std::string url, http::Client& client,
+                                 Cancellation& cancellation) {
+  auto home = Url::parse(hub.endpoint);
+  if (!home) co_return fail("HF_ENDPOINT is not an http or https URL");
+  HubFile file;
+  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
+    auto address = Url::parse(url);
+    if (!address || (home->tls && !address->tls))
+      co_return fail("a redirect is not safe to follow");
+    http::Fetch request{.url = url,
+                        .timeout = kFileTimeout,
+                        .max_reply_bytes = kMaxTokenizerFileBytes,
+                        .cancellation = &cancellation};
+    request.fields.add("User-Agent", fmt::format("warmroute/{}", version()));
+    if (is_same_origin(*home, *address)) request.fields.add_bearer(hub.token);
+    auto reply = co_await client.fetch(std::move(request));
+    if (!reply) co_return fail(reply.error().cause);
+    file.read_names(reply->head);
+    file.status = reply->head.status;
+    auto location = reply->head.find("location");
+    if (file.status / 100 != 3 || !location) {
+      if (file.status == 200) file.content = std::move(reply->body);
+      co_return file;
+    }
+    url = resolve(*address, *location);
+  }
+  co_return fail("too many redirects");
+}
+
+std::string explain(int status) {
+  bool refused = status == 401 || status == 403;
+  return fmt::format("status {}{}", status,
+                     refused ? " (a private or gated model needs HF_TOKEN)" : "");
+}
+
+}  // namespace
+
+Hub Hub::from_environment() {
+  std::string caches = variable("XDG_CACHE_HOME", variable("HOME") + "/.cache");
+  std::string home = variable("HF_HOME", caches + "/huggingface");
+  std::string saved_token = read_file(variable("HF_TOKEN_PATH", home + "/token")).value_or("");
+  Hub hub{
+      .endpoint = variable("HF_ENDPOINT", "https://huggingface.co"),
+      .cache_folder = variable("HF_HUB_CACHE", variable("HUGGINGFACE_HUB_CACHE", home + "/hub")),
+      .token =
+          std::string(trim(variable("HF_TOKEN", variable("HUGGING_FACE_HUB_TOKEN", saved_token)))),
+      .offline = is_true(variable("HF_HUB_OFFLINE", variable("TRANSFORMERS_OFFLINE"))),
+  };
+  while (hub.endpoint.ends_with('/')) hub.endpoint.pop_back();
+  return hub;
+}
+
+Task<Result<HubDownload>> Hub::download(std::string id, std::string revision, http::Client& client,
+                                        Cancellation& cancellation) const {
+  HubDownload result;
+  for (size_t index = 0; index < kTokenizerFileNames.size(); ++index) {
+    auto [name, content] = kTokenizerFileNames[index];
+    std::string url = fmt::format("{}/{}/resolve/{}/{}", endpoint, id, revision, name);
+    auto file = co_await fetch_file(*this, std::move(url), client, cancellation);
+    if (file && file->status == 404 && index > 0) continue;
+    if (!file || file->status != 200) {
+      co_return fail(fmt::format("cannot download {} of {}: {}", name, id,
+                                 file ? explain(file->status) : file.error()));
+    }
+    // The other files come from the same commit, even if the branch moves meanwhile.
+    if (index == 0 && is_hub_hash(file->commit)) result.commit = revision = file->commit;
+    result.files.*content = std::move(file->content);
+    result.etags[index] = std::move(file->etag);
+  }
+  co_return result;
+}
+
+}  // namespace warmroute

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "base/task.h"
+#include "base/wakeup.h"
+#include "prompt/hub_cache.h"
+
+namespace warmroute {
+namespace http {
+class Client;
+}
+
+// Where the Hugging Face Hub and its cache are, by the variables that its own clients read.
+struct Hub {
+  // Blocks, to read the token's file.
+  static Hub from_environment();
+
+  // Downloads a model's tokenizer files at `revision`, which is "main" or a commit.
+  Task<Result<HubDownload>> download(std::string id, std::string revision, http::Client& client,
+                                     Cancellation& cancellation) const;
+
+  std::string endpoint;
+  std::string cache_folder;
+  std::string token;
+  bool offline = false;
+};
+
+}  // namespace warmroute

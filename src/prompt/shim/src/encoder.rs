@@ -1,0 +1,115 @@
+//! Text to ids, tokenizing only the pieces that have not been seen before.
+//!
+//! A tokenizer splits at its added tokens before anything else, so a piece that starts with one has
+//! the same ids alone as within the whole text. Chat templates put one between any two messages.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+use tokenizers::pipeline::{EncodeOptions, Override, PipelinePatternMatcher, PipelineTokenizer};
+
+use crate::Result;
+use crate::cache::{Cache, Memo};
+
+/// A shorter piece is cheaper to tokenize than to look up, so it is joined to the next.
+const MIN_PIECE_BYTES: usize = 128;
+
+pub struct Encoder {
+    tokenizer: PipelineTokenizer,
+    /// False if an added token must stand alone as a word: its match depends on its neighbours.
+    splittable: bool,
+    /// What `add_special_tokens` puts around a text.
+    opening: Vec<u32>,
+    closing: Vec<u32>,
+    pieces: Memo,
+}
+
+impl Encoder {
+    pub fn new(file: &[u8], config: &Json, cache: &Arc<Cache>) -> Result<Self> {
+        let mut file: Json = serde_json::from_slice(file)?;
+        add_configured_tokens(&mut file, config);
+        let mut added = file["added_tokens"].as_array().into_iter().flatten();
+        let splittable = !added.any(|token| token["single_word"] == true);
+        tokenizers::canonicalize_value(&mut file)?;
+        let canonical = file.to_string();
+        drop(file);
+        let tokenizer = tokenizers::from_json(&canonical)?;
+
+        let (bare, wrapped) = (ids_of(&tokenizer, "a", false)?, ids_of(&tokenizer, "a", true)?);
+        let start = (0..=wrapped.len())
+            .find(|&start| wrapped[start..].starts_with(&bare))
+            .ok_or("the post-processor changes the text's own tokens")?;
+        Ok(Self {
+            tokenizer,
+            splittable,
+            opening: wrapped[..start].to_vec(),
+            closing: wrapped[start + bare.len()..].to_vec(),
+            pieces: Memo::new(cache),
+        })
+    }
+
+    /// Passes the ids to `emit` in runs, and returns how many bytes had to be tokenized.
+    pub fn encode(&self, text: &str, add_special: bool, emit: impl Fn(&[u32])) -> Result<usize> {
+        if add_special {
+            emit(&self.opening);
+        }
+        let mut new_bytes = 0;
+        let mut start = 0;
+        while start < text.len() {
+            let piece = &text[start..self.piece_end(text, start)];
+            emit(&self.pieces.get(piece.as_bytes(), || {
+                new_bytes += piece.len();
+                let ids = ids_of(&self.tokenizer, piece, false)?;
+                let bytes = size_of_val(&ids[..]);
+                Ok((ids, bytes))
+            })?);
+            start += piece.len();
+        }
+        if add_special {
+            emit(&self.closing);
+        }
+        Ok(new_bytes)
+    }
+
+    fn piece_end(&self, text: &str, start: usize) -> usize {
+        let added = self.tokenizer.get_added_vocabulary();
+        let mut from = start;
+        while self.splittable
+            && let Some(((first, last), _)) =
+                added.extract_next(text.as_bytes(), from, false, false)
+        {
+            if first - start >= MIN_PIECE_BYTES {
+                return first;
+            }
+            from = last;
+        }
+        text.len()
+    }
+}
+
+fn ids_of(tokenizer: &PipelineTokenizer, text: &str, add_special_tokens: bool) -> Result<Vec<u32>> {
+    let options = EncodeOptions {
+        add_special_tokens,
+        encode_special_tokens: false,
+        padding: Override::Off,
+        truncation: Override::Off,
+    };
+    let mut tokens = Vec::with_capacity(text.len() / 3);
+    tokenizer.encode_into(text, &options, &mut tokens)?;
+    Ok(tokens.iter().map(|token| token.id()).collect())
+}
+
+/// `transformers` also adds the tokens that only tokenizer_config.json lists.
+fn add_configured_tokens(file: &mut Json, config: &Json) {
+    let Some(added) = file.get_mut("added_tokens").and_then(Json::as_array_mut) else { return };
+    let known: std::collections::HashSet<_> = added.iter().map(|t| t["id"].as_u64()).collect();
+    for (id, token) in config["added_tokens_decoder"].as_object().into_iter().flatten() {
+        if let (Ok(id), Some(token)) = (id.parse::<u64>(), token.as_object())
+            && !known.contains(&Some(id))
+        {
+            let mut token = token.clone();
+            token.insert("id".into(), id.into());
+            added.push(token.into());
+        }
+    }
+}
