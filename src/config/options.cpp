@@ -12,6 +12,7 @@ flags::Table option_table(Settings& settings) {
   add_kubernetes_options(table, settings.kubernetes);
   add_routing_options(table, settings);
   add_logging_options(table, settings);
+  add_serving_options(table, settings);
   add_unbuilt_options(table, settings);
   for (std::string_view name : kPythonRouterFlags) {
     if (flags::Option* option = table.find(name)) option->owns_prefixes = true;
