@@ -11,6 +11,7 @@ flags::Table option_table(Settings& settings) {
   add_discovery_options(table, settings.discovery);
   add_kubernetes_options(table, settings.kubernetes);
   add_routing_options(table, settings);
+  add_tokenizer_options(table, settings.tokenizers);
   add_logging_options(table, settings);
   add_serving_options(table, settings);
   add_unbuilt_options(table, settings);
