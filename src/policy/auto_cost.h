@@ -1,0 +1,19 @@
+#pragma once
+
+#include "policy/auto_flight.h"
+
+namespace warmroute::automatic {
+
+// What it would mean to give a job to one engine.
+struct Quote {
+  double cost_s = 0;
+  double opens_in_s = 0;  // how long the job may stay at the router and lose nothing
+  double prefill_s = 0;
+  double memory_tokens = 0;
+};
+
+// `cached_tokens` of the job are on the engine, which has `in_flight` requests from all sources.
+Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, uint32_t in_flight,
+            const Experience& experience, TimePoint now);
+
+}  // namespace warmroute::automatic

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+
+#include "fleet/engine.h"
+#include "policy/auto_answers.h"
+#include "policy/auto_timing.h"
+
+namespace warmroute::automatic {
+
+// The KV memory that prompts take on one engine, with a shared start counted once.
+class PromptMemory {
+ public:
+  double tokens() const { return tokens_; }
+  double shared_tokens(std::span<const Landmark> landmarks) const;
+  // Each gives and takes the tokens past the last landmark as the prompt's own.
+  void add(std::span<const Landmark> landmarks, double prompt_tokens);
+  void remove(std::span<const Landmark> landmarks, double prompt_tokens);
+
+ private:
+  struct Stretch {
+    uint32_t users = 0;
+    uint32_t tokens = 0;
+  };
+  std::unordered_map<uint64_t, Stretch> stretches_;  // by the landmark that ends each
+  double tokens_ = 0;
+};
+
+// The prefill that an engine has yet to do. It drains at the predicted rate, and is corrected
+// whenever a reply shows how far the engine has come, so silence cannot leave it standing.
+class Backlog {
+ public:
+  double seconds(TimePoint now) const { return std::max(0.0, to_seconds(done_at_ - now)); }
+  // All the prefill that the engine has been sent, and how much of that it has done.
+  const Prefill& sent() const { return sent_; }
+  Prefill done(TimePoint now) const { return sent_ - left(now); }
+
+  void add(const Prefill& prefill, const Rates& rates, TimePoint now);
+  // The engine has just come as far as `mark`, an earlier value of `sent`.
+  void reach(const Prefill& mark, const Rates& rates, TimePoint now);
+  // It came that far at some time before now.
+  void pass(const Prefill& mark, const Rates& rates, TimePoint now);
+
+ private:
+  Prefill left(TimePoint now) const;
+  void set_left(const Prefill& left, const Rates& rates, TimePoint now);
+
+  Prefill sent_;
+  double reached_tokens_ = 0;
+  Prefill left_;  // as of `since_`
+  TimePoint since_;
+  TimePoint done_at_;
+};
+
+// All that the router can tell of one engine from the requests that it sent there.
+struct EngineEstimate {
+  uint64_t serial = 0;
+  uint32_t requests = 0;
+  double context_tokens = 0;    // of prompts and answers: what each decode step reads
+  double answer_tokens = 0;     // those of the answers
+  double remaining_tokens = 0;  // expected of the answers
+  double brevity = 0;           // summed over the requests
+  double capacity_tokens = 0;   // 0 if unknown
+  Backlog backlog;
+  TimePoint overdue_at = kNever;  // when a stream should have had its first token by
+  uint32_t awaited_streams = 0;
+  uint32_t failures_in_a_row = 0;
+  TimePoint failed_at;
+
+  // What the requests that are ahead in a review of the queue will bring.
+  uint64_t review = 0;
+  double claimed_s = 0;
+  double claimed_tokens = 0;
+  uint32_t claims = 0;
+
+  Slowness slowness;
+  PromptMemory prompts;
+
+  double memory_tokens() const { return prompts.tokens() + answer_tokens; }
+  // The integral of `context_tokens` over time. Call it before changing that.
+  double context_token_seconds(TimePoint now);
+  void read_report(const Engine& engine, TimePoint now);
+
+ private:
+  double context_token_seconds_ = 0;
+  TimePoint integrated_at_;
+  TimePoint scraped_at_;
+};
+
+}  // namespace warmroute::automatic

@@ -1,0 +1,111 @@
+#include "policy/auto_flight.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warmroute::automatic {
+namespace {
+
+constexpr double kMeanWeight = 0.01;
+// A request waits for half of the step under way, and has its first token after the next.
+constexpr double kStepsToFirstToken = 1.5;
+
+}  // namespace
+
+JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
+                     std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now)
+    : job_(std::move(job)),
+      engine_(std::move(engine)),
+      experience_(experience),
+      streams_(facts.streaming),
+      generates_(facts.splittable),
+      guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
+      sent_at_(now),
+      done_before_(engine_->backlog.done(now)),
+      context_before_(engine_->context_token_seconds(now)) {
+  ++engine_->requests;
+  engine_->prompts.add(job_.landmarks, job_.prompt_tokens);
+  engine_->backlog.add(prefill, rates(), now);
+  mark_ = engine_->backlog.sent();
+  if (streams_ && engine_->awaited_streams++ == 0) {
+    engine_->overdue_at = now + from_seconds(engine_->backlog.seconds(now) + rates().latency);
+  }
+  count_progress(now);
+  experience_.prompt_tokens = std::lerp(experience_.prompt_tokens, job_.prompt_tokens, kMeanWeight);
+}
+
+void JobFlight::first_output(TimePoint now) {
+  if (events_ > 0) return;
+  // A prompt that was sent later may have shared the last step, and lengthened it.
+  const bool is_last = engine_->backlog.sent().tokens == mark_.tokens;
+  engine_->backlog.reach(mark_, rates(), now);
+  if (is_last) observe(kStepsToFirstToken, now);
+  stop_awaiting(now);
+  events_ = 1;
+}
+
+void JobFlight::more_output(uint32_t events, TimePoint now) {
+  first_output(now);
+  events_ += events;
+  count_progress(now);
+}
+
+void JobFlight::finish(const Completion& completion, TimePoint now) {
+  if (completion.succeeded) {
+    engine_->backlog.pass(mark_, rates(), now);
+    engine_->failures_in_a_row = 0;
+    learn(completion, now);
+  } else if (events_ == 0) {
+    ++engine_->failures_in_a_row;
+    engine_->failed_at = now;
+  }
+  if (streams_ && events_ == 0) stop_awaiting(now);
+  set_share({}, now);
+  engine_->prompts.remove(job_.landmarks, job_.prompt_tokens);
+  if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
+}
+
+// A silent request is taken to be half done throughout.
+void JobFlight::count_progress(TimePoint now) {
+  const Answer& answer = job_.answer;
+  const double produced = streams_ ? events_ : answer.tokens / 2;
+  const double remaining = std::max(answer.tokens - produced, answer.tokens / 2);
+  const double brevity = events_ > 0 ? 1 / (produced + remaining) : answer.brevity;
+  set_share({job_.prompt_tokens + produced, produced, remaining, brevity}, now);
+}
+
+void JobFlight::set_share(const Share& share, TimePoint now) {
+  engine_->context_token_seconds(now);
+  engine_->context_tokens += share.context_tokens - share_.context_tokens;
+  engine_->answer_tokens += share.answer_tokens - share_.answer_tokens;
+  engine_->remaining_tokens += share.remaining_tokens - share_.remaining_tokens;
+  engine_->brevity += share.brevity - share_.brevity;
+  share_ = share;
+}
+
+void JobFlight::stop_awaiting(TimePoint now) {
+  engine_->overdue_at =
+      --engine_->awaited_streams == 0 ? kNever : now + from_seconds(engine_->backlog.seconds(now));
+}
+
+void JobFlight::observe(double steps, TimePoint now) {
+  const double seconds = to_seconds(now - sent_at_);
+  if (seconds <= 0) return;
+  const double context = (engine_->context_token_seconds(now) - context_before_) / seconds;
+  experience_.timing.observe({steps, context, engine_->backlog.done(now) - done_before_}, seconds,
+                             engine_->slowness);
+}
+
+void JobFlight::learn(const Completion& completion, TimePoint now) {
+  experience_.request_s = std::lerp(experience_.request_s, to_seconds(now - sent_at_), kMeanWeight);
+  if (guessed_tokens_ > 0 && completion.prompt_tokens > 0U) {
+    const double ratio = std::min(*completion.prompt_tokens / guessed_tokens_, 4.0);
+    experience_.tokens_per_guess = std::lerp(experience_.tokens_per_guess, ratio, kMeanWeight);
+  }
+  const uint32_t tokens = generates_ ? completion.output_tokens.value_or(events_) : 1;
+  if (tokens == 0) return;
+  if (generates_) experience_.answers.learn(job_.answer, job_.landmarks, tokens);
+  observe(kStepsToFirstToken + tokens - 1, now);
+}
+
+}  // namespace warmroute::automatic

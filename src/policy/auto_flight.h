@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "policy/auto_engine.h"
+#include "policy/policy.h"
+
+namespace warmroute::automatic {
+
+// What has been learnt of a model, on whichever engine.
+struct Experience {
+  Timing timing;
+  AnswerForecast answers;
+  double tokens_per_guess = 1;  // corrects the length of a prompt that was not tokenized
+  double prompt_tokens = 0;     // the mean of late
+  double request_s = 1;         // likewise, from sending to the end
+};
+
+// A request as the policy weighs it.
+struct Job {
+  double prompt_tokens = 0;
+  Answer answer;
+  std::vector<Landmark> landmarks;
+};
+
+// Counts a request in its engine's estimate, and learns from how long it takes.
+class JobFlight : public Flight {
+ public:
+  JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
+            std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now);
+
+  void first_output(TimePoint now) override;
+  void more_output(uint32_t events, TimePoint now) override;
+  void finish(const Completion& completion, TimePoint now) override;
+
+ private:
+  // This request's part in its engine's sums.
+  struct Share {
+    double context_tokens = 0;
+    double answer_tokens = 0;
+    double remaining_tokens = 0;
+    double brevity = 0;
+  };
+
+  Rates rates() const { return experience_.timing.rates(engine_->slowness); }
+  void count_progress(TimePoint now);
+  void set_share(const Share& share, TimePoint now);
+  void stop_awaiting(TimePoint now);
+  void observe(double steps, TimePoint now);
+  void learn(const Completion& completion, TimePoint now);
+
+  const Job job_;
+  const std::shared_ptr<EngineEstimate> engine_;
+  Experience& experience_;
+  const bool streams_;
+  const bool generates_;
+  const double guessed_tokens_;  // 0 if the prompt was tokenized
+  const TimePoint sent_at_;
+  const Prefill done_before_;
+  const double context_before_;
+  Prefill mark_;
+  uint32_t events_ = 0;
+  Share share_;
+};
+
+}  // namespace warmroute::automatic
