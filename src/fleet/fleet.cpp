@@ -77,11 +77,6 @@ void Fleet::observe(std::function<void(const SharedSnapshot&)> observer) {
   observers_.emplace_back(std::move(observer))(snapshot());
 }
 
-SharedSnapshot Fleet::snapshot() const {
-  std::lock_guard lock(snapshot_mutex_);
-  return snapshot_;
-}
-
 Member* Fleet::find_member(std::string_view url) {
   auto found = std::find_if(members_.begin(), members_.end(),
                             [url](const Member& member) { return member.engine->url == url; });
@@ -157,11 +152,7 @@ void Fleet::publish() {
         std::move(engines.healthy.empty() ? engines.ejected : engines.healthy));
   }
   SharedSnapshot published = std::move(next);
-  {
-    std::lock_guard lock(snapshot_mutex_);
-    snapshot_ = published;
-  }
-  generation_.fetch_add(1, std::memory_order_release);
+  snapshot_.set(published);
   for (const auto& observer : observers_) observer(published);
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/published.h"
 #include "fleet/snapshot.h"
 
 namespace warmroute {
@@ -37,8 +36,7 @@ class Fleet {
   void observe(std::function<void(const SharedSnapshot&)> observer);
 
   // Any thread.
-  SharedSnapshot snapshot() const;
-  uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
+  SharedSnapshot snapshot() const { return snapshot_.get(); }
 
  private:
   Member* find_member(std::string_view url);
@@ -55,30 +53,7 @@ class Fleet {
   // By slot. An engine that rejoins while its old requests run is found here, with its load.
   std::vector<std::weak_ptr<Engine>> living_;
   std::vector<std::function<void(const SharedSnapshot&)>> observers_;
-
-  mutable std::mutex snapshot_mutex_;
-  SharedSnapshot snapshot_;
-  std::atomic<uint64_t> generation_ = 0;
-};
-
-// One thread's copy of the latest snapshot: reading it takes no lock until the fleet changes.
-class FleetReader {
- public:
-  explicit FleetReader(const Fleet& fleet) : fleet_(fleet) {}
-
-  // Copy the pointer to keep the snapshot across a wait.
-  const SharedSnapshot& latest() {
-    if (uint64_t generation = fleet_.generation(); generation != generation_) {
-      generation_ = generation;
-      snapshot_ = fleet_.snapshot();
-    }
-    return snapshot_;
-  }
-
- private:
-  const Fleet& fleet_;
-  uint64_t generation_ = 0;
-  SharedSnapshot snapshot_;
+  Published<Snapshot> snapshot_;
 };
 
 }  // namespace warmroute

@@ -16,6 +16,7 @@ class Connection {
   explicit Connection(Descriptor descriptor) : socket_(std::move(descriptor)) {}
 
   Socket& socket() { return socket_; }
+  bool has_unread_bytes() const { return !unread_.empty(); }
 
   // Never waits. `moved` means that a message has begun to arrive.
   Socket::Transfer::Status peek();

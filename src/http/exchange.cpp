@@ -68,12 +68,6 @@ Task<Outcome<Bytes>> Exchange::read_body() {
   co_return body;
 }
 
-Task<bool> Exchange::respond(Response response) {
-  if (!response.content_type.empty()) response.fields.add("Content-Type", response.content_type);
-  start_reply(response.status, response.fields, response.body.size());
-  co_return co_await finish(response.body);
-}
-
 void Exchange::start_reply(int status, const Fields& fields,
                            std::optional<uint64_t> content_length) {
   constexpr size_t kRoomForOwnLines = 160;

@@ -10,6 +10,7 @@
 #include "http/body_decoder.h"
 #include "http/error.h"
 #include "http/message.h"
+#include "http/reply_writer.h"
 #include "http/server_limits.h"
 
 namespace warmroute::http {
@@ -27,8 +28,8 @@ struct Peer {
   bool close_after_reply = false;
 };
 
-// One request and its reply. Calls that give a bool give false when the client is gone.
-class Exchange {
+// One request and its reply.
+class Exchange final : public ReplyWriter {
  public:
   Exchange(Peer& peer, RequestHead head);
 
@@ -39,13 +40,10 @@ class Exchange {
   // The whole body. Answers "Expect: 100-continue".
   Task<Outcome<Bytes>> read_body();
 
-  Task<bool> respond(Response response);
-
-  // Without a length the reply is chunked. The head goes out with the next write or finish.
-  void start_reply(int status, const Fields& fields, std::optional<uint64_t> content_length);
-  // These wait while the client is slow, and are done with `bytes` before they first wait.
-  Task<bool> write(std::string_view bytes) { return send_body(bytes, false); }
-  Task<bool> finish(std::string_view bytes = {}) { return send_body(bytes, true); }
+  void start_reply(int status, const Fields& fields,
+                   std::optional<uint64_t> content_length) override;
+  Task<bool> write(std::string_view bytes) override { return send_body(bytes, false); }
+  Task<bool> finish(std::string_view bytes = {}) override { return send_body(bytes, true); }
   // Leaves the reply unterminated, as returning from the handler without finish() does.
   void abort(bool reset = false);
 

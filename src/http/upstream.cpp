@@ -89,6 +89,8 @@ Reply::~Reply() {
   if (upstream_ && done() && head_.keep_alive) upstream_->keep_idle(std::move(link_));
 }
 
+bool Reply::has_unread_bytes() const { return link_.connection->has_unread_bytes(); }
+
 Task<Outcome<std::string_view>> Reply::read(TimePoint deadline, Cancellation* cancellation) {
   return link_.connection->read_body(body_, deadline, cancellation);
 }

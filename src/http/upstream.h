@@ -50,6 +50,9 @@ class Reply {
   ResponseHead take_head() { return std::move(head_); }
   bool done() const { return body_.done(); }
 
+  // Whether some of the body came with the head.
+  bool has_unread_bytes() const;
+
   // The next piece of the body, valid until the caller next waits or reads. Empty only if done().
   Task<Outcome<std::string_view>> read(TimePoint deadline, Cancellation* cancellation);
   Task<Outcome<std::string>> read_rest(size_t max_bytes, TimePoint deadline,

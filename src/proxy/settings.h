@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "base/clock.h"
 
@@ -14,6 +15,8 @@ struct ProxySettings {
   Duration reply_timeout{};
   Duration stream_silence_timeout = std::chrono::seconds(600);
   Duration request_stats_window = std::chrono::seconds(60);
+  // Sent with a split request whose client sent no key, where the engines share a cache.
+  std::string split_request_key;
 };
 
 }  // namespace warmroute

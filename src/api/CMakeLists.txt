@@ -1,0 +1,1 @@
+warmroute_library(api PUBLIC warmroute_proxy warmroute_discovery)

@@ -1,0 +1,32 @@
+#include "api/operator_routes.h"
+
+#include "proxy/call.h"
+
+namespace warmroute {
+namespace {
+
+Task<> serve(const SleepRoutes& sleep, Visit visit) {
+  http::Exchange& exchange = visit.exchange;
+  const std::string id = request_id_of(exchange.head());
+  auto body = co_await exchange.read_body();
+  http::Response response;
+  if (body) {
+    response = co_await sleep.handle(exchange.head(), body->view(), id, visit.loop.client(),
+                                     exchange.cancellation());
+  } else {
+    response = http::refusal_for(body.error());
+  }
+  response.fields.add("X-Request-Id", id);
+  co_await exchange.respond(std::move(response));
+}
+
+}  // namespace
+
+void add_sleep_routes(Routes& routes, const SleepRoutes& sleep) {
+  auto handler = [&sleep](Visit visit) { return serve(sleep, visit); };
+  routes.add("POST", "/sleep", handler);
+  routes.add("POST", "/wake_up", handler);
+  routes.add("GET", "/is_sleeping", handler);
+}
+
+}  // namespace warmroute

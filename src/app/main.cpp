@@ -1,0 +1,40 @@
+#include <cstdio>
+#include <exception>
+#include <vector>
+
+#include "app/process.h"
+#include "app/serve.h"
+
+namespace warmroute {
+namespace {
+
+struct Subcommand {
+  std::string_view name;
+  int (*run)(flags::Arguments);
+};
+
+constexpr Subcommand kSubcommands[] = {
+    {"serve", run_serve},
+};
+
+int run(flags::Arguments arguments) {
+  for (const Subcommand& subcommand : kSubcommands) {
+    if (!arguments.empty() && arguments[0] == subcommand.name) {
+      return subcommand.run(arguments.subspan(1));
+    }
+  }
+  return run_serve(arguments);
+}
+
+}  // namespace
+}  // namespace warmroute
+
+int main(int argc, char** argv) {
+  warmroute::prepare_process();
+  try {
+    return warmroute::run(std::vector<std::string_view>(argv + 1, argv + argc));
+  } catch (const std::exception& thrown) {
+    std::fprintf(stderr, "warmroute: %s\n", thrown.what());
+    return 1;
+  }
+}

@@ -1,0 +1,194 @@
+#include "app/router.h"
+
+#include <atomic>
+
+#include "api/operator_routes.h"
+#include "api/proxy_routes.h"
+#include "api/status_routes.h"
+#include "app/process.h"
+#include "app/serving_loops.h"
+#include "base/file.h"
+#include "base/version.h"
+#include "config/watcher.h"
+#include "kubernetes/kubernetes_discovery.h"
+#include "policy/prefix_index.h"
+#include "proxy/traffic_report.h"
+#include "telemetry/host_metrics.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+using SharedTls = std::shared_ptr<const http::TlsContext>;
+
+constexpr size_t kMaxQueuedJobs = 1024;
+
+Result<SharedTls> engine_tls(const Settings& settings) {
+  if (settings.engine_ca_file.empty()) return nullptr;
+  return read_file(settings.engine_ca_file)
+      .and_then([](std::string pem) { return http::TlsContext::for_client({std::move(pem)}); })
+      .map_error([](const std::string& cause) { return "--engine-ca-file: " + cause; });
+}
+
+Result<> check_discovery(const Settings& settings) {
+  if (settings.discovery.mode != DiscoveryMode::kubernetes) return {};
+  return check_kubernetes_access(settings.kubernetes);
+}
+
+// The query is left out, since clients put keys there.
+Task<> dispatch_and_log(const Routes& routes, http::Exchange& exchange, LoopContext& loop) {
+  constexpr int kClientLeft = 499;
+  co_await routes.dispatch(exchange, loop);
+  const http::RequestHead& head = exchange.head();
+  log::info(R"({} - "{} {} HTTP/1.{}" {})", exchange.peer_address(), head.method, head.path,
+            head.http_1_0 ? 0 : 1, exchange.status() == 0 ? kClientLeft : exchange.status());
+}
+
+}  // namespace
+
+class Router::Parts {
+ public:
+  Parts(Configuration configuration, http::Listener listener, SharedTls tls)
+      : settings_(configuration.settings),
+        thread_count_(settings_.threads > 0 ? settings_.threads : usable_cores()),
+        listener_(std::move(listener)),
+        engine_tls_(std::move(tls)),
+        keeper_(fleet_, {client_, settings_.engine_api_key, engine_tls_}, settings_.discovery,
+                kubernetes_discovery_factory(settings_.kubernetes, fleet_)),
+        placer_(
+            traffic_, *find_policy(settings_.routing_logic),
+            {settings_.policy, std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes)}),
+        forwarder_(settings_.proxy, placer_, traffic_,
+                   [this](const Engine& engine, bool reached) {
+                     Ejector& ejector = keeper_.ejector();
+                     reached ? ejector.report_success(engine) : ejector.report_failure(engine);
+                   }),
+        watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
+    fleet_.observe([this](const SharedSnapshot& snapshot) {
+      placer_.follow(snapshot);
+      traffic_.follow(*snapshot);
+    });
+    add_proxy_routes(routes_, proxy_);
+    add_sleep_routes(routes_, sleep_routes_);
+    add_status_routes(
+        routes_, {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); }},
+        workers_);
+  }
+
+  uint16_t port() const { return listener_.port(); }
+  void reload() { watcher_.reload_now(); }
+
+  Task<> run(Cancellation& stop, Cancellation& hurry) {
+    TaskGroup background;
+    background.spawn(keeper_.run(background.cancellation()));
+    background.spawn(watcher_.run(background.cancellation()));
+    if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
+
+    ServingLoops loops(
+        thread_count_, listener_, settings_.limits,
+        [this] {
+          return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_),
+                                               placer_.tables(), traffic_);
+        },
+        [this, logged = settings_.access_log](http::Exchange& exchange, LoopContext& loop) {
+          return logged ? dispatch_and_log(routes_, exchange, loop)
+                        : routes_.dispatch(exchange, loop);
+        });
+    log::info("warmroute {} places by {}, on {} threads", version(), settings_.routing_logic,
+              thread_count_);
+    log::info("Listening on http://{}", join_host_port(settings_.host, port()));
+
+    co_await sleep_until(kNever, &stop);
+    co_await drain(loops, hurry);
+    co_await background.stop();
+  }
+
+  Result<> apply(const Settings& next) {
+    const bool kubernetes_changed = next.kubernetes != settings_.kubernetes;
+    if (kubernetes_changed || next.discovery.mode != settings_.discovery.mode) {
+      if (auto usable = check_discovery(next); !usable) return usable;
+    }
+    if (kubernetes_changed) {
+      keeper_.replace_kubernetes(kubernetes_discovery_factory(next.kubernetes, fleet_));
+    }
+    keeper_.apply(next.discovery);
+    placer_.set_policy(*find_policy(next.routing_logic), next.policy);
+    log::configure(next.logging);
+    settings_ = next;
+    return {};
+  }
+
+ private:
+  Task<> drain(ServingLoops& loops, Cancellation& hurry) {
+    draining_ = true;
+    log::info("Draining: taking requests for {} s more, then waiting up to {} s for open ones",
+              to_seconds(settings_.drain_delay), to_seconds(settings_.drain_timeout));
+    loops.discourage_keep_alive();
+    co_await sleep_for(settings_.drain_delay, &hurry);
+    co_await loops.drain(Clock::now() + settings_.drain_timeout, hurry);
+    log::info("Stopped");
+  }
+
+  Task<> log_stats(Cancellation& stop) {
+    while (co_await sleep_for(settings_.log_stats_interval, &stop)) {
+      log_traffic(traffic_, *fleet_.snapshot());
+    }
+  }
+
+  Health health() const {
+    Health health{.draining = draining_, .dynamic_config = watcher_.dynamic_config()};
+    for (const auto& trouble : {keeper_.trouble(), watcher_.trouble()}) {
+      if (trouble) health.troubles.push_back(*trouble);
+    }
+    return health;
+  }
+
+  void write_metrics(MetricsWriter& out) {
+    write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
+    placer_.write_metrics(out);
+    keeper_.write_metrics(out);
+    watcher_.write_metrics(out);
+    host_metrics_.write_metrics(out);
+  }
+
+  Settings settings_;
+  const size_t thread_count_;
+  const http::Listener listener_;
+  const SharedTls engine_tls_;
+  std::atomic<bool> draining_ = false;
+
+  http::Resolver resolver_;
+  http::Client client_{resolver_};
+  WorkerPool workers_{"work", thread_count_ + 1, kMaxQueuedJobs};
+  Fleet fleet_;
+  FleetKeeper keeper_;
+  Traffic traffic_{settings_.proxy.request_stats_window};
+  Placer placer_;
+  Forwarder forwarder_;
+  Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits.max_body_bytes};
+  SleepRoutes sleep_routes_{fleet_, keeper_};
+  Routes routes_{settings_.root_path};
+  ConfigWatcher watcher_;
+  HostMetrics host_metrics_;
+};
+
+Result<std::unique_ptr<Router>> Router::open(Configuration configuration) {
+  const Settings& settings = configuration.settings;
+  if (auto usable = check_discovery(settings); !usable) return fail(usable.error());
+  auto tls = engine_tls(settings);
+  if (!tls) return fail(tls.error());
+  auto listener = http::Listener::open(settings.host, settings.port);
+  if (!listener) return fail(listener.error());
+  auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*listener), *tls);
+  return std::unique_ptr<Router>(new Router(std::move(parts)));
+}
+
+Router::Router(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Router::~Router() = default;
+
+uint16_t Router::port() const { return parts_->port(); }
+Task<> Router::run(Cancellation& stop, Cancellation& hurry) { return parts_->run(stop, hurry); }
+void Router::reload() { parts_->reload(); }
+Result<> Router::apply(const Settings& settings) { return parts_->apply(settings); }
+
+}  // namespace warmroute

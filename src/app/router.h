@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/task.h"
+#include "base/wakeup.h"
+#include "config/load.h"
+
+namespace warmroute {
+
+// The whole router: builds the parts and hands them to each other. It belongs to the control loop.
+class Router {
+ public:
+  // Binds its ports, and blocks on small files.
+  static Result<std::unique_ptr<Router>> open(Configuration configuration);
+  ~Router();
+
+  uint16_t port() const;
+
+  // Serves until `stop`, then drains. `hurry` cuts the drain short.
+  Task<> run(Cancellation& stop, Cancellation& hurry);
+
+  // Reads the config file now.
+  void reload();
+  // Takes over the reloadable settings, or changes nothing and says why.
+  Result<> apply(const Settings& settings);
+
+ private:
+  class Parts;
+  explicit Router(std::unique_ptr<Parts> parts);
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace warmroute

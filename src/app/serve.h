@@ -1,0 +1,10 @@
+#pragma once
+
+#include "flags/command_line.h"
+
+namespace warmroute {
+
+// Runs the router until a signal stops it. Gives the exit code.
+int run_serve(flags::Arguments arguments);
+
+}  // namespace warmroute

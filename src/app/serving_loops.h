@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/task.h"
+#include "http/exchange.h"
+#include "http/listener.h"
+#include "proxy/loop_context.h"
+
+namespace warmroute {
+
+// The threads that serve clients, one event loop each. The first accepts connections and deals
+// them out in turn. Call it from the control loop.
+class ServingLoops {
+ public:
+  // Each is called on the loop that it is for.
+  using MakeContext = std::function<std::unique_ptr<LoopContext>()>;
+  using Handler = std::function<Task<>(http::Exchange&, LoopContext&)>;
+
+  // Blocks until the threads run.
+  ServingLoops(size_t count, const http::Listener& listener, const http::ServerLimits& limits,
+               MakeContext make_context, Handler handler);
+  // Cancels what is still open, and blocks until the threads end.
+  ~ServingLoops();
+
+  void discourage_keep_alive();
+  // Takes no more connections and waits for open requests, until the deadline or `give_up`.
+  Task<> drain(TimePoint deadline, Cancellation& give_up);
+
+ private:
+  struct Thread;
+  Task<> serve(Thread& thread);
+  void deal(http::Accepted accepted);
+
+  const http::Listener& listener_;
+  const http::ServerLimits limits_;
+  const MakeContext make_context_;
+  const Handler handler_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  size_t next_thread_ = 0;  // the first loop's alone
+};
+
+}  // namespace warmroute

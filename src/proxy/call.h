@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/wakeup.h"
+#include "http/error.h"
+#include "http/reply_writer.h"
+#include "policy/facts.h"
+#include "proxy/loop_context.h"
+#include "request/api_error.h"
+#include "request/reply_scanner.h"
+#include "request/request.h"
+
+namespace warmroute {
+
+// One request on its way through the router. It stays on one loop.
+struct Call {
+  LoopContext& loop;
+  const http::RequestHead& head;
+  http::ReplyWriter* out;
+  Cancellation& cancellation;
+  std::string id;
+  TimePoint received_at;
+
+  // Let go once the reply has begun, so that an open stream does not hold its prompt.
+  std::optional<Request> request;
+  std::string model;  // after aliases
+  std::shared_ptr<ModelTraffic> model_traffic;
+
+  // A request that only one engine can take skips the policy.
+  std::shared_ptr<const Engine> pinned;
+  std::shared_ptr<RequestFacts> facts;
+  std::vector<uint64_t> failed_engines;  // by serial; they are not tried again
+
+  // What the answering attempt saw.
+  Usage usage;
+  std::optional<http::Error> broken_by;  // set if the reply broke off
+};
+
+// The client's X-Request-Id, or a new id.
+std::string request_id_of(const http::RequestHead& head);
+
+// Answers with an error of the router's own.
+Task<> refuse(Call& call, ApiError error);
+
+}  // namespace warmroute

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/task.h"
+#include "policy/plan.h"
+#include "policy/table.h"
+#include "proxy/call.h"
+#include "proxy/routing_table.h"
+
+namespace warmroute {
+
+// The one way to a policy, for every route, every kind of body and every retry.
+class Placer {
+ public:
+  Placer(Traffic& traffic, const PolicyEntry& policy, PolicyContext context);
+
+  // These are for the control loop. A new policy starts afresh, but for the indexes.
+  void follow(const SharedSnapshot& snapshot);
+  void set_policy(const PolicyEntry& policy, PolicySettings settings);
+  Needs needs() const;
+
+  const RoutingTables& tables() const { return tables_; }
+
+  // Any loop. Learns what the policy needs to know of the request, then chooses among the engines
+  // that have not failed it. `stage` asks for a whole plan, or for one leg again.
+  Task<Result<Plan, ApiError>> place(Call& call, Stage stage);
+
+  // Any thread.
+  void write_metrics(MetricsWriter& out) const;
+
+ private:
+  void publish(const SharedSnapshot& snapshot, const RoutingTable* earlier);
+  Task<> describe(Call& call, const RoutingTable& table, const ModelRoute& route);
+
+  Traffic& traffic_;
+  const PolicyEntry* policy_;
+  PolicyContext context_;
+  RoutingTables tables_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,68 @@
+#include "proxy/relay.h"
+
+#include "proxy/errors.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+constexpr std::string_view kReplacedFields[] = {"date", "server", "x-request-id",
+                                                "x-warmroute-engine"};
+
+void start_reply(Call& call, const http::ResponseHead& head, std::string_view server_id) {
+  http::Fields fields;
+  fields.add_end_to_end(head, kReplacedFields);
+  if (!head.find("content-type")) fields.add("Content-Type", "text/event-stream");
+  fields.add("X-Request-Id", call.id).add("X-Warmroute-Engine", server_id);
+  call.out->start_reply(head.status, fields, head.content_length);
+}
+
+Task<> break_off(Call& call, Attempt& attempt, http::Error error, const RelayOptions& options,
+                 bool started, bool open_ended) {
+  attempt.end(error.fault);
+  call.broken_by = error;
+  if (error.fault != http::Fault::cancelled) {
+    log::warning("The reply to request {} broke off: {}", call.id, error.cause);
+  }
+  const ReplyScanner* scanner = attempt.scanner();
+  if (!started) {
+    co_await refuse(call, transport_error(options.route, error));
+  } else if (open_ended && attempt.is_event_stream() && scanner && scanner->between_events()) {
+    co_await call.out->write(
+        stream_error_event(options.route.api, "The answer is incomplete: " + error.cause + "."));
+  }
+}
+
+}  // namespace
+
+Task<> relay(Call& call, Attempt& attempt, http::Reply& reply, RelayOptions options) {
+  const bool open_ended = !reply.head().content_length;
+  // The head goes out with the first bytes of the body, unless those may be long in coming.
+  bool started = open_ended && !reply.done() && !reply.has_unread_bytes();
+  if (started) {
+    start_reply(call, reply.head(), options.server_id);
+    if (!co_await call.out->write({})) co_return;
+  }
+  for (TimePoint now = Clock::now();;) {
+    auto piece =
+        co_await reply.read(deadline_after(now, options.silence_limit), &call.cancellation);
+    if (!piece) {
+      co_return co_await break_off(call, attempt, piece.error(), options, started, open_ended);
+    }
+    attempt.on_body(*piece, Clock::now());
+    if (options.on_response_id && attempt.scanner() && !attempt.scanner()->response_id().empty()) {
+      std::exchange(options.on_response_id, nullptr)(attempt.scanner()->response_id());
+    }
+    if (!std::exchange(started, true)) start_reply(call, reply.head(), options.server_id);
+    if (reply.done()) {
+      // Before the last write, so that the client's next request finds the engine free.
+      attempt.end();
+      co_await call.out->finish(*piece);
+      co_return;
+    }
+    if (!co_await call.out->write(*piece)) co_return;
+    now = Clock::now();
+  }
+}
+
+}  // namespace warmroute

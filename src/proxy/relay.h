@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "http/upstream.h"
+#include "proxy/attempt.h"
+#include "proxy/call.h"
+
+namespace warmroute {
+
+struct RelayOptions {
+  const Route& route;
+  std::string_view server_id;  // for X-Warmroute-Engine
+  Duration silence_limit;
+  // Called once with the id of a Responses reply, before the client can see it.
+  std::function<void(std::string_view)> on_response_id;
+};
+
+// Passes a reply to the client as it arrives, reading no faster than the client does, and ends the
+// attempt. If the server fails, the client can tell: it gets an error, or a reply that is never
+// terminated.
+Task<> relay(Call& call, Attempt& attempt, http::Reply& reply, RelayOptions options);
+
+}  // namespace warmroute

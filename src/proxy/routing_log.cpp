@@ -1,0 +1,45 @@
+#include "proxy/routing_log.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+constexpr size_t kMaxShownBytes = 256;
+constexpr std::string_view kSecretNames[] = {"authorization", "cookie",       "set-cookie",
+                                             "api-key",       "x-api-key",    "auth-token",
+                                             "x-auth-token",  "access-token", "x-access-token"};
+
+// A space in a client's text would shift the fields of the line.
+std::string as_word(std::string_view text) {
+  std::string word(text.substr(0, kMaxShownBytes));
+  std::ranges::replace(word, ' ', '_');
+  return word;
+}
+
+std::string shown_session(Call& call) {
+  if (!call.facts || !call.facts->session_id) return "None";
+  const std::string& key = call.loop.routing()->settings.session_key;
+  bool secret = std::ranges::any_of(
+      kSecretNames, [&](std::string_view name) { return equals_ignoring_case(name, key); });
+  return secret ? "****" : as_word(*call.facts->session_id);
+}
+
+}  // namespace
+
+void log_routing(Call& call, const Engine& engine, TimePoint now) {
+  if (!log::enabled(log::Level::info)) return;
+  using std::chrono::microseconds;
+  // Whole numbers format several times faster than doubles.
+  const auto unix_us =
+      duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+  const auto delay_100us = (duration_cast<microseconds>(now - call.received_at).count() + 50) / 100;
+  log::info("Routing request {} with session id {} to {} at {}.{:06}, process time = {}.{:04}",
+            as_word(call.id), shown_session(call), engine.url, unix_us / 1'000'000,
+            unix_us % 1'000'000, delay_100us / 10'000, delay_100us % 10'000);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "base/published.h"
+#include "base/string_map.h"
+#include "fleet/snapshot.h"
+#include "policy/scheduler.h"
+#include "policy/settings.h"
+#include "proxy/traffic.h"
+
+namespace warmroute {
+
+struct ModelRoute {
+  const ModelPool* pool;  // in the table's snapshot
+  std::shared_ptr<Scheduler> scheduler;
+  std::shared_ptr<ModelTraffic> traffic;
+};
+
+// A snapshot of the fleet, with what places and counts each model's requests. Immutable.
+struct RoutingTable {
+  SharedSnapshot fleet;
+  PolicySettings settings;
+  StringMap<ModelRoute> models;
+
+  const ModelRoute* find(std::string_view model) const {
+    auto found = models.find(model);
+    return found == models.end() ? nullptr : &found->second;
+  }
+};
+
+using RoutingTables = Published<RoutingTable>;
+
+}  // namespace warmroute
