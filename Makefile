@@ -1,0 +1,46 @@
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# The benchmarks to run, by their folders in bench/.
+BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
+
+.PHONY: all setup configure build demo test interop bench lint clean
+.NOTPARALLEL:
+
+all: build
+
+setup:
+	@scripts/setup build
+
+configure: setup
+	@test -f $(BUILD)/build.ninja || cmake -B $(BUILD) -G Ninja
+
+build: configure
+	@cmake --build $(BUILD) -j $(JOBS) --target warmroute
+
+demo: build
+	@$(BUILD)/warmroute demo $(ARGS)
+
+test: configure
+	@scripts/setup test
+	@cmake --build $(BUILD) -j $(JOBS)
+	@ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	@WARMROUTE_BINARY=$(abspath $(BUILD))/warmroute \
+	  "$$(scripts/venv tests/requirements.txt)/bin/pytest" -q tests/e2e
+
+interop: build
+	@scripts/interop $(ARGS)
+
+bench: build
+	@scripts/setup bench
+	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
+	@python="$$(scripts/venv tests/requirements.txt)/bin/python"; missed=0; \
+	for name in $(BENCH); do \
+	  PYTHONPATH=bench:tests "$$python" bench/$$name/run.py $(ARGS) || missed=1; \
+	done; exit $$missed
+
+lint: configure
+	@scripts/setup lint
+	@scripts/lint
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,2 @@
+warmroute_benchmark(stub_engine SOURCES stub_engine.cpp LIBRARIES warmroute_http warmroute_flags)
+warmroute_benchmark(load SOURCES load.cpp LIBRARIES warmroute_http warmroute_flags)

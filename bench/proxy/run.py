@@ -1,0 +1,157 @@
+"""What the data path costs, beside nginx, haproxy and the Rust routers."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import astuple
+from pathlib import Path
+from statistics import median
+
+from common.processes import resident_bytes
+from common.routers import RUST_ROUTERS, Router, Setup, start_router
+from common.targets import Targets
+from proxy.bodies import write_bodies
+from proxy.measure import OTHER_CORE, ROUTER_CORE, Load, Result, measure, stub_engines
+
+KIB, MIB = 1 << 10, 1 << 20
+ROUTERS = ("warmroute", "nginx", "haproxy", *RUST_ROUTERS)
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self.routers: Sequence[str] = options.routers.split(",")
+        self.rounds: int = options.rounds
+        self.seconds: float = options.seconds
+        self.folder = folder
+        self.targets = Targets()
+
+    def bodies(self, size_bytes: int, *, chat: bool = True, stream: bool = False) -> Path:
+        path = self.folder / f"{size_bytes}-{chat}-{stream}"
+        if not path.exists():
+            write_bodies(path, size_bytes, chat=chat, stream=stream)
+        return path
+
+    def in_turn(self, routers: dict[str, Router], load: Load) -> dict[str, Result]:
+        """Medians of rounds that take the routers in turn, so that drift hits all alike."""
+        rounds = [
+            {name: measure(router, load) for name, router in routers.items()}
+            for _ in range(self.rounds)
+        ]
+        results = {}
+        for name in routers:
+            cpu, p50, p99, failed, resident = zip(*(astuple(r[name]) for r in rounds), strict=True)
+            results[name] = Result(median(cpu), median(p50), median(p99), sum(failed), max(resident))
+        return results
+
+    def compare(self, title: str, setup: Setup, load: Load) -> dict[str, Result]:
+        print(f"\n{title}", flush=True)
+        with ExitStack() as stack:
+            routers = {
+                name: stack.enter_context(start_router(name, setup, ROUTER_CORE))
+                for name in self.routers
+            }
+            if not load.streams:
+                routers["direct"] = Router(setup.engines[0], [], 0)
+            results = self.in_turn(routers, load)
+        direct = results.pop("direct", None)
+        for name, result in results.items():
+            line = f"  {name:12} {result.cpu_us:7.2f} µs CPU"
+            if direct:
+                line += f"   added p50 {result.p50_us - direct.p50_us:6.0f} µs"
+                line += f"   added p99 {result.p99_us - direct.p99_us:6.0f} µs"
+            print(line + (f"   {result.failed} failed" if result.failed else ""))
+        self.targets.at_most("failed", results["warmroute"].failed, 0, "")
+        return results
+
+    def judge(self, results: dict[str, Result], nginx: float, rust: float | None = None) -> None:
+        ours = results["warmroute"].cpu_us
+        if "nginx" in results:
+            self.targets.at_most("CPU against nginx", ours / results["nginx"].cpu_us, nginx, "x")
+        rivals = [results[name].cpu_us for name in RUST_ROUTERS if name in results]
+        if rust and rivals:
+            self.targets.at_most("CPU against the best Rust router", ours / min(rivals), rust, "x")
+
+    def small(self) -> None:
+        load = Load(self.bodies(KIB), 4000, self.seconds)
+        with stub_engines(4) as engines:
+            results = self.compare("1 KiB chat, roundrobin, 4,000/s", Setup(engines), load)
+        self.judge(results, nginx=1.25, rust=1 / 2)
+
+    def logged(self) -> None:
+        load = Load(self.bodies(KIB), 4000, self.seconds)
+        with stub_engines(4) as engines:
+            title = "1 KiB chat, roundrobin, 4,000/s, logging each request"
+            self.judge(self.compare(title, Setup(engines, logging=True), load), 1.25, 1 / 2)
+
+    def large(self) -> None:
+        load = Load(self.bodies(64 * KIB), 2000, self.seconds)
+        with stub_engines(4) as engines:
+            results = self.compare("64 KiB chat, roundrobin, 2,000/s", Setup(engines), load)
+        self.judge(results, nginx=1.5, rust=1 / 2)
+
+    def prefix(self) -> None:
+        for kind, path in (("chat", "/v1/chat/completions"), ("completion", "/v1/completions")):
+            load = Load(self.bodies(64 * KIB, chat=kind == "chat"), 1000, self.seconds, path)
+            with stub_engines(64) as engines:
+                title = f"64 KiB {kind}, prefixaware or cache_aware, 64 engines, 1,000/s"
+                self.judge(self.compare(title, Setup(engines, "prefixaware"), load), 2, 1 / 3)
+
+    def events(self) -> None:
+        load = Load(self.bodies(KIB, stream=True), 2000, self.seconds, streams=2000)
+        with stub_engines(4, event_interval_s=0.05) as engines:
+            title = "Each event of 2,000 streams, 20 events/s each"
+            self.judge(self.compare(title, Setup(engines, streaming=True), load), nginx=1.25)
+
+    def footprint(self) -> None:
+        print("\nStart and memory", flush=True)
+        load = Load(self.bodies(64 * KIB, stream=True), 2500, 1, streams=5000)
+        with stub_engines(4, event_interval_s=0.25) as engines:
+            setup = Setup(engines, "prefixaware", streaming=True)
+            with start_router("warmroute", setup, ROUTER_CORE) as router:
+                idle = resident_bytes(router.pids)
+                result = measure(router, load)
+        self.targets.at_most("start to first answer", router.first_answer_s * 1e3, 100, " ms")
+        self.targets.at_most("idle", idle / MIB, 30, " MiB")
+        per_stream = (result.resident_bytes - idle) / load.streams / KIB
+        self.targets.at_most("each of 5,000 streams of a 64 KiB chat", per_stream, 32, " KiB")
+        self.targets.at_most("failed", result.failed, 0, "")
+
+    def fleet(self) -> None:
+        load = Load(self.bodies(KIB), 4000, self.seconds)
+        for policy in ("roundrobin", "prefixaware"):
+            print(f"\n1 KiB chat, {policy}, 4,000/s, by the number of engines", flush=True)
+            with stub_engines(1000) as engines, ExitStack() as stack:
+                routers = {
+                    str(count): stack.enter_context(
+                        start_router("warmroute", Setup(engines[:count], policy), ROUTER_CORE)
+                    )
+                    for count in (10, 1000)
+                }
+                results = self.in_turn(routers, load)
+            for count, result in results.items():
+                print(f"  {count:>5} engines {result.cpu_us:7.2f} µs CPU")
+            ratio = results["1000"].cpu_us / results["10"].cpu_us
+            self.targets.at_most("1,000 engines against 10", ratio, 1.5, "x")
+
+
+def main() -> int:
+    parts = ("small", "logged", "large", "prefix", "events", "footprint", "fleet")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", default=",".join(parts))
+    parser.add_argument("--routers", default=",".join(ROUTERS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1.5)
+    options = parser.parse_args()
+    os.sched_setaffinity(0, {OTHER_CORE})
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options, Path(folder))
+        for part in options.parts.split(","):
+            getattr(bench, part)()
+    return bench.targets.exit_code()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

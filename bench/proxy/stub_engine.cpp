@@ -1,0 +1,86 @@
+// Engines that answer at once and cost next to nothing, so that a router is all there is to
+// measure.
+#include <csignal>
+#include <cstdio>
+#include <list>
+
+#include "flags/command_line.h"
+#include "http/server.h"
+
+namespace warmroute {
+namespace {
+
+constexpr std::string_view kModels =
+    R"({"object":"list","data":[{"id":"m","object":"model","created":1,"owned_by":"vllm",)"
+    R"("root":"m","parent":null,"max_model_len":131072}]})";
+constexpr std::string_view kAnswer =
+    R"({"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,)"
+    R"("message":{"role":"assistant","content":"It depends on which engine holds the prefix, and on )"
+    R"(how busy that engine is.","tool_calls":[]},"logprobs":null,"finish_reason":"stop"}],)"
+    R"("usage":{"prompt_tokens":250,"total_tokens":268,"completion_tokens":18}})";
+constexpr std::string_view kEvent =
+    R"(data: {"id":"chatcmpl-8d3f1c0b5a7e4f2d9c6b1a0e3d5f7a9c","object":"chat.completion.chunk",)"
+    R"("created":1760000000,"model":"m","choices":[{"index":0,"delta":{"content":" token"},)"
+    R"("logprobs":null,"finish_reason":null,"token_ids":null}]})"
+    "\n\n";
+constexpr Duration kLongestStream = std::chrono::minutes(2);
+
+Task<> stream(http::Exchange& exchange, Duration interval) {
+  exchange.start_reply(200, http::Fields().add("Content-Type", "text/event-stream"), std::nullopt);
+  const TimePoint start = Clock::now();
+  for (TimePoint next = start; next < start + kLongestStream; next += interval) {
+    if (!co_await sleep_until(next, &exchange.cancellation())) co_return;
+    if (!co_await exchange.write(kEvent)) co_return;
+  }
+  co_await exchange.finish("data: [DONE]\n\n");
+}
+
+Task<> answer(http::Exchange& exchange, Duration event_interval) {
+  if (!co_await exchange.read_body()) co_return;
+  const std::string_view path = exchange.head().path;
+  http::Response response{404, "{}"};
+  if (path == "/v1/chat/completions" || path == "/v1/completions") {
+    if (event_interval > Duration::zero()) co_return co_await stream(exchange, event_interval);
+    response = {200, std::string(kAnswer)};
+  } else if (path == "/v1/models") {
+    response = {200, std::string(kModels)};
+  } else if (path == "/version") {
+    response = {200, R"({"version":"0.32.0"})"};
+  } else if (path == "/health" || path == "/metrics") {
+    response = {200, "", "text/plain"};
+  }
+  co_await exchange.respond(std::move(response));
+}
+
+Task<> serve(size_t engines, Duration event_interval, Cancellation& stop) {
+  std::list<http::Listener> listeners;
+  http::Server server({},
+                      [=](http::Exchange& exchange) { return answer(exchange, event_interval); });
+  for (size_t i = 0; i < engines; ++i) {
+    server.accept_from(listeners.emplace_back(http::Listener::open("127.0.0.1", 0).value()));
+    std::printf("http://127.0.0.1:%d\n", listeners.back().port());
+  }
+  std::fflush(stdout);
+  co_await sleep_until(kNever, &stop);
+  co_await server.stop(Clock::now());
+}
+
+}  // namespace
+}  // namespace warmroute
+
+int main(int argc, char** argv) {
+  using namespace warmroute;
+  size_t engines = 1;
+  Duration event_interval{};
+  flags::Table table;
+  table.add("engines", flags::integer(engines, 1), "Ports to listen on. Each URL is printed.");
+  table.add("event-interval", flags::seconds(event_interval), "If not 0, every answer streams.");
+  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
+  if (auto code = flags::parse_or_explain({"stub_engine", "[OPTIONS]", ""}, table, arguments)) {
+    return *code;
+  }
+  Loop loop;
+  Cancellation stop;
+  loop.on_signal(SIGTERM, [&] { stop.cancel(); });
+  loop.run(serve(engines, event_interval, stop));
+}
