@@ -38,10 +38,12 @@ Result<> check_discovery(const Settings& settings) {
 // The query is left out, since clients put keys there.
 Task<> dispatch_and_log(const Routes& routes, http::Exchange& exchange, LoopContext& loop) {
   constexpr int kClientLeft = 499;
+  constexpr size_t kMaxShownPathBytes = 256;
   co_await routes.dispatch(exchange, loop);
   const http::RequestHead& head = exchange.head();
-  log::info(R"({} - "{} {} HTTP/1.{}" {})", exchange.peer_address(), head.method, head.path,
-            head.http_1_0 ? 0 : 1, exchange.status() == 0 ? kClientLeft : exchange.status());
+  log::info(R"({} - "{} {} HTTP/1.{}" {})", exchange.peer_address(), head.method,
+            head.path.substr(0, kMaxShownPathBytes), head.http_1_0 ? 0 : 1,
+            exchange.status() == 0 ? kClientLeft : exchange.status());
 }
 
 }  // namespace
@@ -78,7 +80,7 @@ class Router::Parts {
   uint16_t port() const { return listener_.port(); }
   void reload() { watcher_.reload_now(); }
 
-  Task<> run(Cancellation& stop, Cancellation& hurry) {
+  Task<> run(Shutdown& shutdown) {
     TaskGroup background;
     background.spawn(keeper_.run(background.cancellation()));
     background.spawn(watcher_.run(background.cancellation()));
@@ -98,8 +100,8 @@ class Router::Parts {
               thread_count_);
     log::info("Listening on http://{}", join_host_port(settings_.host, port()));
 
-    co_await sleep_until(kNever, &stop);
-    co_await drain(loops, hurry);
+    co_await sleep_until(kNever, &shutdown.stop);
+    co_await drain(loops, shutdown);
     co_await background.stop();
   }
 
@@ -119,13 +121,14 @@ class Router::Parts {
   }
 
  private:
-  Task<> drain(ServingLoops& loops, Cancellation& hurry) {
+  Task<> drain(ServingLoops& loops, Shutdown& shutdown) {
+    const Duration delay = shutdown.skip_delay ? Duration::zero() : settings_.drain_delay;
     draining_ = true;
     log::info("Draining: taking requests for {} s more, then waiting up to {} s for open ones",
-              to_seconds(settings_.drain_delay), to_seconds(settings_.drain_timeout));
+              to_seconds(delay), to_seconds(settings_.drain_timeout));
     loops.discourage_keep_alive();
-    co_await sleep_for(settings_.drain_delay, &hurry);
-    co_await loops.drain(Clock::now() + settings_.drain_timeout, hurry);
+    co_await sleep_for(delay, &shutdown.hurry);
+    co_await loops.drain(Clock::now() + settings_.drain_timeout, shutdown.hurry);
     log::info("Stopped");
   }
 
@@ -187,7 +190,7 @@ Router::Router(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Router::~Router() = default;
 
 uint16_t Router::port() const { return parts_->port(); }
-Task<> Router::run(Cancellation& stop, Cancellation& hurry) { return parts_->run(stop, hurry); }
+Task<> Router::run(Shutdown& shutdown) { return parts_->run(shutdown); }
 void Router::reload() { parts_->reload(); }
 Result<> Router::apply(const Settings& settings) { return parts_->apply(settings); }
 

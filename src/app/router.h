@@ -18,8 +18,12 @@ class Router {
 
   uint16_t port() const;
 
-  // Serves until `stop`, then drains. `hurry` cuts the drain short.
-  Task<> run(Cancellation& stop, Cancellation& hurry);
+  struct Shutdown {
+    Cancellation stop;        // begins the drain
+    Cancellation hurry;       // cuts what is still open
+    bool skip_delay = false;  // there is no load balancer to wait for
+  };
+  Task<> run(Shutdown& shutdown);
 
   // Reads the config file now.
   void reload();

@@ -24,15 +24,15 @@ int run_serve(flags::Arguments arguments) {
     log::write(log::Level::critical, router.error());
     return 1;
   }
-  Cancellation stop;
-  Cancellation hurry;
-  loop.on_signal(SIGTERM, [&] { (stop.cancelled() ? hurry : stop).cancel(); });
+  Router::Shutdown shutdown;
+  auto escalate = [&] { (shutdown.stop.cancelled() ? shutdown.hurry : shutdown.stop).cancel(); };
+  loop.on_signal(SIGTERM, escalate);
   loop.on_signal(SIGINT, [&] {
-    stop.cancel();
-    hurry.cancel();
+    shutdown.skip_delay = true;
+    escalate();
   });
   loop.on_signal(SIGHUP, [&] { (*router)->reload(); });
-  loop.run((*router)->run(stop, hurry));
+  loop.run((*router)->run(shutdown));
   return 0;
 }
 

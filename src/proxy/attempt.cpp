@@ -7,6 +7,7 @@ namespace warmroute {
 Attempt::Attempt(Call& call, Leg leg, std::shared_ptr<ServerTraffic> traffic, TimePoint now)
     : call_(call), leg_(std::move(leg)), traffic_(std::move(traffic)) {
   record_.started_at = now;
+  call_.events = 0;
   traffic_->record_dispatch(now);
 }
 
@@ -29,6 +30,7 @@ void Attempt::on_body(std::string_view piece, TimePoint now) {
   } else if (events > 0) {
     leg_.more_output(events, now);
   }
+  call_.events += events;
   if (events > 0 && call_.model_traffic) on_events(events, now);
 }
 
@@ -50,8 +52,9 @@ void Attempt::end(std::optional<http::Fault> fault) {
   record_.fault = fault;
   if (scanner_) record_.usage = scanner_->usage();
   const Usage& usage = call_.usage = record_.usage;
+  call_.succeeded = !fault && record_.status < 400;
   std::exchange(traffic_, nullptr)->record_end(record_);
-  leg_.finish({.succeeded = !fault && record_.status < 400,
+  leg_.finish({.succeeded = call_.succeeded,
                .prompt_tokens = usage.prompt_tokens,
                .output_tokens = usage.output_tokens,
                .cached_tokens = usage.cached_tokens},

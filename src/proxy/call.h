@@ -37,6 +37,8 @@ struct Call {
 
   // What the answering attempt saw.
   Usage usage;
+  uint32_t events = 0;
+  bool succeeded = false;
   std::optional<http::Error> broken_by;  // set if the reply broke off
 };
 

@@ -3,6 +3,7 @@
 #include "proxy/attempt.h"
 #include "proxy/errors.h"
 #include "proxy/leg_body.h"
+#include "proxy/owner_search.h"
 #include "proxy/relay.h"
 #include "proxy/routing_log.h"
 #include "telemetry/log.h"
@@ -216,8 +217,8 @@ Task<> Forwarder::forward(Call& call) {
 }
 
 Task<> Forwarder::forward_to_owner(Call& call, std::string_view response_id) {
-  const Member* owner =
-      call.loop.routing()->fleet->find_engine(response_owners_.owner_of(response_id));
+  const std::string owner_id = co_await find_owner(response_owners_, response_id, call);
+  const Member* owner = call.loop.routing()->fleet->find_engine(owner_id);
   if (owner == nullptr) {
     co_return co_await refuse(
         call, openai_error(404, "invalid_request_error",

@@ -2,6 +2,7 @@
 
 #include "base/url.h"
 #include "proxy/errors.h"
+#include "proxy/owner_search.h"
 #include "request/decoding.h"
 
 namespace warmroute {
@@ -13,6 +14,16 @@ constexpr size_t kMaxBytesViewedOnLoop = 1 << 20;
 Call begin_call(http::Exchange& exchange, LoopContext& loop) {
   return {loop, exchange.head(), &exchange, exchange.cancellation(),
           request_id_of(exchange.head())};
+}
+
+// False if that engine cannot take the call now.
+bool pin(Call& call, std::string_view engine_id) {
+  const ModelRoute* route = call.loop.routing()->find(call.model);
+  if (route == nullptr) return false;
+  for (const Candidate& candidate : *route->pool->candidates) {
+    if (candidate.engine->id == engine_id) call.pinned = candidate.engine;
+  }
+  return call.pinned != nullptr;
 }
 
 }  // namespace
@@ -75,41 +86,30 @@ Task<> Proxy::run(Call& call) {
 
 Task<> Proxy::run_from(size_t screen, Call& call) {
   if (screen < screens_.size()) return screens_[screen]->handle(call, rests_[screen]);
-  auto resolved = resolve_model(call);
-  return resolved ? forwarder_.forward(call) : refuse(call, std::move(resolved.error()));
+  return forward(call);
 }
 
-Result<void, ApiError> Proxy::resolve_model(Call& call) {
-  const RoutingTable& table = *call.loop.routing();
-  const ModelRoute* route = table.find(call.model);
+Task<> Proxy::forward(Call& call) {
+  const ModelRoute* route = call.loop.routing()->find(call.model);
   if (route == nullptr) {
     traffic_.count_unknown_model(call.model);
-    // An engine that has yet to say what it serves may be the one that serves this.
-    bool may_appear = table.fleet->awaiting_models && table.models.empty();
-    return fail(may_appear ? model_unavailable(call.model)
-                           : model_not_found(call.request->route(), call.model));
+    co_return co_await refuse(call, call.loop.routing()->fleet->awaiting_models
+                                        ? model_unavailable(call.model)
+                                        : model_not_found(call.request->route(), call.model));
   }
+  // A screen may send one call this way more than once.
   if (!call.model_traffic) route->traffic->incoming.add();
   call.model_traffic = route->traffic;
-  return pin(call, *route->pool);
-}
 
-Result<void, ApiError> Proxy::pin(Call& call, const ModelPool& pool) {
-  auto pin_to = [&](std::string_view engine_id) {
-    for (const Candidate& candidate : *pool.candidates) {
-      if (candidate.engine->id == engine_id) call.pinned = candidate.engine;
-    }
-  };
   if (std::string id = query_parameter(call.head.query, "id").value_or(""); !id.empty()) {
-    pin_to(id);
-    if (!call.pinned) return fail(model_unavailable(call.model));
+    if (!pin(call, id)) co_return co_await refuse(call, model_unavailable(call.model));
   } else if (call.request->route().api == Api::responses) {
     // If the owner is gone, any engine can say that the response is.
     if (auto previous = call.request->string_field("previous_response_id")) {
-      pin_to(forwarder_.response_owners().owner_of(*previous));
+      pin(call, co_await find_owner(forwarder_.response_owners(), *previous, call));
     }
   }
-  return {};
+  co_await forwarder_.forward(call);
 }
 
 }  // namespace warmroute

@@ -29,9 +29,8 @@ class Proxy {
  private:
   Task<Result<Request, ApiError>> view(const http::RequestHead& head, const Route& route,
                                        SharedBytes body);
-  Result<void, ApiError> resolve_model(Call& call);
-  Result<void, ApiError> pin(Call& call, const ModelPool& pool);
   Task<> run_from(size_t screen, Call& call);
+  Task<> forward(Call& call);
 
   Forwarder& forwarder_;
   Traffic& traffic_;

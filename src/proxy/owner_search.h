@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/task.h"
+#include "proxy/call.h"
+#include "proxy/response_owners.h"
+
+namespace warmroute {
+
+// The id of the engine that holds a stored response; empty if none does. One that this router did
+// not see made, as after a restart or on another replica, is asked for among the engines of the
+// call's model, with the client's credentials.
+Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, Call& call);
+
+}  // namespace warmroute
