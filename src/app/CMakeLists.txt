@@ -1,4 +1,4 @@
-warmroute_library(app PUBLIC warmroute_api warmroute_config warmroute_kubernetes)
+warmroute_library(app PUBLIC warmroute_api warmroute_config warmroute_kubernetes warmroute_sim)
 
 add_executable(warmroute main.cpp)
 target_link_libraries(warmroute PRIVATE warmroute_app)

@@ -4,6 +4,8 @@
 
 #include "app/process.h"
 #include "app/serve.h"
+#include "prompt/tokenize_command.h"
+#include "sim/command.h"
 
 namespace warmroute {
 namespace {
@@ -14,7 +16,8 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
-    {"serve", run_serve},
+    {"sim-engine", run_sim_engine},
+    {"tokenize", run_tokenize},
 };
 
 int run(flags::Arguments arguments) {

@@ -5,12 +5,13 @@
 #include "api/operator_routes.h"
 #include "api/proxy_routes.h"
 #include "api/status_routes.h"
+#include "app/engine_tls.h"
 #include "app/process.h"
 #include "app/serving_loops.h"
-#include "base/file.h"
 #include "base/version.h"
 #include "config/watcher.h"
 #include "kubernetes/kubernetes_discovery.h"
+#include "kv/index.h"
 #include "policy/prefix_index.h"
 #include "proxy/traffic_report.h"
 #include "telemetry/host_metrics.h"
@@ -19,16 +20,7 @@
 namespace warmroute {
 namespace {
 
-using SharedTls = std::shared_ptr<const http::TlsContext>;
-
 constexpr size_t kMaxQueuedJobs = 1024;
-
-Result<SharedTls> engine_tls(const Settings& settings) {
-  if (settings.engine_ca_file.empty()) return nullptr;
-  return read_file(settings.engine_ca_file)
-      .and_then([](std::string pem) { return http::TlsContext::for_client({std::move(pem)}); })
-      .map_error([](const std::string& cause) { return "--engine-ca-file: " + cause; });
-}
 
 Result<> check_discovery(const Settings& settings) {
   if (settings.discovery.mode != DiscoveryMode::kubernetes) return {};
@@ -57,9 +49,9 @@ class Router::Parts {
         engine_tls_(std::move(tls)),
         keeper_(fleet_, {client_, settings_.engine_api_key, engine_tls_}, settings_.discovery,
                 kubernetes_discovery_factory(settings_.kubernetes, fleet_)),
-        placer_(
-            traffic_, *find_policy(settings_.routing_logic),
-            {settings_.policy, std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes)}),
+        placer_(traffic_, tokenizers_, *find_policy(settings_.routing_logic),
+                {settings_.policy,
+                 std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_}),
         forwarder_(settings_.proxy, placer_, traffic_,
                    [this](const Engine& engine, bool reached) {
                      Ejector& ejector = keeper_.ejector();
@@ -67,9 +59,12 @@ class Router::Parts {
                    }),
         watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
     fleet_.observe([this](const SharedSnapshot& snapshot) {
+      kv_index_->follow(snapshot);
+      tokenizers_.follow(snapshot);
       placer_.follow(snapshot);
       traffic_.follow(*snapshot);
     });
+    tokenizers_.set_enabled(placer_.needs_tokens());
     add_proxy_routes(routes_, proxy_);
     add_sleep_routes(routes_, sleep_routes_);
     add_status_routes(
@@ -84,6 +79,7 @@ class Router::Parts {
     TaskGroup background;
     background.spawn(keeper_.run(background.cancellation()));
     background.spawn(watcher_.run(background.cancellation()));
+    background.spawn(tokenizers_.run(background.cancellation()));
     if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
 
     ServingLoops loops(
@@ -115,6 +111,7 @@ class Router::Parts {
     }
     keeper_.apply(next.discovery);
     placer_.set_policy(*find_policy(next.routing_logic), next.policy);
+    tokenizers_.set_enabled(placer_.needs_tokens());
     log::configure(next.logging);
     settings_ = next;
     return {};
@@ -149,6 +146,8 @@ class Router::Parts {
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
     placer_.write_metrics(out);
+    tokenizers_.write_metrics(out);
+    kv_index_->write_metrics(out);
     keeper_.write_metrics(out);
     watcher_.write_metrics(out);
     host_metrics_.write_metrics(out);
@@ -161,11 +160,13 @@ class Router::Parts {
   std::atomic<bool> draining_ = false;
 
   http::Resolver resolver_;
-  http::Client client_{resolver_};
+  http::Client client_{resolver_, engine_tls_};
   WorkerPool workers_{"work", thread_count_ + 1, kMaxQueuedJobs};
   Fleet fleet_;
   FleetKeeper keeper_;
   Traffic traffic_{settings_.proxy.request_stats_window};
+  Tokenizers tokenizers_{settings_.tokenizers, settings_.engine_api_key, client_};
+  std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>();
   Placer placer_;
   Forwarder forwarder_;
   Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits.max_body_bytes};

@@ -29,9 +29,14 @@ class Candidates {
   uint64_t key() const { return key_; }
   // Above every candidate's slot.
   EngineSlot slot_limit() const { return slot_limit_; }
+  // The candidate in that slot, or null.
+  const Engine* in_slot(EngineSlot slot) const {
+    return slot < by_slot_.size() ? by_slot_[slot] : nullptr;
+  }
 
  private:
   std::vector<Candidate> list_;
+  std::vector<const Engine*> by_slot_;
   uint64_t key_ = 0;
   EngineSlot slot_limit_ = 0;
 };

@@ -1,1 +1,1 @@
-warmroute_library(proxy PUBLIC warmroute_http warmroute_policy warmroute_request)
+warmroute_library(proxy PUBLIC warmroute_http warmroute_policy warmroute_prompt warmroute_kv)

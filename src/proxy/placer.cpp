@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kv/index.h"
 #include "policy/describe.h"
 #include "proxy/errors.h"
 
@@ -26,6 +27,10 @@ Placement place_pinned(const Engine& pinned, const Candidates& candidates) {
   return fail(Refusal::no_engine);
 }
 
+bool wants_tokens(const Needs& needs) {
+  return needs.prompt == PromptNeed::tokens || needs.prompt == PromptNeed::tokens_or_text;
+}
+
 ApiError error_for(Refusal refusal, std::string_view model) {
   if (refusal == Refusal::no_prefill_engine) return role_unavailable(Stage::prefill);
   if (refusal == Refusal::no_decode_engine) return role_unavailable(Stage::decode);
@@ -34,8 +39,9 @@ ApiError error_for(Refusal refusal, std::string_view model) {
 
 }  // namespace
 
-Placer::Placer(Traffic& traffic, const PolicyEntry& policy, PolicyContext context)
-    : traffic_(traffic), policy_(&policy), context_(std::move(context)) {}
+Placer::Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy,
+               PolicyContext context)
+    : traffic_(traffic), tokenizers_(tokenizers), policy_(&policy), context_(std::move(context)) {}
 
 void Placer::follow(const SharedSnapshot& snapshot) { publish(snapshot, tables_.get().get()); }
 
@@ -46,7 +52,7 @@ void Placer::set_policy(const PolicyEntry& policy, PolicySettings settings) {
   publish(tables_.get()->fleet, nullptr);
 }
 
-Needs Placer::needs() const { return policy_->make(context_, "")->needs(); }
+bool Placer::needs_tokens() const { return wants_tokens(policy_->make(context_, "")->needs()); }
 
 void Placer::publish(const SharedSnapshot& snapshot, const RoutingTable* earlier) {
   auto table = std::make_shared<RoutingTable>();
@@ -89,7 +95,16 @@ Task<> Placer::describe(Call& call, const RoutingTable& table, const ModelRoute&
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
   call.facts = std::make_shared<RequestFacts>();
   fill_facts(*call.facts, *call.request, call.model, needs, table.settings, headers);
-  co_return;
+  if (!wants_tokens(needs)) co_return;
+  SharedTokens tokens = co_await tokenizers_.encode(*call.request, *route.pool, call.loop.client(),
+                                                    call.cancellation);
+  if (tokens) {
+    const std::string salt = call.request->string_field("cache_salt").value_or("");
+    call.facts->blocks = context_.kv_index->keys_for(*route.pool, salt, *tokens);
+    call.facts->prompt_tokens = static_cast<uint32_t>(tokens->size());
+  } else if (needs.prompt == PromptNeed::tokens_or_text) {
+    call.facts->text = text_chunks(*call.request, call.model);
+  }
 }
 
 void Placer::write_metrics(MetricsWriter& out) const {

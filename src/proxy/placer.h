@@ -6,6 +6,7 @@
 #include "base/task.h"
 #include "policy/plan.h"
 #include "policy/table.h"
+#include "prompt/tokenizers.h"
 #include "proxy/call.h"
 #include "proxy/routing_table.h"
 
@@ -14,12 +15,13 @@ namespace warmroute {
 // The one way to a policy, for every route, every kind of body and every retry.
 class Placer {
  public:
-  Placer(Traffic& traffic, const PolicyEntry& policy, PolicyContext context);
+  Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy,
+         PolicyContext context);
 
   // These are for the control loop. A new policy starts afresh, but for the indexes.
   void follow(const SharedSnapshot& snapshot);
   void set_policy(const PolicyEntry& policy, PolicySettings settings);
-  Needs needs() const;
+  bool needs_tokens() const;
 
   const RoutingTables& tables() const { return tables_; }
 
@@ -35,6 +37,7 @@ class Placer {
   Task<> describe(Call& call, const RoutingTable& table, const ModelRoute& route);
 
   Traffic& traffic_;
+  Tokenizers& tokenizers_;
   const PolicyEntry* policy_;
   PolicyContext context_;
   RoutingTables tables_;
