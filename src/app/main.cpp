@@ -2,6 +2,7 @@
 #include <exception>
 #include <vector>
 
+#include "app/check.h"
 #include "app/process.h"
 #include "app/serve.h"
 #include "prompt/tokenize_command.h"
@@ -16,6 +17,7 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
+    {"check", run_check},
     {"sim-engine", run_sim_engine},
     {"tokenize", run_tokenize},
 };

@@ -14,7 +14,8 @@ Commands:
   check       Validate the options below, and report what they can reach.
   demo        Run modelled engines, the router and some traffic on this machine.
   replay      Compare policies on a trace, in virtual time.
-  sim-engine  Serve one modelled engine.
+  sim-engine  Serve modelled engines.
+  tokenize    Print the token ids that the router would see in a request.
 
 VLLM_API_KEY is the key for the router's own calls to engines.)";
 

@@ -1,0 +1,201 @@
+#include "app/check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <set>
+
+#include "app/check_engine.h"
+#include "app/engine_tls.h"
+#include "base/task_group.h"
+#include "config/load.h"
+#include "kubernetes/kubernetes_discovery.h"
+#include "kv/index.h"
+#include "policy/prefix_index.h"
+#include "policy/table.h"
+#include "prompt/tokenizers.h"
+#include "telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Finding::Grade;
+
+constexpr int kExitUnreachable = 3;
+constexpr Duration kClusterPatience = 12s;
+// A tokenizer may have to be downloaded.
+constexpr Duration kTokenizerPatience = 60s;
+
+Task<> wait_until(std::function<bool()> condition, Duration patience) {
+  for (TimePoint deadline = Clock::now() + patience; !condition() && Clock::now() < deadline;) {
+    co_await sleep_for(20ms);
+  }
+}
+
+bool policy_needs_tokens(const Settings& settings) {
+  PolicyContext context{settings.policy,
+                        std::make_shared<PrefixIndex>(settings.policy.prefix_index_bytes),
+                        std::make_shared<KvIndex>()};
+  PromptNeed need = find_policy(settings.routing_logic)->make(context, "")->needs().prompt;
+  return need == PromptNeed::tokens || need == PromptNeed::tokens_or_text;
+}
+
+class Checker {
+ public:
+  Checker(const Configuration& configuration, std::shared_ptr<const http::TlsContext> tls)
+      : configuration_(configuration),
+        settings_(configuration.settings),
+        client_(resolver_, tls),
+        access_{client_, settings_.engine_api_key, tls} {}
+
+  Task<> run() {
+    const std::string& file = configuration_.file_path();
+    report({ok, "options",
+            fmt::format("valid{}; the policy is {}", file.empty() ? "" : ", with " + file,
+                        settings_.routing_logic)});
+    for (const std::string& text : configuration_.warnings) report({warning, "options", text});
+    if (settings_.discovery.mode == DiscoveryMode::kubernetes) {
+      co_await check_engines(co_await list_cluster());
+    } else {
+      co_await check_engines(static_engines(settings_.discovery.static_list));
+      check_aliases();
+    }
+    check_models();
+    if (policy_needs_tokens(settings_)) co_await check_tokenizers();
+  }
+
+  bool failed() const { return failed_; }
+
+ private:
+  void report(Finding finding) {
+    failed_ |= finding.grade == failure;
+    // Model names come from engines, and must not steer the terminal.
+    std::ranges::replace_if(finding.text, [](unsigned char c) { return c < ' '; }, '?');
+    std::string_view grade = finding.grade == ok        ? "ok"
+                             : finding.grade == warning ? "warn"
+                                                        : "FAIL";
+    fmt::print("{:<5} {:<10} {}\n", grade, finding.topic, finding.text);
+    std::fflush(stdout);
+  }
+
+  Task<std::vector<StaticEngine>> list_cluster() {
+    std::vector<StaticEngine> engines;
+    if (Result<> usable = check_kubernetes_access(settings_.kubernetes); !usable) {
+      report({failure, "cluster", usable.error()});
+      co_return engines;
+    }
+    auto discovery =
+        kubernetes_discovery_factory(settings_.kubernetes, fleet_)(access_, settings_.discovery);
+    TaskGroup task;
+    task.spawn(discovery->run(task.cancellation()));
+    co_await wait_until(
+        [&] { return !discovery->trouble() && !fleet_.snapshot()->awaiting_models; },
+        kClusterPatience);
+    std::optional<std::string> trouble = discovery->trouble();
+    co_await task.stop();
+    SharedSnapshot found = fleet_.snapshot();
+    for (const Member& member : found->members) engines.push_back({*member.spec});
+    std::string count = fmt::format("ready engines that answer in namespace {}: {}",
+                                    settings_.kubernetes.namespace_name, engines.size());
+    report({trouble           ? failure
+            : engines.empty() ? warning
+                              : ok,
+            "cluster", trouble.value_or(count)});
+    co_return engines;
+  }
+
+  Task<> inspect_into(EngineInspection& result, StaticEngine engine) {
+    result = co_await inspect_engine(std::move(engine), settings_.discovery.health_checks, access_,
+                                     resolver_);
+  }
+
+  // Leaves the fleet with what really answered.
+  Task<> check_engines(std::vector<StaticEngine> engines) {
+    std::vector<EngineInspection> results(engines.size());
+    TaskGroup inspections;
+    for (size_t i = 0; i < engines.size(); ++i) {
+      inspections.spawn(inspect_into(results[i], engines[i]));
+    }
+    co_await inspections.join();
+    Membership membership;
+    for (EngineInspection& result : results) {
+      for (Finding& finding : result.findings) report(std::move(finding));
+      membership.engines.push_back(std::move(result.spec));
+    }
+    fleet_.set_membership(std::move(membership));
+  }
+
+  size_t engines_of(std::string_view model) const {
+    const ModelPool* pool = fleet_.snapshot()->find_model(model);
+    return pool == nullptr ? 0 : pool->candidates->size();
+  }
+
+  void check_aliases() {
+    for (const auto& [alias, model] : static_aliases(settings_.discovery.static_list)) {
+      bool is_served = engines_of(model) > 0;
+      bool is_expected = std::ranges::count(settings_.discovery.expected_models, model) > 0;
+      report({is_served || is_expected ? ok : failure, "alias",
+              alias + " stands for " + model + (is_served ? "" : ", which no engine serves")});
+    }
+  }
+
+  void check_models() {
+    const std::vector<std::string>& expected = settings_.discovery.expected_models;
+    std::set<std::string> names(expected.begin(), expected.end());
+    SharedSnapshot fleet = fleet_.snapshot();
+    for (const auto& [name, pool] : fleet->models) names.insert(name);
+    for (const std::string& name : names) {
+      size_t count = engines_of(name);
+      report({count > 0 ? ok : warning, "model",
+              fmt::format("{} has {} engine{}", name, count, count == 1 ? "" : "s")});
+    }
+  }
+
+  Task<> check_tokenizers() {
+    Tokenizers tokenizers(settings_.tokenizers, settings_.engine_api_key, client_);
+    tokenizers.set_enabled(true);
+    tokenizers.follow(fleet_.snapshot());
+    TaskGroup task;
+    task.spawn(tokenizers.run(task.cancellation()));
+    auto is_loading = [](const TokenizerStatus& status) { return status.source == "loading"; };
+    co_await wait_until([&] { return std::ranges::none_of(tokenizers.status(), is_loading); },
+                        kTokenizerPatience);
+    for (const TokenizerStatus& status : tokenizers.status()) {
+      bool is_local = !is_loading(status) && status.source != "engine";
+      report({is_local ? ok : warning, "tokenizer",
+              fmt::format("{}: {} ({})", status.model, status.source, status.detail)});
+    }
+    co_await task.stop();
+  }
+
+  const Configuration& configuration_;
+  const Settings& settings_;
+  http::Resolver resolver_;
+  http::Client client_;
+  EngineAccess access_;
+  Fleet fleet_;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+int run_check(flags::Arguments arguments) {
+  auto startup = load_settings(arguments);
+  if (!startup) return flags::report("warmroute check", startup.error());
+  if (startup->printout) {
+    std::fputs(startup->printout->c_str(), stdout);
+    return 0;
+  }
+  auto tls = engine_tls(startup->configuration.settings);
+  if (!tls) return flags::report("warmroute check", {1, tls.error()});
+  // The report says all that the log would.
+  log::configure({.level = log::Level::critical});
+  Loop loop;
+  Checker checker(startup->configuration, *tls);
+  loop.run(checker.run());
+  return checker.failed() ? kExitUnreachable : 0;
+}
+
+}  // namespace warmroute
