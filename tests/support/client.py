@@ -1,6 +1,5 @@
 """A client that sends exactly what it is told, and hides nothing of the reply."""
 
-import io
 import json
 import socket
 from collections.abc import Iterator
@@ -91,7 +90,7 @@ class Connection:
         self.authority = wire.authority(host, port)
         self.socket = socket.create_connection((host, port), PATIENCE_S)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.stream = io.BufferedReader(socket.SocketIO(self.socket, "r"))
+        self.stream = self.socket.makefile("rb")
 
     def encode(
         self, method: str, target: str, body: Any = None, headers: wire.Fields = ()

@@ -1,0 +1,167 @@
+"""A real kube-apiserver and etcd on loopback, with RBAC on. There is no kubelet and there are no
+controllers, so the caller writes each pod's status."""
+
+import contextlib
+import http.client
+import json
+import secrets
+import socket
+import ssl
+import subprocess
+from pathlib import Path
+
+from support import kubernetes
+from support.certificates import Authority
+from support.kubernetes import NAMESPACE, Manifest, ServiceAccount
+from support.metrics import Metrics
+from support.process import ROOT, Process
+from support.wait import PATIENCE_S, wait_for
+
+CORE = f"/api/v1/namespaces/{NAMESPACE}"
+RBAC = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{NAMESPACE}"
+
+# The Roles that production-stack gives its router.
+_READ = ["get", "watch", "list"]
+CHART_PODS_ROLE = {"resources": ["pods"], "verbs": [*_READ, "patch"]}
+CHART_SERVICES_ROLE = CHART_PODS_ROLE | {"resources": ["pods", "services", "endpoints"]}
+OPERATOR_ROLE = {"resources": ["pods"], "verbs": _READ}
+
+
+class ApiError(Exception):
+    pass
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class ControlPlane:
+    def __init__(self, folder: Path) -> None:
+        installer = ROOT / "scripts" / "kubernetes-server"
+        self._programs = Path(subprocess.check_output(installer, text=True).strip())
+        self._folder = folder
+        self.authority = Authority(folder / "authority")
+        self.port = _free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self._admin = ssl.create_default_context(cafile=self.authority.certificate)
+        self._admin.load_cert_chain(*self.authority.issue(subject="/O=system:masters/CN=admin"))
+        self._certificate, self._key = self.authority.issue()
+        self._etcd_url = f"http://127.0.0.1:{_free_port()}"
+        self._etcd = self._start_etcd()
+        self._server: Process | None = None
+        try:
+            self.start_server()
+            self.call("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+            self.create("serviceaccounts", {"metadata": {"name": "default"}})
+        except BaseException:
+            self.stop()
+            raise
+
+    def start_server(self) -> None:
+        flags = {
+            "bind-address": "127.0.0.1",
+            "advertise-address": "127.0.0.1",
+            "secure-port": self.port,
+            "etcd-servers": self._etcd_url,
+            "authorization-mode": "RBAC",
+            "endpoint-reconciler-type": "none",
+            "service-cluster-ip-range": "10.0.0.0/24",
+            "tls-cert-file": self._certificate,
+            "tls-private-key-file": self._key,
+            "client-ca-file": self.authority.certificate,
+            "service-account-issuer": self.url,
+            "service-account-key-file": self._certificate,
+            "service-account-signing-key-file": self._key,
+        }
+        self._server = self._start("kube-apiserver", flags)
+        wait_for(self._is_ready, "kube-apiserver", 4 * PATIENCE_S)
+
+    def kill_server(self) -> None:
+        if self._server:
+            self._server.kill()
+
+    def stop(self) -> None:
+        self.kill_server()
+        self._etcd.kill()
+
+    def call(self, method: str, path: str, body: Manifest | None = None) -> Manifest:
+        """As the cluster's administrator."""
+        return dict(json.loads(self._request(method, path, body)))
+
+    def metrics(self) -> Metrics:
+        return Metrics(self._request("GET", "/metrics"))
+
+    def _request(self, method: str, path: str, body: Manifest | None = None) -> str:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self._admin, timeout=PATIENCE_S
+        )
+        with contextlib.closing(connection):
+            content = None if body is None else json.dumps(body)
+            connection.request(method, path, content, {"Content-Type": kind})
+            reply = connection.getresponse()
+            text = reply.read().decode()
+        if reply.status >= 300:
+            raise ApiError(f"{method} {path}: {reply.status} {text}")
+        return text
+
+    def create(self, plural: str, manifest: Manifest) -> None:
+        self.call("POST", f"{CORE}/{plural}", manifest)
+
+    def patch(self, path: str, change: Manifest) -> None:
+        self.call("PATCH", f"{CORE}/{path}", change)
+
+    def add_pod(self, name: str, ip: str, **labels: str) -> None:
+        manifest = kubernetes.pod(name, ip, **labels)
+        # With a node, a deleted pod stays as terminating for its grace period.
+        manifest["spec"]["nodeName"] = "node"
+        self.create("pods", manifest)
+        self.patch(f"pods/{name}/status", {"status": manifest["status"]})
+
+    def delete(self, path: str, grace_s: int = 0) -> None:
+        self.call("DELETE", f"{CORE}/{path}?gracePeriodSeconds={grace_s}")
+
+    def grant(self, role: Manifest, kind: str, name: str) -> None:
+        metadata = {"metadata": {"name": name}}
+        self.call("POST", f"{RBAC}/roles", metadata | {"rules": [role | {"apiGroups": [""]}]})
+        subject = {"kind": kind, "name": name}
+        binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": name}}
+        self.call("POST", f"{RBAC}/rolebindings", metadata | binding)
+
+    def service_account(self, role: Manifest) -> ServiceAccount:
+        name = f"router-{secrets.token_hex(4)}"
+        self.grant(role, "ServiceAccount", name)
+        token = self.issue_token(name)
+        return ServiceAccount(self._folder / name, self.port, self.authority.certificate, token)
+
+    def issue_token(self, account: str) -> str:
+        """Makes the account, which must not exist."""
+        self.create("serviceaccounts", {"metadata": {"name": account}})
+        issued = self.call("POST", f"{CORE}/serviceaccounts/{account}/token", {"spec": {}})
+        return str(issued["status"]["token"])
+
+    def _start_etcd(self) -> Process:
+        peer_url = f"http://127.0.0.1:{_free_port()}"
+        flags = {
+            "data-dir": self._folder / "etcd",
+            "listen-client-urls": self._etcd_url,
+            "advertise-client-urls": self._etcd_url,
+            "listen-peer-urls": peer_url,
+            "initial-advertise-peer-urls": peer_url,
+            "initial-cluster": f"default={peer_url}",
+        }
+        return self._start("etcd", flags)
+
+    def _start(self, program: str, flags: Manifest) -> Process:
+        return Process([self._programs / program, *(f"--{k}={v}" for k, v in flags.items())])
+
+    def _is_ready(self) -> bool:
+        assert self._server and self._server.popen.poll() is None, (
+            self._server and self._server.logs
+        )
+        try:
+            self._request("GET", "/readyz")
+        except (OSError, ApiError):
+            return False
+        return True
