@@ -29,11 +29,14 @@ class KubernetesDiscovery final : public Discovery {
   }
 
   Task<> run(Cancellation& stop) override {
+    // The tracker stops last, since a watcher may hand it one more event.
+    TaskGroup tracking;
+    tracking.spawn(tracker_.run(tracking.cancellation()));
     TaskGroup tasks;
-    tasks.spawn(tracker_.run(stop));
     tasks.spawn(write_sleep_labels(stop));
     for (Watcher& watcher : watchers_) tasks.spawn(watcher.run(stop));
     co_await tasks.join();
+    co_await tracking.stop();
   }
 
   void on_sleep_changed(const std::string& name, bool asleep) override {
