@@ -1,0 +1,1 @@
+warmroute_tests(sim warmroute_sim)
