@@ -9,7 +9,6 @@ import struct
 import wave
 
 import pytest
-
 from support.client import CHAT, Client, chat_body, multipart
 from support.process import run_warmroute
 from support.wait import wait_for, wait_until_equal

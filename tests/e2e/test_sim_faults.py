@@ -4,7 +4,6 @@ import json
 import time
 
 import pytest
-
 from support.wait import wait_for
 
 

@@ -58,10 +58,10 @@ TEST(SimJob, SharesNoBlockAcrossSaltsOrAdapters) {
 
 TEST(SimChatTemplate, StartsTheNextTurnWithThePromptAndTheAnswer) {
   const Job first(kModel, "", chat(R"({"messages":[{"role":"user","content":"Hello"}]})"), 9);
-  const Tokens second = chat(R"({"messages":[{"role":"user","content":"Hello"},)"
-                             R"({"role":"assistant","content":")" +
-                             kModel.tokenizer.decode(first.output()) +
-                             R"("},{"role":"user","content":"More"}]})");
+  const Tokens second =
+      chat(R"({"messages":[{"role":"user","content":"Hello"},)"
+           R"({"role":"assistant","content":")" +
+           kModel.tokenizer.decode(first.output()) + R"("},{"role":"user","content":"More"}]})");
   EXPECT_TRUE(starts_with(second, first.tokens()));
 }
 
@@ -72,7 +72,9 @@ TEST(SimChatTemplate, LeavesTheFinalMessageOpenWhenAsked) {
 }
 
 TEST(SimPrompts, ReadsEveryFormOfCompletionPrompt) {
-  auto prompts = [](std::string_view raw) { return plain_prompts(kModel.tokenizer, JsonValue(raw)); };
+  auto prompts = [](std::string_view raw) {
+    return plain_prompts(kModel.tokenizer, JsonValue(raw));
+  };
   EXPECT_EQ(prompts(R"("ab")"), std::vector<Tokens>(1, encoded("ab")));
   EXPECT_EQ(prompts("[7,8]"), std::vector<Tokens>(1, Tokens{7, 8}));
   EXPECT_EQ(prompts(R"(["ab",[9]])"), (std::vector<Tokens>{encoded("ab"), {9}}));
