@@ -1,0 +1,23 @@
+"""Real vLLMs, which start once and only if a test asks for them."""
+
+import contextlib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from support.vllm import Vllm
+
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+OTHER_MODEL = "distilbert/distilgpt2"
+TOOL_TEMPLATE = Path(__file__).with_name("tool_template.jinja")
+
+
+@pytest.fixture(scope="session")
+def vllms():
+    """Two engines of a chat model, and one with another tokenizer, template and block size."""
+    with contextlib.ExitStack() as stack:
+        pair = [stack.enter_context(Vllm(CHAT_MODEL, 32, "--max-model-len", 4096)) for _ in "ab"]
+        other = stack.enter_context(Vllm(OTHER_MODEL, 64, "--chat-template", TOOL_TEMPLATE))
+        for engine in [*pair, other]:
+            engine.wait_until_ready()
+        yield SimpleNamespace(pair=pair, other=other, other_template=TOOL_TEMPLATE)

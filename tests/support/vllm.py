@@ -1,0 +1,65 @@
+"""A real vLLM on the CPU, with every port on loopback."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+from support.client import Client
+from support.process import Process
+
+START_PATIENCE_S = 900.0
+
+# Unlike other tests' processes, these and their routers may reach the Hub.
+HUB_ENVIRONMENT = {
+    "HF_HUB_OFFLINE": "0",
+    "HF_HOME": str(Path.home() / ".cache" / "huggingface"),
+} | {name: value for name, value in os.environ.items() if name.startswith("HF_")}
+
+_ENVIRONMENT = HUB_ENVIRONMENT | {
+    "VLLM_TARGET_DEVICE": "cpu",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_ENABLE_RESPONSES_API_STORE": "1",
+    "VLLM_SERVER_DEV_MODE": "1",
+    # One thread, no worker process and no compiler: several engines share a small machine.
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "OMP_NUM_THREADS": "1",
+    "TORCHDYNAMO_DISABLE": "1",
+}
+
+# For "tcp://*:0" vLLM binds a free port of VLLM_HOST_IP.
+_EVENTS = {"enable_kv_cache_events": True, "endpoint": "tcp://*:0"}
+
+# The `vllm` command looks for a package of that name, which vllm-cpu is not.
+_COMMAND = [
+    *(sys.executable, "-m", "vllm.entrypoints.openai.api_server"),
+    *("--host", "127.0.0.1", "--port", "0", "--enforce-eager"),
+    *("--kv-cache-memory-bytes", "400000000", "--max-num-seqs", "4"),
+    *("--enable-prompt-tokens-details", "--enable-scale-out"),
+    *("--enable-auto-tool-choice", "--tool-call-parser", "hermes"),
+    *("--kv-events-config", json.dumps(_EVENTS)),
+]
+
+
+class Vllm(Process, Client):
+    """Starts in the background, so that several can start together. Call wait_until_ready()."""
+
+    def __init__(self, model: str, block_size: int, *flags: object) -> None:
+        self.model, self.block_size = model, block_size
+        command = [*_COMMAND, "--model", model, "--block-size", block_size, *flags]
+        Process.__init__(self, command, _ENVIRONMENT)
+
+    def wait_until_ready(self) -> None:
+        self.wait_for_log("Application startup complete", START_PATIENCE_S)
+        sockets = psutil.Process(self.pid).net_connections("tcp")
+        [port] = [each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN]
+        Client.__init__(self, f"http://127.0.0.1:{port}")
+
+    @property
+    def events_endpoint(self) -> str:
+        return str(self.get("/kv_event_sources").json()["0"]["endpoint"])
