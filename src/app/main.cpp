@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "app/check.h"
+#include "app/demo.h"
 #include "app/process.h"
 #include "app/serve.h"
 #include "prompt/tokenize_command.h"
@@ -17,6 +18,7 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
+    {"demo", run_demo},
     {"check", run_check},
     {"sim-engine", run_sim_engine},
     {"tokenize", run_tokenize},
