@@ -15,23 +15,13 @@ namespace {
 constexpr int kHashShift = 33;
 constexpr uint64_t kEndsPrompt = uint64_t{1} << 32;
 constexpr uint32_t kSlotMask = 0xffff;
-constexpr uint32_t kNoHolder = 0;
 constexpr size_t kEntriesPerBucket = 8;
 
 // The bucket comes from the hash's high bits, and this from its low ones.
 uint64_t hash_bits(const TextChunk& chunk) { return (chunk.hash | 1) << kHashShift; }
 
 uint32_t holder_bits(const Engine& engine) {
-  if (engine.slot > kSlotMask) return kNoHolder;
-  return static_cast<uint32_t>(engine.serial % 0xffff + 1) << 16 | engine.slot;
-}
-
-std::vector<uint32_t> holders_by_slot(const Candidates& candidates) {
-  std::vector<uint32_t> holders(candidates.slot_limit(), kNoHolder);
-  for (const Candidate& candidate : candidates) {
-    holders[candidate.engine->slot] = holder_bits(*candidate.engine);
-  }
-  return holders;
+  return static_cast<uint32_t>(engine.serial << 16 | engine.slot);
 }
 
 }  // namespace
@@ -72,17 +62,16 @@ void PrefixIndex::look_up(RequestFacts& facts, const Candidates& candidates) con
   facts.next_turn = false;
   for (const TextChunk& chunk : facts.text) __builtin_prefetch(&bucket_for(chunk));
 
-  std::vector<uint32_t> holders;
   // Longest first. A miss does not end the search: prompts of other lengths keep other cuts.
   for (auto chunk = facts.text.rbegin(); chunk != facts.text.rend(); ++chunk) {
     for (const std::atomic<uint64_t>& place : bucket_for(*chunk).entries) {
       const uint64_t entry = place.load(std::memory_order_relaxed);
       if ((entry ^ hash_bits(*chunk)) >> kHashShift != 0) continue;
-      if (holders.empty()) holders = holders_by_slot(candidates);
       const EngineSlot slot = entry & kSlotMask;
-      if (slot >= holders.size() || holders[slot] != static_cast<uint32_t>(entry)) continue;
+      const Engine* engine = candidates.in_slot(slot);
+      if (engine == nullptr || holder_bits(*engine) != static_cast<uint32_t>(entry)) continue;
       if (facts.matched.empty()) {
-        facts.matched.resize(holders.size());
+        facts.matched.resize(candidates.slot_limit());
         facts.next_turn = (entry & kEndsPrompt) != 0 && chunk != facts.text.rbegin();
       }
       facts.matched[slot] = std::max(facts.matched[slot], chunk->end);
@@ -91,8 +80,8 @@ void PrefixIndex::look_up(RequestFacts& facts, const Candidates& candidates) con
 }
 
 void PrefixIndex::record(std::span<const TextChunk> chunks, const Engine& engine) {
+  if (engine.slot > kSlotMask) return;
   const uint32_t holder = holder_bits(engine);
-  if (holder == kNoHolder) return;
   for (const TextChunk& chunk : chunks) {
     const bool ends_prompt = &chunk == &chunks.back();
     // A shared "You are a helpful assistant." saves too little to gather chats on one engine.

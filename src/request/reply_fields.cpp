@@ -41,7 +41,7 @@ bool ends_count(char c) { return c == ',' || c == '}' || is_json_space(c); }
 }  // namespace
 
 bool ReplyFields::may_learn_from(std::string_view document) const {
-  if (response_id_.empty() && find_word(document, kResponseIdStart) != std::string_view::npos) {
+  if (wants_id() && find_word(document, kResponseIdStart) != std::string_view::npos) {
     return true;
   }
   constexpr std::string_view kKey = "usage\"";
@@ -103,7 +103,7 @@ void ReplyFields::read_punctuation(char c) {
 void ReplyFields::start_value(char c) {
   const Scope scope = scopes_[depth_ - 1];
   const Scope inner = c == '{' ? scope_for_key() : Scope::ignored;
-  const bool is_id = c == '"' && token_ == "id" && response_id_.empty() &&
+  const bool is_id = c == '"' && token_ == "id" && wants_id() &&
                      (scope == Scope::root || scope == Scope::envelope);
   count_ = c >= '0' && c <= '9' ? count_for_key() : Count::none;
   token_.clear();

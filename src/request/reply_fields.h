@@ -26,6 +26,8 @@ class ReplyFields {
  public:
   void start_document();
   void feed(std::string_view piece);
+  // Between documents, whether or not the last one was fed.
+  void end_document() { documents_for_id_ -= documents_for_id_ > 0 ? 1 : 0; }
   // False only if this whole document would change nothing. Much faster than feeding it.
   bool may_learn_from(std::string_view document) const;
 
@@ -37,6 +39,7 @@ class ReplyFields {
   enum class Scope : uint8_t { ignored, root, envelope, usage, details };
   enum class Count : uint8_t { none, input, output, cached, cache_read, cache_written };
 
+  bool wants_id() const { return documents_for_id_ > 0 && response_id_.empty(); }
   void read_punctuation(char c);
   void start_value(char c);
   void finish_token();
@@ -47,6 +50,7 @@ class ReplyFields {
   State state_ = State::start;
   bool expects_value_ = false;
   uint8_t depth_ = 0;
+  uint8_t documents_for_id_ = 8;  // a Responses stream opens with its id
   std::array<Scope, 4> scopes_{};
   Count count_ = Count::none;
   JsonSkip skip_;

@@ -21,6 +21,12 @@ uint32_t ReplyScanner::feed(std::string_view piece) {
 
 void ReplyScanner::read_line(std::string_view text, bool ends) {
   constexpr std::string_view kDataName = "data:";
+  // The usual event comes whole, and holds nothing of interest.
+  if (ends && line_ == Line::blank && text.starts_with(kDataName) &&
+      !fields_.may_learn_from(text)) {
+    line_ = Line::data;
+    return;
+  }
   while (!text.empty() && (line_ == Line::blank || line_ == Line::naming_data)) {
     const char c = text.front();
     text.remove_prefix(1);
@@ -29,14 +35,13 @@ void ReplyScanner::read_line(std::string_view text, bool ends) {
     if (line_ == Line::other || name_bytes_ < kDataName.size()) continue;
 
     line_ = Line::data;
-    // The usual event comes whole, and holds nothing of interest.
-    if (ends && !fields_.may_learn_from(text)) return;
     fields_.start_document();
   }
   if (line_ == Line::data) fields_.feed(text);
 }
 
 bool ReplyScanner::end_line() {
+  if (line_ == Line::data) fields_.end_document();
   const bool blank = line_ == Line::blank;
   const bool completed = blank && event_has_data_;
   event_has_lines_ = !blank;

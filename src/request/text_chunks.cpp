@@ -20,7 +20,9 @@ constexpr std::string_view kPromptKeys[] = {"system", "instructions", "messages"
                                             "text_1", "documents",    "text_2"};
 
 // Members that hold none of the prompt's text, or that clients change from turn to turn.
-constexpr std::string_view kIgnoredKeys[] = {"role", "type", "id", "status", "cache_control"};
+bool is_ignored(std::string_view key) {
+  return key == "role" || key == "type" || key == "id" || key == "status" || key == "cache_control";
+}
 
 // Claude Code starts its system prompt with this block, which differs in every request and which
 // vLLM drops.
@@ -83,7 +85,7 @@ class Chunker {
   uint64_t next_spaced_ = 0;
   std::vector<TextChunk> spaced_;
   LastChunks<16> message_ends_;
-  LastChunks<24> last_;
+  LastChunks<32> last_;
 };
 
 bool starts_token_ids(std::string_view text) {
@@ -97,7 +99,7 @@ bool take_string(std::string_view& text, Chunker& chunker) {
   text = skip_json_space(text);
   if (!text.starts_with(':')) {
     if (!string.escaped().starts_with(kBillingBlock)) chunker.add_text(string.escaped());
-  } else if (std::ranges::find(kIgnoredKeys, string.escaped()) != std::end(kIgnoredKeys)) {
+  } else if (is_ignored(string.escaped())) {
     text = skip_json_space(text.substr(1));
     take_json_value(text);
   }

@@ -155,6 +155,22 @@ size_t plain_skip(char opener, std::string_view text) {
   return 0;
 }
 
+TEST(JsonSkip, CountsBackslashesAfterLongPlainText) {
+  for (JsonSkipKernel kernel : json_skip_kernels()) {
+    for (size_t plain = 0; plain < 1200; plain += 7) {
+      for (size_t run : {1, 2, 300, 301}) {
+        const std::string text = std::string(plain, 'a') + std::string(run, '\\') + "\"a\"";
+        for (size_t cut : {size_t{0}, plain + run}) {
+          JsonSkip skip = JsonSkip::after('"');
+          ASSERT_EQ(kernel(skip, text.data(), text.data() + cut), nullptr);
+          const char* end = kernel(skip, text.data() + cut, text.data() + text.size());
+          ASSERT_EQ(end - text.data(), plain_skip('"', text)) << plain << " " << run;
+        }
+      }
+    }
+  }
+}
+
 TEST(JsonSkip, EveryKernelAgreesWithAPlainLoopUnderAnySplit) {
   std::mt19937 random(2);
   for (int round = 0; round < 6000; ++round) {
