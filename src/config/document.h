@@ -32,6 +32,6 @@ std::string plain_text(std::string_view bytes);
 
 // These take plain text.
 Result<DocumentNode, DocumentError> parse_yaml(const std::string& text);
-Result<DocumentNode, DocumentError> parse_json(const std::string& text);
+Result<DocumentNode, DocumentError> parse_json(const std::string& saved);
 
 }  // namespace warmroute

@@ -47,6 +47,30 @@ DocumentNode convert(JsonValue value, int depth, LineCounter& lines) {
   return node;
 }
 
+// The length of the comment that `text` starts with, or 0. An unclosed one is left to the parser.
+size_t comment_length(std::string_view text) {
+  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
+  size_t close = text.starts_with("/*") ? text.find("*/", 2) : std::string_view::npos;
+  return close == std::string_view::npos ? 0 : close + 2;
+}
+
+// Editors allow comments and a comma after the last item. Spaces in their place keep the lines.
+std::string without_comments_and_last_commas(std::string text) {
+  char* last_token = nullptr;
+  for (size_t at = 0; at < text.size(); ++at) {
+    for (size_t i = at + comment_length(std::string_view(text).substr(at)); i-- > at;) {
+      if (text[i] != '\n') text[i] = ' ';
+    }
+    char c = text[at];
+    if (c == ' ' || c == '\t' || c == '\n') continue;
+    if ((c == '}' || c == ']') && last_token != nullptr && *last_token == ',') *last_token = ' ';
+    last_token = &text[at];
+    if (c != '"') continue;
+    for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+  }
+  return text;
+}
+
 // Without the library's error number and position, nor its echo of the text, which may be secret.
 std::string cause_of(std::string_view what) {
   if (size_t dash = what.find(" - "); dash != std::string_view::npos) what.remove_prefix(dash + 3);
@@ -55,7 +79,8 @@ std::string cause_of(std::string_view what) {
 
 }  // namespace
 
-Result<DocumentNode, DocumentError> parse_json(const std::string& text) {
+Result<DocumentNode, DocumentError> parse_json(const std::string& saved) {
+  std::string text = without_comments_and_last_commas(saved);
   LineCounter lines(text.data());
   try {
     std::ignore = nlohmann::json::parse(text);
