@@ -21,6 +21,7 @@ struct Holding {
 struct Run {
   std::vector<uint64_t> hashes;              // empty while the run is unused
   absl::InlinedVector<Holding, 1> holdings;  // sorted by holder
+  uint64_t prompt_ends = 0;
   RunId parent = kNoRun;
   uint32_t children = 0;
   uint8_t parent_offset = 0;
@@ -104,6 +105,7 @@ struct BlockTree::Runs {
       blocks -= run.hashes.size();
       run.hashes = std::vector<uint64_t>();
       run.holdings.shrink_to_fit();
+      run.prompt_ends = 0;
       ++run.generation;
       unused.push_back(id);
       id = run.parent;
@@ -117,13 +119,17 @@ BlockTree::~BlockTree() = default;
 
 size_t BlockTree::size() const { return runs_->blocks; }
 
-void BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const {
+bool BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const {
   // Holders that have every block so far are at the front of `out`, in order.
   out.clear();
   thread_local std::vector<Reach> stopped;
   stopped.clear();
   uint32_t depth = 0;
+  size_t first_prompt_end = hashes.size();
   runs_->walk(hashes, [&](RunId, const Run& run, uint32_t length) {
+    if (uint64_t ends = run.prompt_ends & mask_of(0, length)) {
+      first_prompt_end = std::min<size_t>(first_prompt_end, depth + std::countr_zero(ends) + 1);
+    }
     if (depth == 0) {
       for (const Holding& holding : run.holdings) out.push_back({holding.holder});
     }
@@ -150,6 +156,12 @@ void BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out)
     return going_on > 0;
   });
   out.insert(out.end(), stopped.begin(), stopped.end());
+  return first_prompt_end < hashes.size() &&
+         std::ranges::any_of(out, [&](Reach reach) { return reach.blocks >= first_prompt_end; });
+}
+
+void BlockTree::mark_end_of_prompt(BlockSpan last_span) {
+  runs_->all[last_span.run].prompt_ends |= std::bit_floor(last_span.mask);
 }
 
 std::vector<BlockSpan> BlockTree::find(std::span<const uint64_t> hashes) const {

@@ -53,14 +53,17 @@ class BlockTree {
   // Blocks in the tree, held or not.
   size_t size() const;
 
-  // Every holder that has the first of the chained `hashes`.
-  void reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const;
+  // Every holder that has the first of the chained `hashes`. True if some holder's blocks
+  // include a whole earlier prompt that is shorter than this one.
+  bool reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const;
   // The spans of as many of the first `hashes` as are in the tree.
   std::vector<BlockSpan> find(std::span<const uint64_t> hashes) const;
   // The spans of all `hashes`, which follow `parent` or start a prompt. The caller must give the
   // last span a holder before it takes any holder away.
   void insert(std::optional<BlockPlace> parent, std::span<const uint64_t> hashes,
               std::vector<BlockSpan>& out);
+
+  void mark_end_of_prompt(BlockSpan last_span);
 
   HeldMasks held(HolderId holder, RunId run) const;
   void set_held(HolderId holder, RunId run, const HeldMasks& masks);

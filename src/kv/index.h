@@ -64,7 +64,8 @@ class KvIndex {
                             std::span<const uint32_t> tokens) const;
 
   // Fills both by slot: how many of the prompt's first tokens each engine holds, and where.
-  void look_up(const PromptKeys& keys, TimePoint now, std::vector<uint32_t>& matched,
+  // True if the prompt extends one that was sent earlier, as a conversation's next turn does.
+  bool look_up(const PromptKeys& keys, TimePoint now, std::vector<uint32_t>& matched,
                std::vector<MatchDetail>& details);
 
   // The prompt was sent to this engine, which will soon hold it.

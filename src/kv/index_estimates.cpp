@@ -58,6 +58,7 @@ void KvIndex::remember(const SharedPromptKeys& keys, const Engine& engine,
     if (!state_->has_room()) return state_->refused_blocks.add(chain->hashes.size());
   }
   state_->tree.insert(std::nullopt, chain->hashes, path);
+  state_->tree.mark_end_of_prompt(path.back());
   if (target->events_live || (has_chunks && target->is_fed())) {
     TimePoint expiry = now + settings().estimate_lifetime;
     cache.shelf.expect(path, expiry);

@@ -121,14 +121,17 @@ std::optional<Anchor> anchor_of(KvIndex::State& state, EngineState& engine, Rank
     if (before.empty()) return std::nullopt;
     return Anchor{.unannounced = before};
   }
-  if (blocks.may_hide_salt || blocks.hides_adapter) {
-    if (auto seed = copy_recent().find_seed(blocks.block_tokens, blocks.contents)) {
-      return Anchor{.seed = *seed};
-    }
-    if (blocks.hides_adapter) return std::nullopt;
-  }
   std::string_view model = blocks.adapter.empty() ? engine.base_model : blocks.adapter;
-  return Anchor{.seed = chain_seed(model, blocks.cache_salt, blocks.block_tokens)};
+  uint64_t seed = chain_seed(model, blocks.cache_salt, blocks.block_tokens);
+  if (blocks.may_hide_salt || blocks.hides_adapter) {
+    for (const BlockChain* sent :
+         copy_recent().starting_with(blocks.block_tokens, blocks.contents)) {
+      bool is_same_model = sent->unsalted_seed == seed;
+      if (is_same_model != blocks.hides_adapter) return Anchor{.seed = sent->seed};
+    }
+  }
+  if (blocks.hides_adapter) return std::nullopt;
+  return Anchor{.seed = seed};
 }
 
 // Keeps the blocks before an event's as an estimate, except the last, whose name is now known.

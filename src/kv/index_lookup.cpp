@@ -40,15 +40,16 @@ void choose_ranks(std::vector<RankMatch>& matches, uint64_t prompt_hash,
   }
 }
 
-void match_blocks(const KvIndex::State& state, const PromptKeys& keys,
+bool match_blocks(const KvIndex::State& state, const PromptKeys& keys,
                   std::vector<uint32_t>& matched, std::vector<MatchDetail>& details) {
   thread_local std::vector<Reach> reaches;
   std::vector<RankMatch> rank_matches;
   uint64_t prompt_hash = 0;
+  bool extends_a_prompt = false;
   for (const BlockChain& chain : keys.chains) {
     if (chain.hashes.empty()) continue;
     prompt_hash = chain.hashes.back();
-    state.tree.reach(chain.hashes, reaches);
+    extends_a_prompt |= state.tree.reach(chain.hashes, reaches);
     for (const Reach& reach : reaches) {
       const RankCache& cache = *state.caches[reach.holder];
       uint32_t tokens = reach.blocks * chain.block_tokens;
@@ -60,6 +61,7 @@ void match_blocks(const KvIndex::State& state, const PromptKeys& keys,
     }
   }
   choose_ranks(rank_matches, prompt_hash, details);
+  return extends_a_prompt;
 }
 
 void match_chunks(const KvIndex::State& state, const PromptKeys& keys,
@@ -96,10 +98,11 @@ SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache
     std::string_view scope = renamed == state_->scopes.end() ? pool.model.name : renamed->second;
     for (BlockChain& chain : keys->chains) {
       chain.seed = chain_seed(scope, cache_salt, chain.block_tokens);
+      chain.unsalted_seed = chain_seed(scope, "", chain.block_tokens);
     }
   }
   for (BlockChain& chain : keys->chains) {
-    chain = chain_of_tokens(chain.seed, chain.block_tokens, tokens);
+    chain.hashes = chain_of_tokens(chain.seed, chain.block_tokens, tokens).hashes;
   }
   // LMCache's keys leave out the salt and the adapter, so they would match across both.
   if (has_lmcache && cache_salt.empty() && pool.model.parent.empty() && !tokens.empty()) {
@@ -110,14 +113,14 @@ SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache
   return keys;
 }
 
-void KvIndex::look_up(const PromptKeys& keys, TimePoint now, std::vector<uint32_t>& matched,
+bool KvIndex::look_up(const PromptKeys& keys, TimePoint now, std::vector<uint32_t>& matched,
                       std::vector<MatchDetail>& details) {
   expire(now);
   auto lock = state_->reading();
   matched.assign(state_->engines.size(), 0);
   details.assign(state_->engines.size(), {});
-  match_blocks(*state_, keys, matched, details);
   match_chunks(*state_, keys, matched);
+  return match_blocks(*state_, keys, matched, details);
 }
 
 }  // namespace warmroute

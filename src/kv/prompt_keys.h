@@ -13,6 +13,7 @@ struct BlockChain {
   uint32_t block_tokens = 0;
   uint64_t seed = 0;  // what precedes the first block
   std::vector<uint64_t> hashes;
+  uint64_t unsalted_seed = 0;  // the seed that the prompt would have without its salt
 };
 
 // A prompt in the forms that the index can search for. Immutable once shared.

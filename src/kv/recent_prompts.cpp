@@ -53,15 +53,16 @@ std::span<const uint64_t> RecentPrompts::find_before(uint32_t block_tokens,
   return found;
 }
 
-std::optional<uint64_t> RecentPrompts::find_seed(uint32_t block_tokens,
-                                                 std::span<const uint64_t> contents) const {
+std::vector<const BlockChain*> RecentPrompts::starting_with(
+    uint32_t block_tokens, std::span<const uint64_t> contents) const {
+  std::vector<const BlockChain*> found;
   for (const SharedPromptKeys& keys : std::views::reverse(oldest_first_)) {
     const BlockChain* chain = keys->chain_of(block_tokens);
     if (chain != nullptr && continues_with(chain->seed, chain->hashes, contents)) {
-      return chain->seed;
+      found.push_back(chain);
     }
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace warmroute

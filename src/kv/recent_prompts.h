@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,9 +18,9 @@ class RecentPrompts {
   // Empty unless some prompts have such blocks, and all of them agree.
   std::span<const uint64_t> find_before(uint32_t block_tokens,
                                         std::span<const uint64_t> contents) const;
-  // The seed of the newest prompt that starts with these contents.
-  std::optional<uint64_t> find_seed(uint32_t block_tokens,
-                                    std::span<const uint64_t> contents) const;
+  // The prompts that start with these contents, newest first.
+  std::vector<const BlockChain*> starting_with(uint32_t block_tokens,
+                                               std::span<const uint64_t> contents) const;
 
  private:
   std::vector<SharedPromptKeys> oldest_first_;

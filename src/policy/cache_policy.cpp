@@ -15,7 +15,8 @@ constexpr double kRequestsRemembered = 8;
 
 void CachePolicy::look_up(RequestFacts& facts, const Candidates& /*candidates*/,
                           TimePoint now) const {
-  if (facts.blocks) index_->look_up(*facts.blocks, now, facts.matched, facts.match_details);
+  if (!facts.blocks) return;
+  facts.next_turn = index_->look_up(*facts.blocks, now, facts.matched, facts.match_details);
 }
 
 void CachePolicy::remember(const RequestFacts& facts, const Engine& engine,
