@@ -10,6 +10,7 @@
 #include "app/serving_loops.h"
 #include "base/version.h"
 #include "config/watcher.h"
+#include "feeds/kv_feeds.h"
 #include "kubernetes/kubernetes_discovery.h"
 #include "kv/index.h"
 #include "policy/prefix_index.h"
@@ -60,6 +61,7 @@ class Router::Parts {
         watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
     fleet_.observe([this](const SharedSnapshot& snapshot) {
       kv_index_->follow(snapshot);
+      kv_feeds_.follow(snapshot);
       tokenizers_.follow(snapshot);
       placer_.follow(snapshot);
       traffic_.follow(*snapshot);
@@ -74,6 +76,12 @@ class Router::Parts {
 
   uint16_t port() const { return listener_.port(); }
   void reload() { watcher_.reload_now(); }
+
+  Result<> start_feeds() {
+    return kv_feeds_.start(
+        {placer_.needs_tokens(), find_policy(settings_.routing_logic)->is_lmcache_controller},
+        settings_.host);
+  }
 
   Task<> run(Shutdown& shutdown) {
     TaskGroup background;
@@ -114,6 +122,7 @@ class Router::Parts {
     tokenizers_.set_enabled(placer_.needs_tokens());
     log::configure(next.logging);
     settings_ = next;
+    if (auto started = start_feeds(); !started) log::error("{}", started.error());
     return {};
   }
 
@@ -148,6 +157,7 @@ class Router::Parts {
     placer_.write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
+    kv_feeds_.write_metrics(out);
     keeper_.write_metrics(out);
     watcher_.write_metrics(out);
     host_metrics_.write_metrics(out);
@@ -166,7 +176,8 @@ class Router::Parts {
   FleetKeeper keeper_;
   Traffic traffic_{settings_.proxy.request_stats_window};
   Tokenizers tokenizers_{settings_.tokenizers, settings_.engine_api_key, client_};
-  std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>();
+  std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>(settings_.kv.index);
+  KvFeeds kv_feeds_{*kv_index_, settings_.kv};
   Placer placer_;
   Forwarder forwarder_;
   Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits.max_body_bytes};
@@ -184,6 +195,7 @@ Result<std::unique_ptr<Router>> Router::open(Configuration configuration) {
   auto listener = http::Listener::open(settings.host, settings.port);
   if (!listener) return fail(listener.error());
   auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*listener), *tls);
+  if (auto started = parts->start_feeds(); !started) return fail(started.error());
   return std::unique_ptr<Router>(new Router(std::move(parts)));
 }
 

@@ -12,6 +12,7 @@ flags::Table option_table(Settings& settings) {
   add_kubernetes_options(table, settings.kubernetes);
   add_routing_options(table, settings);
   add_tokenizer_options(table, settings.tokenizers);
+  add_kv_options(table, settings.kv);
   add_logging_options(table, settings);
   add_serving_options(table, settings);
   add_unbuilt_options(table, settings);

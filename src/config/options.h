@@ -16,6 +16,7 @@ void add_discovery_options(flags::Table& table, DiscoverySettings& settings);
 void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings);
 void add_routing_options(flags::Table& table, Settings& settings);
 void add_tokenizer_options(flags::Table& table, TokenizerSettings& settings);
+void add_kv_options(flags::Table& table, KvSettings& settings);
 void add_logging_options(flags::Table& table, Settings& settings);
 void add_unbuilt_options(flags::Table& table, Settings& settings);
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "config/unbuilt_features.h"
 #include "discovery/settings.h"
+#include "feeds/settings.h"
 #include "http/server_limits.h"
 #include "kubernetes/settings.h"
 #include "policy/queue_settings.h"
@@ -42,6 +43,7 @@ struct Settings {
   PolicySettings policy;
   QueueSettings queue;
   TokenizerSettings tokenizers;
+  KvSettings kv;
 
   std::string yaml_config_path;
   std::string json_config_path;

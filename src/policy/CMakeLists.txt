@@ -1,2 +1,2 @@
 find_package(OpenSSL REQUIRED)
-warmroute_library(policy PUBLIC warmroute_fleet warmroute_request PRIVATE OpenSSL::Crypto)
+warmroute_library(policy PUBLIC warmroute_kv warmroute_request PRIVATE OpenSSL::Crypto)

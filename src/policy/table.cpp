@@ -1,6 +1,8 @@
 #include "policy/table.h"
 
 #include "policy/disaggregated.h"
+#include "policy/kv_aware.h"
+#include "policy/load_aware.h"
 #include "policy/prefix_aware.h"
 #include "policy/priority.h"
 #include "policy/round_robin.h"
@@ -13,6 +15,8 @@ constexpr PolicyEntry kPolicies[] = {
     {"roundrobin", make_round_robin},
     {"session", make_session},
     {"prefixaware", make_prefix_aware},
+    {"kvaware", make_kv_aware, true},
+    {"loadaware", make_load_aware, true},
     {"priority", make_priority},
     {"disaggregated_prefill", make_disaggregated_prefill},
     {"disaggregated_prefill_orchestrated", make_orchestrated_prefill},

@@ -1,0 +1,61 @@
+#include "policy/load_aware.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "policy/cache_policy.h"
+#include "policy/session_ring.h"
+
+namespace warmroute {
+namespace {
+
+class LoadAware : public CachePolicy {
+ public:
+  explicit LoadAware(const PolicyContext& context)
+      : CachePolicy(context.kv_index), beta_(context.settings.loadaware_beta) {}
+
+  Decision choose(const RequestFacts& facts, const Candidates& candidates,
+                  TimePoint /*now*/) override {
+    uint32_t longest_match = 0;
+    double total_load = 0;
+    for (const Candidate& candidate : candidates) {
+      longest_match = std::max(longest_match, facts.matched_on(*candidate.engine));
+      total_load += candidate.engine->in_flight();
+    }
+    if (longest_match == 0) return fallback_.choose(facts, candidates);
+
+    size_t best = best_of(facts, candidates, total_load / static_cast<double>(candidates.size()));
+    const Engine& engine = *candidates[best].engine;
+    return {.engine = best,
+            .reason = facts.matched_on(engine) == longest_match ? "prefix" : "spill",
+            .rank = rank_for(facts, engine)};
+  }
+
+ private:
+  size_t best_of(const RequestFacts& facts, const Candidates& candidates, double mean_load) const {
+    double tokens = std::max(facts.prompt_tokens, 1U);
+    size_t best = 0;
+    double best_score = -std::numeric_limits<double>::infinity();
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const Engine& engine = *candidates[i].engine;
+      double score = std::min<double>(facts.matched_on(engine), tokens) / tokens -
+                     beta_ * (engine.in_flight() - mean_load) / std::max(1.0, mean_load);
+      if (score > best_score) {
+        best_score = score;
+        best = i;
+      }
+    }
+    return best;
+  }
+
+  const double beta_;
+  SessionFallback fallback_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_load_aware(const PolicyContext& context, std::string_view /*model*/) {
+  return std::make_unique<LoadAware>(context);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "policy/table.h"
+
+namespace warmroute {
+
+// Takes the highest score, and the smallest URL on a tie:
+//   matched tokens / prompt tokens - beta * (in flight - mean in flight) / max(1, mean in flight)
+// If no engine holds any of the prompt, the session decides.
+std::unique_ptr<Policy> make_load_aware(const PolicyContext& context, std::string_view model);
+
+}  // namespace warmroute
