@@ -145,6 +145,7 @@ class ControlPlane:
         peer_url = f"http://127.0.0.1:{_free_port()}"
         flags = {
             "data-dir": self._folder / "etcd",
+            "unsafe-no-fsync": "true",
             "listen-client-urls": self._etcd_url,
             "advertise-client-urls": self._etcd_url,
             "listen-peer-urls": peer_url,
