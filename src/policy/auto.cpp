@@ -15,6 +15,8 @@ constexpr double kHandicap = 5;
 constexpr double kHandicapDecode = 1;
 constexpr double kHoldsPerReview = 32;
 constexpr double kClaim = 1;
+constexpr double kDoomed = 0;
+constexpr double kShortlist = 8;
 constexpr double kClaimMemory = 1;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
@@ -39,7 +41,7 @@ class Auto : public CachePolicy {
 
   Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
     begin_review(now);
-    return send_to(cheapest(facts, candidates, now), facts, candidates);
+    return send_to(cheapest(facts, candidates, {}, now).engine, facts, candidates);
   }
 
   void begin_review(TimePoint /*now*/) override {
@@ -47,11 +49,11 @@ class Auto : public CachePolicy {
     holds_ = 0;
   }
 
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
+  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration waited,
                           TimePoint now) override {
-    const size_t best = cheapest(facts, candidates, now);
+    const auto [best, offer] = cheapest(facts, candidates, waited, now);
     const Engine& engine = *candidates[best].engine;
-    const Quote offer = quote_from(engine, facts, now);
+    
     if (offer.opens_in_s <= 0 || !experience_.timing.is_trusted()) {
       return send_to(best, facts, candidates);
     }
@@ -64,14 +66,15 @@ class Auto : public CachePolicy {
             .review_at = now + from_seconds(std::max(offer.opens_in_s, 0.002))};
   }
 
-  Duration handicap(const RequestFacts& facts, const Candidates& candidates) override {
+  Duration handicap(const RequestFacts& facts, const Candidates& candidates, Duration waited) override {
     weigh(facts);
     double cached = 0;
     for (const Candidate& candidate : candidates) {
       cached = std::max(cached, cached_tokens(facts, *candidate.engine));
     }
     const Rates rates = experience_.timing.rates({});
-    return from_seconds(kHandicap * (rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) +
+    const bool doomed = to_seconds(waited) + rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) > 2;
+ return from_seconds(doomed * kDoomed + kHandicap * (rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) +
                                      kHandicapDecode * job_.prompt_tokens * job_.answer.tokens *
                                          rates.context_token));
   }
@@ -124,11 +127,28 @@ class Auto : public CachePolicy {
                  experience_, now);
   }
 
-  size_t cheapest(const RequestFacts& facts, const Candidates& candidates, TimePoint now) {
+  struct Offer {
+    size_t engine;
+    Quote quote;
+  };
+
+  Offer cheapest(const RequestFacts& facts, const Candidates& candidates, Duration waited, TimePoint now) {
     weigh(facts);
-    return ties_.choose_by(candidates.size(), [&](size_t i) {
-      return quote_from(*candidates[i].engine, facts, now).cost_s;
-    });
+    offers_.clear();
+    ++rotation_;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const size_t index = (i + rotation_) % candidates.size();
+      offers_.push_back({index, quote_from(*candidates[index].engine, facts, now)});
+    }
+    Offer best{0, {INFINITY}};
+    for (int left = kShortlist; left > 0; --left) {
+      Offer& next = *std::ranges::min_element(offers_, {}, [](const Offer& offer) { return offer.quote.cost_s; });
+      if (next.quote.cost_s >= best.quote.cost_s) break;
+      add_pace(next.quote, job_, *estimate_of(*candidates[next.engine].engine, now), experience_, to_seconds(waited), now);
+      if (next.quote.cost_s < best.quote.cost_s) best = next;
+      next.quote.cost_s = INFINITY;
+    }
+    return best;
   }
 
   Decision send_to(size_t index, const RequestFacts& facts, const Candidates& candidates) {
@@ -142,7 +162,8 @@ class Auto : public CachePolicy {
   const std::shared_ptr<PrefixIndex> text_index_;
   Experience experience_;
   std::vector<std::shared_ptr<EngineEstimate>> estimates_;  // by slot
-  LeastLoaded ties_;
+  std::vector<Offer> offers_;
+ size_t rotation_ = 0;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
   size_t holds_ = 0;

@@ -9,20 +9,37 @@ namespace {
 
 constexpr size_t kRememberedPrompts = 1 << 15;
 constexpr double kMemory = 300;    // answers
-constexpr double kPriorCount = 5;  // the weight of the overall means in those of a kind
+constexpr double kPriorCount = 5;  // the weight of a first guess
 constexpr double kCarriedOnShare = 0.4;
+
+double tokens_at(size_t knot) { return (1U << knot / 2) * (knot % 2 == 0 ? 1 : 1.5); }
 
 uint32_t tag_of(const Landmark& landmark) { return landmark.hash >> 32 | 1; }
 
 }  // namespace
 
+Lengths::Lengths() {
+  for (size_t knot = 0; knot < below_.size(); ++knot) {
+    below_[knot] = (tokens_at(knot) - 1) / (tokens_at(knot) + mean_ / 2);
+  }
+}
+
+void Lengths::add(double tokens) {
+  count_ = std::min(count_ + 1, kMemory);
+  const double weight = 1 / (count_ + kPriorCount);
+  mean_ += weight * (tokens - mean_);
+  for (size_t knot = 0; knot < below_.size(); ++knot) {
+    below_[knot] += weight * ((tokens < tokens_at(knot) ? 1 : 0) - below_[knot]);
+  }
+}
+
+void Lengths::start_from(const Lengths& other) {
+  *this = other;
+  count_ = 0;
+}
+
 AnswerForecast::AnswerForecast() : earlier_(kRememberedPrompts) {}
 
-void AnswerForecast::Means::add(double answer_tokens) {
-  count = std::min(count + 1, kMemory);
-  tokens += (answer_tokens - tokens) / count;
-  brevity += (1 / answer_tokens - brevity) / count;
-}
 
 Answer AnswerForecast::expect(std::span<const Landmark> landmarks, double prompt_tokens) const {
   auto size_class = [](uint64_t tokens) {
@@ -36,16 +53,15 @@ Answer AnswerForecast::expect(std::span<const Landmark> landmarks, double prompt
     kind = kSizeClasses + size_class(earlier.answer_tokens);
     break;
   }
-  const Means& own = kinds_[kind];
-  const double weight = own.count / (own.count + kPriorCount);
-  return {kind, std::lerp(overall_.tokens, own.tokens, weight),
-          std::lerp(overall_.brevity, own.brevity, weight)};
+  return {kind, lengths(kind).mean()};
 }
 
 void AnswerForecast::learn(const Answer& expected, std::span<const Landmark> landmarks,
                            uint32_t tokens) {
+  Lengths& own = kinds_[expected.kind];
+  if (own.count() == 0) own.start_from(overall_);
+  own.add(tokens);
   overall_.add(tokens);
-  kinds_[expected.kind].add(tokens);
   if (landmarks.empty()) return;
   earlier_[landmarks.back().hash % kRememberedPrompts] = {tag_of(landmarks.back()), tokens};
 }

@@ -6,15 +6,15 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr double kPrefill = 5;
-constexpr double kStall = 0.1;
-constexpr double kOwnDecode = 0.15;
-constexpr double kSlowOthers = 0.15;
-constexpr double kBrevity = 0;
+constexpr double kStall = 0.05;
+constexpr double kOwnDecode = 0.4;
+constexpr double kSlowOthers = 0.05;
+
 constexpr double kBrevityDecode = 0;
 constexpr double kContext = 0;
 constexpr double kFull = 0.95;
 constexpr double kGrowth = 0.5;
-constexpr double kMemoryWait = 2;
+constexpr double kMemoryWait = 1;
 constexpr double kCrowded = 0.7;
 constexpr double kCrowding = 0;
 constexpr double kLead = 0.03;
@@ -55,12 +55,12 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
 
   const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
   const double wait_s = std::max({backlog_s, kMemoryWait * memory_wait_s, kLate * late_s});
-  const double remaining = engine.remaining_tokens + others * experience.answers.mean_tokens();
+  const double remaining = engine.remaining_tokens + others * experience.answers.overall().mean();
   const double overlap =
       requests > 0 ? 1 / (1 / (job.answer.tokens + 1) + requests / (remaining + 1)) : 0;
   const double context_s = job.prompt_tokens * rates.context_token;
   result.cost_s = wait_s + step_s +
-                  result.prefill_s * (kPrefill + kStall * requests + kBrevity * engine.brevity) +
+                  result.prefill_s * (kPrefill + kStall * requests ) +
                   (kOwnDecode * job.answer.tokens + kBrevityDecode) * step_s +
                   kSlowOthers * context_s * 2 * overlap * requests +
                   kContext * context_s * job.answer.tokens * step_s / rates.step +
@@ -69,7 +69,8 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   if (engine.failures_in_a_row > 2 && now - engine.failed_at < kFailureMemory) {
     result.cost_s += engine.failures_in_a_row;
   }
-  return result;
+  result.wait_s = wait_s; result.step_s = step_s; result.added_step_s = context_s; result.backlog_s = backlog_s; result.lead_s = lead_s;
+ return result;
 }
 
 }  // namespace warmroute::automatic

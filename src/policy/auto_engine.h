@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <span>
 #include <unordered_map>
 
@@ -54,6 +55,17 @@ class Backlog {
   TimePoint done_at_;
 };
 
+// How far one answer has come.
+struct Progress {
+  size_t kind = 0;
+  bool streams = false;
+  TimePoint first_token_at;  // seen or predicted
+  // It had `tokens` at `known_at`, when the engine had done `prefill_done`.
+  double tokens = 1;
+  TimePoint known_at;
+  Prefill prefill_done;
+};
+
 // All that the router can tell of one engine from the requests that it sent there.
 struct EngineEstimate {
   uint64_t serial = 0;
@@ -61,7 +73,7 @@ struct EngineEstimate {
   double context_tokens = 0;    // of prompts and answers: what each decode step reads
   double answer_tokens = 0;     // those of the answers
   double remaining_tokens = 0;  // expected of the answers
-  double brevity = 0;           // summed over the requests
+  
   double capacity_tokens = 0;   // 0 if unknown
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
@@ -76,6 +88,9 @@ struct EngineEstimate {
   uint32_t claims = 0;
 
   Slowness slowness;
+ std::list<Progress> answers;  // the newest first
+ double prefill_s = 0;
+ TimePoint prefill_at;
   PromptMemory prompts;
 
   double memory_tokens() const { return prompts.tokens() + answer_tokens; }

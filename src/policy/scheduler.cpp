@@ -66,7 +66,7 @@ std::variant<Placement, Ticket> Scheduler::admit(const std::shared_ptr<RequestFa
   advance_to(now);
   if (line_.empty()) {
     policy_->begin_review(now_);
-    const Decision decision = policy_->choose_or_hold(*facts, *candidates, now_);
+    const Decision decision = policy_->choose_or_hold(*facts, *candidates, {}, now_);
     if (!is_hold(decision)) {
       Placement placement = carry_out(decision, facts, *candidates);
       lock.unlock();
@@ -174,9 +174,9 @@ Placement Scheduler::carry_out(const Decision& decision, const std::shared_ptr<R
 }
 
 void Scheduler::line_up(Waiter& waiter) {
-  waiter.refresh_at =
-      now_ + std::clamp((now_ - waiter.arrived_at) / 4, kShortestRefresh, kLongestRefresh);
-  line_.insert(waiter, policy_->handicap(*waiter.facts, *waiter.candidates), now_);
+  const Duration waited = now_ - waiter.arrived_at;
+ waiter.refresh_at = now_ + std::clamp(waited / 4, kShortestRefresh, kLongestRefresh);
+  line_.insert(waiter, policy_->handicap(*waiter.facts, *waiter.candidates, waited), now_);
 }
 
 void Scheduler::review() {
@@ -189,7 +189,7 @@ void Scheduler::review() {
       review_at_ = now_;  // its own poll goes on to do that
       continue;
     }
-    const Decision decision = policy_->choose_or_hold(*waiter.facts, *waiter.candidates, now_);
+    const Decision decision = policy_->choose_or_hold(*waiter.facts, *waiter.candidates, now_ - waiter.arrived_at, now_);
     if (is_hold(decision)) {
       review_at_ = std::min(review_at_, decision.review_at);
     } else {

@@ -61,7 +61,7 @@ class DualMap : public Rival {
     return release(assign(facts, candidates));
   }
 
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
+  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration /*waited*/,
                           TimePoint /*now*/) override {
     const uint64_t number = assign(facts, candidates);
     if (queued(*candidates[waiting_.at(number).engine].engine) >= kBusyTokens) {
