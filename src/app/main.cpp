@@ -7,6 +7,7 @@
 #include "app/process.h"
 #include "app/serve.h"
 #include "prompt/tokenize_command.h"
+#include "replay/command.h"
 #include "sim/command.h"
 
 namespace warmroute {
@@ -18,9 +19,8 @@ struct Subcommand {
 };
 
 constexpr Subcommand kSubcommands[] = {
-    {"demo", run_demo},
-    {"check", run_check},
-    {"sim-engine", run_sim_engine},
+    {"demo", run_demo},         {"check", run_check},
+    {"replay", run_replay},     {"sim-engine", run_sim_engine},
     {"tokenize", run_tokenize},
 };
 

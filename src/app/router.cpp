@@ -14,6 +14,7 @@
 #include "kubernetes/kubernetes_discovery.h"
 #include "kv/index.h"
 #include "policy/prefix_index.h"
+#include "proxy/trace_recorder.h"
 #include "proxy/traffic_report.h"
 #include "telemetry/host_metrics.h"
 #include "telemetry/log.h"
@@ -52,7 +53,8 @@ class Router::Parts {
                 kubernetes_discovery_factory(settings_.kubernetes, fleet_)),
         placer_(traffic_, tokenizers_, *find_policy(settings_.routing_logic),
                 {settings_.policy,
-                 std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_}),
+                 std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_},
+                settings_.queue),
         forwarder_(settings_.proxy, placer_, traffic_,
                    [this](const Engine& engine, bool reached) {
                      Ejector& ejector = keeper_.ejector();
@@ -81,6 +83,15 @@ class Router::Parts {
     return kv_feeds_.start(
         {placer_.needs_tokens(), find_policy(settings_.routing_logic)->is_lmcache_controller},
         settings_.host);
+  }
+
+  Result<> start_recording() {
+    if (settings_.record_trace.empty()) return {};
+    auto opened = TraceRecorder::open(settings_.record_trace);
+    if (!opened) return fail(opened.error());
+    recorder_ = std::move(*opened);
+    proxy_.add_screen(*recorder_);
+    return {};
   }
 
   Task<> run(Shutdown& shutdown) {
@@ -118,7 +129,7 @@ class Router::Parts {
       keeper_.replace_kubernetes(kubernetes_discovery_factory(next.kubernetes, fleet_));
     }
     keeper_.apply(next.discovery);
-    placer_.set_policy(*find_policy(next.routing_logic), next.policy);
+    placer_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
     tokenizers_.set_enabled(placer_.needs_tokens());
     log::configure(next.logging);
     settings_ = next;
@@ -155,6 +166,7 @@ class Router::Parts {
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
     placer_.write_metrics(out);
+    if (recorder_) recorder_->write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
     kv_feeds_.write_metrics(out);
@@ -179,6 +191,7 @@ class Router::Parts {
   std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>(settings_.kv.index);
   KvFeeds kv_feeds_{*kv_index_, settings_.kv};
   Placer placer_;
+  std::unique_ptr<TraceRecorder> recorder_;
   Forwarder forwarder_;
   Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits.max_body_bytes};
   SleepRoutes sleep_routes_{fleet_, keeper_};
@@ -196,6 +209,7 @@ Result<std::unique_ptr<Router>> Router::open(Configuration configuration) {
   if (!listener) return fail(listener.error());
   auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*listener), *tls);
   if (auto started = parts->start_feeds(); !started) return fail(started.error());
+  if (auto recording = parts->start_recording(); !recording) return fail(recording.error());
   return std::unique_ptr<Router>(new Router(std::move(parts)));
 }
 

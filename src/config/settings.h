@@ -39,7 +39,7 @@ struct Settings {
 
   DiscoverySettings discovery;
   KubernetesSettings kubernetes;
-  std::string routing_logic = "prefixaware";  // a name in the policy table
+  std::string routing_logic = "auto";  // a name in the policy table
   PolicySettings policy;
   QueueSettings queue;
   TokenizerSettings tokenizers;

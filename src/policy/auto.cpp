@@ -14,10 +14,10 @@ namespace {
 constexpr double kHandicap = 5;
 constexpr double kHandicapDecode = 1;
 constexpr double kHoldsPerReview = 32;
-constexpr double kClaim = 1;
+constexpr double kClaim = 0;
 constexpr double kDoomed = 0;
 constexpr double kShortlist = 8;
-constexpr double kClaimMemory = 1;
+constexpr double kClaimMemory = 0;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
 
@@ -53,7 +53,7 @@ class Auto : public CachePolicy {
                           TimePoint now) override {
     const auto [best, offer] = cheapest(facts, candidates, waited, now);
     const Engine& engine = *candidates[best].engine;
-    
+
     if (offer.opens_in_s <= 0 || !experience_.timing.is_trusted()) {
       return send_to(best, facts, candidates);
     }
@@ -66,15 +66,18 @@ class Auto : public CachePolicy {
             .review_at = now + from_seconds(std::max(offer.opens_in_s, 0.002))};
   }
 
-  Duration handicap(const RequestFacts& facts, const Candidates& candidates, Duration waited) override {
+  Duration handicap(const RequestFacts& facts, const Candidates& candidates,
+                    Duration waited) override {
     weigh(facts);
     double cached = 0;
     for (const Candidate& candidate : candidates) {
       cached = std::max(cached, cached_tokens(facts, *candidate.engine));
     }
     const Rates rates = experience_.timing.rates({});
-    const bool doomed = to_seconds(waited) + rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) > 2;
- return from_seconds(doomed * kDoomed + kHandicap * (rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) +
+    const bool doomed =
+        to_seconds(waited) + rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) > 2;
+    return from_seconds(doomed * kDoomed +
+                        kHandicap * (rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) +
                                      kHandicapDecode * job_.prompt_tokens * job_.answer.tokens *
                                          rates.context_token));
   }
@@ -132,7 +135,8 @@ class Auto : public CachePolicy {
     Quote quote;
   };
 
-  Offer cheapest(const RequestFacts& facts, const Candidates& candidates, Duration waited, TimePoint now) {
+  Offer cheapest(const RequestFacts& facts, const Candidates& candidates, Duration waited,
+                 TimePoint now) {
     weigh(facts);
     offers_.clear();
     ++rotation_;
@@ -142,9 +146,11 @@ class Auto : public CachePolicy {
     }
     Offer best{0, {INFINITY}};
     for (int left = kShortlist; left > 0; --left) {
-      Offer& next = *std::ranges::min_element(offers_, {}, [](const Offer& offer) { return offer.quote.cost_s; });
+      Offer& next = *std::ranges::min_element(
+          offers_, {}, [](const Offer& offer) { return offer.quote.cost_s; });
       if (next.quote.cost_s >= best.quote.cost_s) break;
-      add_pace(next.quote, job_, *estimate_of(*candidates[next.engine].engine, now), experience_, to_seconds(waited), now);
+      add_pace(next.quote, job_, *estimate_of(*candidates[next.engine].engine, now), experience_,
+               to_seconds(waited), now);
       if (next.quote.cost_s < best.quote.cost_s) best = next;
       next.quote.cost_s = INFINITY;
     }
@@ -163,7 +169,7 @@ class Auto : public CachePolicy {
   Experience experience_;
   std::vector<std::shared_ptr<EngineEstimate>> estimates_;  // by slot
   std::vector<Offer> offers_;
- size_t rotation_ = 0;
+  size_t rotation_ = 0;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
   size_t holds_ = 0;

@@ -40,7 +40,6 @@ void Lengths::start_from(const Lengths& other) {
 
 AnswerForecast::AnswerForecast() : earlier_(kRememberedPrompts) {}
 
-
 Answer AnswerForecast::expect(std::span<const Landmark> landmarks, double prompt_tokens) const {
   auto size_class = [](uint64_t tokens) {
     return std::min<size_t>(std::bit_width(tokens), kSizeClasses - 1);

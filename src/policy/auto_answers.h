@@ -27,8 +27,9 @@ class Lengths {
   double share_below(double tokens) const {
     // A float's bits are close to its logarithm: the top ones name a half of a doubling.
     constexpr int kFractionBits = 22;
-    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(std::clamp(tokens, 1.0, kLongest))) -
-                      std::bit_cast<uint32_t>(1.0F);
+    const auto bits =
+        std::bit_cast<uint32_t>(static_cast<float>(std::clamp(tokens, 1.0, kLongest))) -
+        std::bit_cast<uint32_t>(1.0F);
     const uint32_t knot = bits >> kFractionBits;
     const double fraction = (bits - (knot << kFractionBits)) / double{1 << kFractionBits};
     return below_[knot] + fraction * (below_[knot + 1] - below_[knot]);

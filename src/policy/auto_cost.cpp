@@ -59,8 +59,7 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   const double overlap =
       requests > 0 ? 1 / (1 / (job.answer.tokens + 1) + requests / (remaining + 1)) : 0;
   const double context_s = job.prompt_tokens * rates.context_token;
-  result.cost_s = wait_s + step_s +
-                  result.prefill_s * (kPrefill + kStall * requests ) +
+  result.cost_s = wait_s + step_s + result.prefill_s * (kPrefill + kStall * requests) +
                   (kOwnDecode * job.answer.tokens + kBrevityDecode) * step_s +
                   kSlowOthers * context_s * 2 * overlap * requests +
                   kContext * context_s * job.answer.tokens * step_s / rates.step +
@@ -69,8 +68,12 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   if (engine.failures_in_a_row > 2 && now - engine.failed_at < kFailureMemory) {
     result.cost_s += engine.failures_in_a_row;
   }
-  result.wait_s = wait_s; result.step_s = step_s; result.added_step_s = context_s; result.backlog_s = backlog_s; result.lead_s = lead_s;
- return result;
+  result.wait_s = wait_s;
+  result.step_s = step_s;
+  result.added_step_s = context_s;
+  result.backlog_s = backlog_s;
+  result.lead_s = lead_s;
+  return result;
 }
 
 }  // namespace warmroute::automatic

@@ -73,8 +73,8 @@ struct EngineEstimate {
   double context_tokens = 0;    // of prompts and answers: what each decode step reads
   double answer_tokens = 0;     // those of the answers
   double remaining_tokens = 0;  // expected of the answers
-  
-  double capacity_tokens = 0;   // 0 if unknown
+
+  double capacity_tokens = 0;  // 0 if unknown
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;
@@ -88,9 +88,9 @@ struct EngineEstimate {
   uint32_t claims = 0;
 
   Slowness slowness;
- std::list<Progress> answers;  // the newest first
- double prefill_s = 0;
- TimePoint prefill_at;
+  std::list<Progress> answers;  // the newest first
+  double prefill_s = 0;
+  TimePoint prefill_at;
   PromptMemory prompts;
 
   double memory_tokens() const { return prompts.tokens() + answer_tokens; }

@@ -28,10 +28,13 @@ JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
   engine_->backlog.add(prefill, rates(), now);
   mark_ = engine_->backlog.sent();
   const TimePoint due = now + from_seconds(engine_->backlog.seconds(now) + rates().latency);
-  engine_->prefill_s = engine_->prefill_s * std::exp(-to_seconds(now - engine_->prefill_at) / kPrefillWindow) + rates().prefill_s(prefill);
+  engine_->prefill_s =
+      engine_->prefill_s * std::exp(-to_seconds(now - engine_->prefill_at) / kPrefillWindow) +
+      rates().prefill_s(prefill);
   engine_->prefill_at = now;
   if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = due;
-  progress_ = engine_->answers.insert(engine_->answers.begin(), {job_.answer.kind, streams_, due, 1, due, mark_});
+  progress_ = engine_->answers.insert(engine_->answers.begin(),
+                                      {job_.answer.kind, streams_, due, 1, due, mark_});
   count_progress(now);
   experience_.prompt_tokens = std::lerp(experience_.prompt_tokens, job_.prompt_tokens, kMeanWeight);
 }
@@ -44,14 +47,14 @@ void JobFlight::first_output(TimePoint now) {
   if (is_last) observe(kStepsToFirstToken, now);
   stop_awaiting(now);
   events_ = 1;
- progress_->first_token_at = progress_->known_at = now;
+  progress_->first_token_at = progress_->known_at = now;
 }
 
 void JobFlight::more_output(uint32_t events, TimePoint now) {
   first_output(now);
   progress_->tokens = events_ += events;
- progress_->known_at = now;
- progress_->prefill_done = engine_->backlog.done(now);
+  progress_->known_at = now;
+  progress_->prefill_done = engine_->backlog.done(now);
   count_progress(now);
 }
 
@@ -66,7 +69,7 @@ void JobFlight::finish(const Completion& completion, TimePoint now) {
   }
   if (streams_ && events_ == 0) stop_awaiting(now);
   set_share({}, now);
- engine_->answers.erase(progress_);
+  engine_->answers.erase(progress_);
   engine_->prompts.remove(job_.landmarks, job_.prompt_tokens);
   if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
 }
@@ -76,7 +79,7 @@ void JobFlight::count_progress(TimePoint now) {
   const Answer& answer = job_.answer;
   const double produced = streams_ ? events_ : answer.tokens / 2;
   const double remaining = std::max(answer.tokens - produced, answer.tokens / 2);
-  
+
   set_share({job_.prompt_tokens + produced, produced, remaining}, now);
 }
 
@@ -85,7 +88,7 @@ void JobFlight::set_share(const Share& share, TimePoint now) {
   engine_->context_tokens += share.context_tokens - share_.context_tokens;
   engine_->answer_tokens += share.answer_tokens - share_.answer_tokens;
   engine_->remaining_tokens += share.remaining_tokens - share_.remaining_tokens;
-  
+
   share_ = share;
 }
 

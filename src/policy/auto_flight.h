@@ -8,7 +8,6 @@
 
 namespace warmroute::automatic {
 
-
 constexpr double kPrefillWindow = 10;
 // What has been learnt of a model, on whichever engine.
 struct Experience {
@@ -42,7 +41,6 @@ class JobFlight : public Flight {
     double context_tokens = 0;
     double answer_tokens = 0;
     double remaining_tokens = 0;
-    
   };
 
   Rates rates() const { return experience_.timing.rates(engine_->slowness); }
@@ -62,7 +60,7 @@ class JobFlight : public Flight {
   const Prefill done_before_;
   const double context_before_;
   Prefill mark_;
- std::list<Progress>::iterator progress_;
+  std::list<Progress>::iterator progress_;
   uint32_t events_ = 0;
   Share share_;
 };

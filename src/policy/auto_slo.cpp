@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kMiss = 2;
 constexpr double kPace = 0.05;
-constexpr double kStretch = 2;
+constexpr double kStretch = 1;
 constexpr double kStretchOwn = 0;
 constexpr double kLeastMargin = 0.1;
 constexpr double kOwnStall = 0.3;
@@ -20,10 +20,12 @@ constexpr double kSample = 24;
 
 }  // namespace
 
-void add_pace(Quote& quote, const Job& job, const EngineEstimate& engine, const Experience& experience,
-              double waited_s, TimePoint now) {
+void add_pace(Quote& quote, const Job& job, const EngineEstimate& engine,
+              const Experience& experience, double waited_s, TimePoint now) {
   const Rates rates = experience.timing.rates(engine.slowness);
-  const double share = engine.prefill_s * std::exp(-to_seconds(now - engine.prefill_at) / kPrefillWindow) / kPrefillWindow;
+  const double share = engine.prefill_s *
+                       std::exp(-to_seconds(now - engine.prefill_at) / kPrefillWindow) /
+                       kPrefillWindow;
   const double stretch = kStretch + kStretchOwn * share;
   const double step_s = quote.step_s - quote.added_step_s;
   const double per_debt_before = 1 / std::max(kPace - stretch * step_s, kLeastMargin * kPace);
@@ -32,7 +34,8 @@ void add_pace(Quote& quote, const Job& job, const EngineEstimate& engine, const 
   const int options = kDelays + 1;
   const double earliest = std::max(quote.backlog_s, quote.opens_in_s);
   double delay[8], harm[8] = {};
-  for (int i = 0; i < options; ++i) delay[i] = i == 0 ? 0 : i == 1 ? kFirstDelay : delay[i - 1] * 3.5;
+  for (int i = 0; i < options; ++i)
+    delay[i] = i == 0 ? 0 : i == 1 ? kFirstDelay : delay[i - 1] * 3.5;
   double seen = 0;
   for (const Progress& answer : engine.answers) {
     if (seen >= kSample) break;
@@ -53,14 +56,16 @@ void add_pace(Quote& quote, const Job& job, const EngineEstimate& engine, const 
     }
   }
   const double scale = seen > 0 ? engine.requests / seen : 0;
-  const double own = kOwn * experience.answers.lengths(job.answer.kind).share_below(kOwnStall * per_debt_after);
+  const double own =
+      kOwn * experience.answers.lengths(job.answer.kind).share_below(kOwnStall * per_debt_after);
   const double miss_s = kMiss / (1 + waited_s / kAge);
   double best = INFINITY;
   int chosen = 0;
   for (int i = 0; i < options; ++i) {
     const double first_s = waited_s + quote.wait_s + delay[i] + quote.prefill_s + quote.lead_s;
     const double late = std::clamp((first_s - 1.7) / 0.5, 0.0, 1.0);
-    const double cost = delay[i] * (kDelay + kDelayWork * quote.prefill_s) + miss_s * (scale * harm[i] + own + kFirst * late * (1 - own));
+    const double cost = delay[i] * (kDelay + kDelayWork * quote.prefill_s) +
+                        miss_s * (scale * harm[i] + own + kFirst * late * (1 - own));
     if (cost < best) best = cost, chosen = i;
   }
   quote.cost_s += best;

@@ -98,10 +98,13 @@ class Policy {
   // The next three are for a policy that holds requests, and run under the lock. A review offers
   // the waiting requests in turn to `choose_or_hold`: by priority, then by arrival plus handicap.
   virtual void begin_review(TimePoint /*now*/) {}
-  virtual Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration /*waited*/, TimePoint now) {
+  virtual Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
+                                  Duration /*waited*/, TimePoint now) {
     return choose(facts, candidates, now);
   }
-  virtual Duration handicap(const RequestFacts& /*facts*/, const Candidates& /*candidates*/, Duration /*waited*/) { return {};
+  virtual Duration handicap(const RequestFacts& /*facts*/, const Candidates& /*candidates*/,
+                            Duration /*waited*/) {
+    return {};
   }
 
   // Notes where a prompt went: the first engine of each plan. Any thread, without the lock.

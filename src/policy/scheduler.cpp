@@ -175,7 +175,7 @@ Placement Scheduler::carry_out(const Decision& decision, const std::shared_ptr<R
 
 void Scheduler::line_up(Waiter& waiter) {
   const Duration waited = now_ - waiter.arrived_at;
- waiter.refresh_at = now_ + std::clamp(waited / 4, kShortestRefresh, kLongestRefresh);
+  waiter.refresh_at = now_ + std::clamp(waited / 4, kShortestRefresh, kLongestRefresh);
   line_.insert(waiter, policy_->handicap(*waiter.facts, *waiter.candidates, waited), now_);
 }
 
@@ -189,7 +189,8 @@ void Scheduler::review() {
       review_at_ = now_;  // its own poll goes on to do that
       continue;
     }
-    const Decision decision = policy_->choose_or_hold(*waiter.facts, *waiter.candidates, now_ - waiter.arrived_at, now_);
+    const Decision decision =
+        policy_->choose_or_hold(*waiter.facts, *waiter.candidates, now_ - waiter.arrived_at, now_);
     if (is_hold(decision)) {
       review_at_ = std::min(review_at_, decision.review_at);
     } else {

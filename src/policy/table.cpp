@@ -1,5 +1,6 @@
 #include "policy/table.h"
 
+#include "policy/auto.h"
 #include "policy/disaggregated.h"
 #include "policy/kv_aware.h"
 #include "policy/load_aware.h"
@@ -12,6 +13,7 @@ namespace warmroute {
 namespace {
 
 constexpr PolicyEntry kPolicies[] = {
+    {"auto", make_auto},
     {"roundrobin", make_round_robin},
     {"session", make_session},
     {"prefixaware", make_prefix_aware},

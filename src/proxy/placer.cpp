@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/mailbox.h"
 #include "kv/index.h"
 #include "policy/describe.h"
 #include "proxy/errors.h"
@@ -31,40 +32,86 @@ bool wants_tokens(const Needs& needs) {
   return needs.prompt == PromptNeed::tokens || needs.prompt == PromptNeed::tokens_or_text;
 }
 
-ApiError error_for(Refusal refusal, std::string_view model) {
-  if (refusal == Refusal::no_prefill_engine) return role_unavailable(Stage::prefill);
-  if (refusal == Refusal::no_decode_engine) return role_unavailable(Stage::decode);
-  return model_unavailable(model);
+ApiError queue_error(Refusal refusal, const ModelRoute& route) {
+  const bool is_full = refusal == Refusal::queue_full;
+  (is_full ? route.queue->full : route.queue->timed_out).add();
+  ApiError error = openai_error(429, is_full ? "queue_full" : "queue_timeout",
+                                is_full ? "The engines are busy and the router's queue is full."
+                                        : "No engine had room within the router's time limit.");
+  error.retry_after_s = route.scheduler->retry_after(Clock::now()).count();
+  return error;
+}
+
+Result<Plan, ApiError> plan_or_error(Placement placement, const Call& call,
+                                     const ModelRoute& route) {
+  if (placement) return std::move(*placement);
+  switch (placement.error()) {
+    case Refusal::no_prefill_engine:
+      return fail(role_unavailable(Stage::prefill));
+    case Refusal::no_decode_engine:
+      return fail(role_unavailable(Stage::decode));
+    case Refusal::no_engine:
+      return fail(model_unavailable(call.model));
+    default:
+      return fail(queue_error(placement.error(), route));
+  }
+}
+
+// `route` is the one that gave the ticket; the engines are looked up afresh at each poll.
+Task<Result<Plan, ApiError>> wait_for_turn(Call& call, const ModelRoute& route, Ticket ticket) {
+  Mailbox<bool> alarm;
+  ticket.on_wake([sender = alarm.sender()] { sender.send(true); });
+  const TimePoint held_at = Clock::now();
+  while (!call.cancellation.cancelled()) {
+    const ModelRoute* latest = call.loop.routing()->find(call.model);
+    if (latest == nullptr) co_return fail(model_unavailable(call.model));
+    const TimePoint now = Clock::now();
+    if (std::optional<Placement> placement = ticket.poll(latest->pool->candidates, now)) {
+      if (*placement) route.queue->wait_s.observe(to_seconds(now - held_at));
+      co_return plan_or_error(std::move(*placement), call, route);
+    }
+    co_await alarm.receive(ticket.next_poll(), &call.cancellation);
+  }
+  route.queue->abandoned.add();
+  co_return fail(transport_error(call.request->route(), {http::Fault::cancelled}));
 }
 
 }  // namespace
 
 Placer::Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy,
-               PolicyContext context)
-    : traffic_(traffic), tokenizers_(tokenizers), policy_(&policy), context_(std::move(context)) {}
+               PolicyContext context, const QueueSettings& queue)
+    : traffic_(traffic),
+      tokenizers_(tokenizers),
+      policy_(&policy),
+      context_(std::move(context)),
+      queue_(queue) {}
 
-void Placer::follow(const SharedSnapshot& snapshot) { publish(snapshot, tables_.get().get()); }
+void Placer::follow(const SharedSnapshot& snapshot) { publish(snapshot, true); }
 
-void Placer::set_policy(const PolicyEntry& policy, PolicySettings settings) {
-  if (&policy == policy_ && settings == context_.settings) return;
+void Placer::set_policy(const PolicyEntry& policy, PolicySettings settings,
+                        const QueueSettings& queue) {
+  if (&policy == policy_ && settings == context_.settings && queue == queue_) return;
   policy_ = &policy;
   context_.settings = std::move(settings);
-  publish(tables_.get()->fleet, nullptr);
+  queue_ = queue;
+  publish(tables_.get()->fleet, false);
 }
 
 bool Placer::needs_tokens() const { return wants_tokens(policy_->make(context_, "")->needs()); }
 
-void Placer::publish(const SharedSnapshot& snapshot, const RoutingTable* earlier) {
+void Placer::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
+  const std::shared_ptr<const RoutingTable> earlier = tables_.get();
   auto table = std::make_shared<RoutingTable>();
   table->fleet = snapshot;
   table->settings = context_.settings;
   for (const auto& [name, pool] : snapshot->models) {
-    const ModelRoute* stays = earlier != nullptr ? earlier->find(name) : nullptr;
-    table->models[name] = {&pool,
-                           stays != nullptr
-                               ? stays->scheduler
-                               : std::make_shared<Scheduler>(policy_->make(context_, name)),
-                           traffic_.of_model(name)};
+    const ModelRoute* stays = earlier ? earlier->find(name) : nullptr;
+    auto queue = stays != nullptr ? stays->queue : std::make_shared<ModelQueue>();
+    auto scheduler =
+        stays != nullptr && keeps_schedulers
+            ? stays->scheduler
+            : std::make_shared<Scheduler>(policy_->make(context_, name), queue_, queue->level);
+    table->models[name] = {&pool, std::move(scheduler), traffic_.of_model(name), std::move(queue)};
   }
   tables_.set(std::move(table));
 }
@@ -81,11 +128,18 @@ Task<Result<Plan, ApiError>> Placer::place(Call& call, Stage stage) {
   if (route == nullptr) co_return fail(model_unavailable(call.model));
   SharedCandidates candidates = untried(route->pool->candidates, call.failed_engines);
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
-  if (call.facts) call.facts->stage = stage;
-  Placement placement = call.pinned ? place_pinned(*call.pinned, *candidates)
-                                    : route->scheduler->place(call.facts, candidates, Clock::now());
-  if (!placement) co_return fail(error_for(placement.error(), call.model));
-  co_return std::move(*placement);
+  if (call.pinned) co_return plan_or_error(place_pinned(*call.pinned, *candidates), call, *route);
+  call.facts->stage = stage;
+  Scheduler& scheduler = *route->scheduler;
+  // A request that an engine has failed has had its wait.
+  if (!call.failed_engines.empty()) {
+    co_return plan_or_error(scheduler.place(call.facts, candidates, Clock::now()), call, *route);
+  }
+  auto admission = scheduler.admit(call.facts, candidates, Clock::now());
+  if (auto* ticket = std::get_if<Ticket>(&admission)) {
+    co_return co_await wait_for_turn(call, *route, std::move(*ticket));
+  }
+  co_return plan_or_error(std::get<Placement>(std::move(admission)), call, *route);
 }
 
 Task<> Placer::describe(Call& call, const RoutingTable& table, const ModelRoute& route) {
@@ -95,6 +149,8 @@ Task<> Placer::describe(Call& call, const RoutingTable& table, const ModelRoute&
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
   call.facts = std::make_shared<RequestFacts>();
   fill_facts(*call.facts, *call.request, call.model, needs, table.settings, headers);
+  // A Responses stream opens before its prefill, so its first event tells nothing of the engine.
+  if (call.request->route().api == Api::responses) call.facts->streaming = false;
   if (!wants_tokens(needs)) co_return;
   SharedTokens tokens = co_await tokenizers_.encode(*call.request, *route.pool, call.loop.client(),
                                                     call.cancellation);
@@ -107,9 +163,6 @@ Task<> Placer::describe(Call& call, const RoutingTable& table, const ModelRoute&
   }
 }
 
-void Placer::write_metrics(MetricsWriter& out) const {
-  // Repeating the engines' own counts here would double what autoscalers see.
-  out.gauge("vllm:num_requests_waiting", "Requests held in the router's own queue.");
-}
+void Placer::write_metrics(MetricsWriter& out) const { write_queue_metrics(*tables_.get(), out); }
 
 }  // namespace warmroute

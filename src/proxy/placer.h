@@ -15,31 +15,34 @@ namespace warmroute {
 // The one way to a policy, for every route, every kind of body and every retry.
 class Placer {
  public:
-  Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy,
-         PolicyContext context);
+  Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy, PolicyContext context,
+         const QueueSettings& queue);
 
-  // These are for the control loop. A new policy starts afresh, but for the indexes.
+  // These are for the control loop. A new policy starts afresh, but for the indexes; the
+  // requests that the old one holds are still its to place.
   void follow(const SharedSnapshot& snapshot);
-  void set_policy(const PolicyEntry& policy, PolicySettings settings);
+  void set_policy(const PolicyEntry& policy, PolicySettings settings, const QueueSettings& queue);
   bool needs_tokens() const;
 
   const RoutingTables& tables() const { return tables_; }
 
   // Any loop. Learns what the policy needs to know of the request, then chooses among the engines
-  // that have not failed it. `stage` asks for a whole plan, or for one leg again.
+  // that have not failed it. `stage` asks for a whole plan, or for one leg again. The policy
+  // may keep a first attempt waiting.
   Task<Result<Plan, ApiError>> place(Call& call, Stage stage);
 
   // Any thread.
   void write_metrics(MetricsWriter& out) const;
 
  private:
-  void publish(const SharedSnapshot& snapshot, const RoutingTable* earlier);
+  void publish(const SharedSnapshot& snapshot, bool keeps_schedulers);
   Task<> describe(Call& call, const RoutingTable& table, const ModelRoute& route);
 
   Traffic& traffic_;
   Tokenizers& tokenizers_;
   const PolicyEntry* policy_;
   PolicyContext context_;
+  QueueSettings queue_;
   RoutingTables tables_;
 };
 

@@ -7,6 +7,7 @@
 #include "fleet/snapshot.h"
 #include "policy/scheduler.h"
 #include "policy/settings.h"
+#include "proxy/model_queue.h"
 #include "proxy/traffic.h"
 
 namespace warmroute {
@@ -15,6 +16,7 @@ struct ModelRoute {
   const ModelPool* pool;  // in the table's snapshot
   std::shared_ptr<Scheduler> scheduler;
   std::shared_ptr<ModelTraffic> traffic;
+  std::shared_ptr<ModelQueue> queue;
 };
 
 // A snapshot of the fleet, with what places and counts each model's requests. Immutable.

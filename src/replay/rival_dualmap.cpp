@@ -61,8 +61,8 @@ class DualMap : public Rival {
     return release(assign(facts, candidates));
   }
 
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration /*waited*/,
-                          TimePoint /*now*/) override {
+  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
+                          Duration /*waited*/, TimePoint /*now*/) override {
     const uint64_t number = assign(facts, candidates);
     if (queued(*candidates[waiting_.at(number).engine].engine) >= kBusyTokens) {
       return {.verdict = Decision::Verdict::hold};
