@@ -56,10 +56,10 @@ size_t TurnCache::bytes() const { return shim_cache_bytes(cache_.get()); }
 Result<std::shared_ptr<const LocalTokenizer>> LocalTokenizer::load(const TokenizerFiles& files,
                                                                    std::string_view forced_template,
                                                                    const TurnCache& cache) {
-  ShimFiles input{shim_text(files.tokenizer),      shim_text(files.config),
-                  shim_text(files.special_tokens), shim_text(files.chat_template),
-                  shim_text(files.tool_template),  shim_text(files.processor_template),
-                  shim_text(forced_template)};
+  ShimFiles input{shim_text(files.tokenizer),          shim_text(files.config),
+                  shim_text(files.model_config),       shim_text(files.special_tokens),
+                  shim_text(files.chat_template),      shim_text(files.tool_template),
+                  shim_text(files.processor_template), shim_text(forced_template)};
   Output output;
   ShimSink sink = output.sink();
   ShimTokenizer* loaded = shim_load(&input, cache.cache_.get(), &sink);

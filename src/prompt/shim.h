@@ -19,6 +19,7 @@ struct ShimText {
 struct ShimFiles {
   ShimText tokenizer;
   ShimText config;
+  ShimText model_config;
   ShimText special_tokens;
   ShimText chat_template;
   ShimText tool_template;

@@ -12,6 +12,7 @@ namespace warmroute {
 struct TokenizerFiles {
   std::string tokenizer;
   std::string config;
+  std::string model_config;
   std::string special_tokens;
   std::string chat_template;
   std::string tool_template;
@@ -23,9 +24,10 @@ struct TokenizerFileName {
   std::string TokenizerFiles::* content;
 };
 
-inline constexpr std::array<TokenizerFileName, 6> kTokenizerFileNames = {{
+inline constexpr std::array<TokenizerFileName, 7> kTokenizerFileNames = {{
     {"tokenizer.json", &TokenizerFiles::tokenizer},
     {"tokenizer_config.json", &TokenizerFiles::config},
+    {"config.json", &TokenizerFiles::model_config},
     {"special_tokens_map.json", &TokenizerFiles::special_tokens},
     {"chat_template.jinja", &TokenizerFiles::chat_template},
     {"additional_chat_templates/tool_use.jinja", &TokenizerFiles::tool_template},

@@ -10,6 +10,7 @@ use tokenizers::pipeline::{EncodeOptions, Override, PipelinePatternMatcher, Pipe
 
 use crate::Result;
 use crate::cache::{Cache, Memo};
+use crate::vocabulary::{add_configured_tokens, add_missing_bytes, split_as_the_class_does};
 
 /// A shorter piece is cheaper to tokenize than to look up, so it is joined to the next.
 const MIN_PIECE_BYTES: usize = 128;
@@ -18,6 +19,8 @@ pub struct Encoder {
     tokenizer: PipelineTokenizer,
     /// False if an added token must stand alone as a word: its match depends on its neighbours.
     splittable: bool,
+    /// This id and those above it are not the model's.
+    first_missing_byte: Option<u32>,
     /// What `add_special_tokens` puts around a text.
     opening: Vec<u32>,
     closing: Vec<u32>,
@@ -25,11 +28,13 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(file: &[u8], config: &Json, cache: &Arc<Cache>) -> Result<Self> {
+    pub fn new(file: &[u8], config: &Json, model: &Json, cache: &Arc<Cache>) -> Result<Self> {
         let mut file: Json = serde_json::from_slice(file)?;
+        split_as_the_class_does(&mut file, config, model);
         add_configured_tokens(&mut file, config);
         let mut added = file["added_tokens"].as_array().into_iter().flatten();
         let splittable = !added.any(|token| token["single_word"] == true);
+        let first_missing_byte = add_missing_bytes(&mut file);
         tokenizers::canonicalize_value(&mut file)?;
         let canonical = file.to_string();
         drop(file);
@@ -42,6 +47,7 @@ impl Encoder {
         Ok(Self {
             tokenizer,
             splittable,
+            first_missing_byte,
             opening: wrapped[..start].to_vec(),
             closing: wrapped[start + bare.len()..].to_vec(),
             pieces: Memo::new(cache),
@@ -60,6 +66,9 @@ impl Encoder {
             emit(&self.pieces.get(piece.as_bytes(), || {
                 new_bytes += piece.len();
                 let ids = ids_of(&self.tokenizer, piece, false)?;
+                if self.first_missing_byte.is_some_and(|first| ids.iter().any(|&id| id >= first)) {
+                    return Err("the text has a byte that the vocabulary lacks".into());
+                }
                 let bytes = size_of_val(&ids[..]);
                 Ok((ids, bytes))
             })?);
@@ -97,19 +106,4 @@ fn ids_of(tokenizer: &PipelineTokenizer, text: &str, add_special_tokens: bool) -
     let mut tokens = Vec::with_capacity(text.len() / 3);
     tokenizer.encode_into(text, &options, &mut tokens)?;
     Ok(tokens.iter().map(|token| token.id()).collect())
-}
-
-/// `transformers` also adds the tokens that only tokenizer_config.json lists.
-fn add_configured_tokens(file: &mut Json, config: &Json) {
-    let Some(added) = file.get_mut("added_tokens").and_then(Json::as_array_mut) else { return };
-    let known: std::collections::HashSet<_> = added.iter().map(|t| t["id"].as_u64()).collect();
-    for (id, token) in config["added_tokens_decoder"].as_object().into_iter().flatten() {
-        if let (Ok(id), Some(token)) = (id.parse::<u64>(), token.as_object())
-            && !known.contains(&Some(id))
-        {
-            let mut token = token.clone();
-            token.insert("id".into(), id.into());
-            added.push(token.into());
-        }
-    }
 }

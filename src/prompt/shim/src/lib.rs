@@ -7,6 +7,7 @@ mod encoder;
 mod message;
 mod python;
 mod template;
+mod vocabulary;
 
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
@@ -49,6 +50,7 @@ impl Text {
 struct Files {
     tokenizer: Text,
     config: Text,
+    model_config: Text,
     special_tokens: Text,
     template: Text,
     tool_template: Text,
@@ -142,7 +144,9 @@ extern "C" fn shim_load(files: &Files, cache: &Arc<Cache>, sink: &Sink) -> Optio
     let mut loaded = None;
     guarded(sink, || {
         let config = parse_optional(&files.config)?;
-        let encoder = Encoder::new(files.tokenizer.bytes(), &config, cache)?;
+        // Python writes NaN and Infinity into some of these, and the file is only a hint.
+        let model = parse_optional(&files.model_config).unwrap_or_default();
+        let encoder = Encoder::new(files.tokenizer.bytes(), &config, &model, cache)?;
         let chat = Chat::new(files, &config, cache)?;
         loaded = Some(Box::new(Tokenizer { encoder, chat }));
         Ok(())

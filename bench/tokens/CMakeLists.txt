@@ -1,0 +1,1 @@
+warmroute_benchmark(tokens_bench SOURCES main.cpp LIBRARIES warmroute_kv warmroute_prompt)
