@@ -63,6 +63,7 @@ class Checker {
       check_aliases();
     }
     check_models();
+    mention_lmcache();
     if (policy_needs_tokens(settings_)) co_await check_tokenizers();
   }
 
@@ -107,8 +108,7 @@ class Checker {
   }
 
   Task<> inspect_into(EngineInspection& result, StaticEngine engine) {
-    result = co_await inspect_engine(std::move(engine), settings_.discovery.health_checks, access_,
-                                     resolver_);
+    result = co_await inspect_engine(std::move(engine), settings_, access_, resolver_);
   }
 
   // Leaves the fleet with what really answered.
@@ -151,6 +151,14 @@ class Checker {
       report({count > 0 ? ok : warning, "model",
               fmt::format("{} has {} engine{}", name, count, count == 1 ? "" : "s")});
     }
+  }
+
+  void mention_lmcache() {
+    const LmcacheSettings& lmcache = settings_.kv.lmcache;
+    if (!lmcache.asked_for) return;
+    report({warning, "feed",
+            fmt::format("LMCache is not checked: its workers call the router, on port {}",
+                        lmcache.controller_port)});
   }
 
   Task<> check_tokenizers() {

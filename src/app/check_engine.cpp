@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "discovery/engine_metrics.h"
 #include "discovery/health_probe.h"
+#include "feeds/event_address.h"
 #include "flags/words.h"
 #include "http/socket.h"
 
@@ -42,18 +43,30 @@ Task<http::Outcome<>> hear_zeromq_greeting(http::Address address, TimePoint dead
   co_return http::fail_with(http::Fault::malformed, "what listens there is not ZeroMQ");
 }
 
-Task<Finding> inspect_feed(std::string engine_url, std::string endpoint, http::Resolver& resolver) {
-  Url target = *Url::parse("http" + endpoint.substr(endpoint.find(':')));
+Task<Finding> inspect_feed(std::string what, std::string host, uint16_t port,
+                           http::Resolver& resolver) {
   TimePoint deadline = Clock::now() + kPatience;
-  auto addresses = co_await resolver.resolve(target.host, deadline, nullptr);
+  auto addresses = co_await resolver.resolve(host, deadline, nullptr);
   http::Outcome<> heard = addresses.map([](const auto&) {});
   for (const http::Address& address : addresses.value_or(std::vector<http::Address>())) {
-    heard = co_await hear_zeromq_greeting(address.with_port(target.port), deadline);
+    heard = co_await hear_zeromq_greeting(address.with_port(port), deadline);
     if (heard) break;
   }
-  std::string feed = fmt::format("KV events of {} at {}", engine_url, endpoint);
+  std::string feed = what + " at " + tcp_endpoint(host, port);
   co_return heard ? Finding{ok, "feed", feed}
                   : Finding{failure, "feed", feed + ": " + heard.error().cause};
+}
+
+Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings,
+                     http::Resolver& resolver, std::vector<Finding>& findings) {
+  Result<EventAddress> address = EventAddress::parse(spec.kv_events_address);
+  if (!address && settings.port) address = EventAddress{Url::parse(spec.url)->host, *settings.port};
+  if (!address) co_return;
+  findings.push_back(
+      co_await inspect_feed("KV events of " + spec.url, address->host, address->port, resolver));
+  if (auto port = address->replay_port ? address->replay_port : settings.replay_port) {
+    findings.push_back(co_await inspect_feed("their replay", address->host, *port, resolver));
+  }
 }
 
 Task<Finding> inspect_metrics(std::string url, const EngineAccess& access, Cancellation& stop) {
@@ -78,7 +91,7 @@ Task<Finding> inspect_health(std::string url, ServedModel model, Duration timeou
 
 }  // namespace
 
-Task<EngineInspection> inspect_engine(StaticEngine engine, const HealthCheckSettings& checks,
+Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& settings,
                                       const EngineAccess& access, http::Resolver& resolver) {
   Cancellation never;
   const std::string& url = engine.configured.url;
@@ -100,12 +113,11 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const HealthCheckSett
     return true;
   });
   findings.push_back(co_await inspect_metrics(url, access, never));
-  if (!spec.kv_events_address.empty()) {
-    findings.push_back(co_await inspect_feed(url, spec.kv_events_address, resolver));
-  }
+  co_await inspect_feeds(spec, settings.kv.events, resolver, findings);
   auto sleep_state = co_await fetch_is_sleeping(access, url, kPatience, never);
   bool asleep = sleep_state && sleep_state->value_or(false);
   if (asleep) findings.push_back({warning, "engine", url + " is asleep"});
+  const HealthCheckSettings& checks = settings.discovery.health_checks;
   for (const ServedModel& model : spec.models) {
     if (!checks.enabled || asleep || model.type.empty()) continue;
     findings.push_back(co_await inspect_health(url, model, checks.timeout, access, never));

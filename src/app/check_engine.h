@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/settings.h"
 #include "discovery/engine_queries.h"
 #include "discovery/static_list.h"
 
@@ -28,7 +29,7 @@ struct EngineInspection {
 };
 
 // Makes each call that the router would make to this engine, once.
-Task<EngineInspection> inspect_engine(StaticEngine engine, const HealthCheckSettings& checks,
+Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& settings,
                                       const EngineAccess& access, http::Resolver& resolver);
 
 }  // namespace warmroute

@@ -6,6 +6,7 @@
 #include "base/url.h"
 #include "config/options.h"
 #include "discovery/health_probe.h"
+#include "feeds/event_address.h"
 #include "flags/words.h"
 
 namespace warmroute {
@@ -45,14 +46,10 @@ Result<> check_backends(const StaticSettings& list) {
 }
 
 Result<> check_kv_events(const StaticSettings& list) {
-  constexpr std::string_view kScheme = "tcp://";
   for (const std::string& address : list.kv_events) {
     if (address.empty() || address == kNoFeed) continue;
-    auto url = Url::parse("http://" + address.substr(std::min(address.size(), kScheme.size())));
-    if (!address.starts_with(kScheme) || !url ||
-        address != fmt::format("{}{}", kScheme, join_host_port(url->host, url->port))) {
-      return fail(fmt::format("--static-kv-events: '{}' is not tcp://HOST:PORT", address));
-    }
+    Result<EventAddress> parsed = EventAddress::parse(address);
+    if (!parsed) return fail("--static-kv-events: " + parsed.error());
   }
   return {};
 }
@@ -125,7 +122,7 @@ void add_static_options(flags::Table& table, StaticSettings& list) {
       .reloadable();
   table
       .add("static-kv-events", flags::list(list.kv_events, "ADDRESS,..."),
-           "Where each backend publishes its KV events: tcp://HOST:PORT, or none.")
+           "Where each backend publishes its KV events: tcp://HOST:PORT[/REPLAY_PORT], or none.")
       .reloadable();
   table
       .add("static-lmcache-instances", flags::list(list.lmcache_instances, "ID,..."),
