@@ -1,0 +1,1 @@
+warmroute_tests(config warmroute_config)
