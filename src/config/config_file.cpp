@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "config/document.h"
+#include "document/document.h"
 #include "flags/words.h"
 
 namespace warmroute {

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "config/document.h"
+#include "document/document.h"
 #include "request/json_view.h"
 
 // nlohmann-json says what is wrong with a text but keeps no positions. The view keeps positions

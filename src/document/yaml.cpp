@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/document.h"
+#include "document/document.h"
 
 namespace warmroute {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/document.h"
+#include "document/document.h"
 
 namespace warmroute {
 namespace {
