@@ -113,7 +113,7 @@ class Server(Process, Client):
     def __init__(self, arguments: Sequence[object], env: Environment = None) -> None:
         Process.__init__(self, [BINARY, *arguments], env)
         try:
-            url = self.wait_for_log(r"Listening on (http://\S+:\d+)\D")[1]
+            url = self.wait_for_log(r"Listening on (https?://\S+:\d+)\D")[1]
         except BaseException:
             self.kill()
             raise
