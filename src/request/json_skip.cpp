@@ -92,6 +92,7 @@ template <class Finder>
   skip.in_string = (outside >> 63) == 0;
   const uint64_t opens = Finder::find(block, '{', kBracketBit) & outside;
   const uint64_t closes = Finder::find(block, '}', kBracketBit) & outside;
+  skip.depth_bound = std::max(skip.depth_bound, skip.depth + std::popcount(opens));
   if (static_cast<uint64_t>(std::popcount(closes)) < skip.depth) {
     skip.depth += std::popcount(opens) - std::popcount(closes);
     return 0;
@@ -115,9 +116,8 @@ const char* jump_to_quote(bool& escaped, const char* at, const char* end) {
 }
 
 template <class Finder>
-[[gnu::always_inline]] inline const char* skip_blocks(JsonSkip& saved, const char* at,
-                                                      const char* end) {
-  JsonSkip skip = saved;  // a copy stays in registers
+[[gnu::always_inline]] inline const char* find_end(JsonSkip& skip, const char* at,
+                                                   const char* end) {
   while (end - at >= kBlockBytes) {
     uint64_t quotes = 0;
     for (const char* last = at + std::min(kStretchBytes, end - at) - kBlockBytes; at <= last;
@@ -136,8 +136,16 @@ template <class Finder>
     std::memcpy(last, at, end - at);
     if (int used = skip_block<Finder>(skip, last, end - at)) return at + used;
   }
-  saved = skip;
   return nullptr;
+}
+
+template <class Finder>
+[[gnu::always_inline]] inline const char* skip_blocks(JsonSkip& saved, const char* at,
+                                                      const char* end) {
+  JsonSkip skip = saved;  // a copy stays in registers
+  const char* found = find_end<Finder>(skip, at, end);
+  saved = skip;
+  return found;
 }
 
 const char* skip_portably(JsonSkip& skip, const char* at, const char* end) {
@@ -187,14 +195,16 @@ const char* JsonSkip::advance(const char* at, const char* end) {
   return fastest(*this, at, end);
 }
 
-std::string_view take_json_value(std::string_view& text) {
+std::string_view take_json_value(std::string_view& text, uint64_t* depth_bound) {
   if (text.empty()) return {};
   const char opener = text.front();
   size_t size = opener == '"' ? short_string_size(text) : 0;
   if (opener != '"' && opener != '[' && opener != '{') {
     while (size < text.size() && !ends_scalar(text[size])) ++size;
   } else if (size == 0) {
-    const char* end = JsonSkip::after(opener).advance(text.data() + 1, text.data() + text.size());
+    JsonSkip skip = JsonSkip::after(opener);
+    const char* end = skip.advance(text.data() + 1, text.data() + text.size());
+    if (depth_bound != nullptr) *depth_bound = std::max(*depth_bound, skip.depth_bound);
     if (end != nullptr) size = end - text.data();
   }
   const std::string_view value = text.substr(0, size);

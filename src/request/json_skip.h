@@ -17,7 +17,8 @@ struct JsonSkip {
 
   uint64_t depth = 0;
   bool in_string = false;
-  bool escaped = false;  // the next byte follows a backslash
+  bool escaped = false;      // the next byte follows a backslash
+  uint64_t depth_bound = 0;  // no less than the greatest depth so far, and at most 64 more
 };
 
 // The ways to advance that this processor can run, the fastest last.
@@ -32,6 +33,7 @@ inline std::string_view skip_json_space(std::string_view text) {
 }
 
 // Cuts the value that `text` starts with off it. Empty if there is none, or it does not end.
-std::string_view take_json_value(std::string_view& text);
+// Raises `depth_bound`, if given, to the value's.
+std::string_view take_json_value(std::string_view& text, uint64_t* depth_bound = nullptr);
 
 }  // namespace warmroute

@@ -51,9 +51,9 @@ bool is_number(std::string_view text) {
 }
 
 // Cuts a value and the space around it off the text. Missing if it is malformed.
-JsonValue take_value(std::string_view& text) {
+JsonValue take_value(std::string_view& text, uint64_t* depth_bound = nullptr) {
   text = skip_json_space(text);
-  const JsonValue value(take_json_value(text));
+  const JsonValue value(take_json_value(text, depth_bound));
   text = skip_json_space(text);
   const bool well_formed = value.is_string() || value.is_array() || value.is_object() ||
                            value.boolean().has_value() || value.is_null() || value.raw() == "NaN" ||
@@ -78,7 +78,7 @@ Result<JsonView, JsonFault> JsonView::parse(std::string_view text) {
   for (bool more = !text.starts_with('}'); more; more = take(text, ',')) {
     const JsonValue key = take_value(text);
     if (!key.is_string() || !take(text, ':')) return fail(JsonFault::invalid);
-    const JsonValue value = take_value(text);
+    const JsonValue value = take_value(text, &view.value_depth_bound_);
     if (!value) return fail(JsonFault::invalid);
     if (view.members_.size() == kMaxMembers) return fail(JsonFault::too_many_members);
     view.members_.push_back({key, value});
@@ -86,6 +86,20 @@ Result<JsonView, JsonFault> JsonView::parse(std::string_view text) {
   if (!take(text, '}') || !skip_json_space(text).empty()) return fail(JsonFault::invalid);
   view.root_ = JsonValue({start, text.data()});
   return view;
+}
+
+bool JsonView::is_deeper_than(size_t levels) const {
+  if (value_depth_bound_ < levels) return false;
+  size_t depth = 0;
+  for (std::string_view text = root_.raw(); !text.empty();) {
+    const char c = text.front();
+    if (c == '"' && !take_json_value(text).empty()) continue;
+    if ((c == '[' || c == '{') && ++depth > levels) return true;
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    // A quote that never closes comes only in a malformed value, which the engine will refuse.
+    text.remove_prefix(c == '"' ? text.size() : 1);
+  }
+  return false;
 }
 
 JsonValue JsonView::operator[](std::string_view key) const {

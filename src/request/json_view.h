@@ -118,9 +118,12 @@ class JsonView {
   const std::vector<JsonMember>& members() const { return members_; }
   // The last member of that name, or a missing value.
   JsonValue operator[](std::string_view key) const;
+  // Whether arrays and objects nest more than `levels` deep. The root is the first level.
+  bool is_deeper_than(size_t levels) const;
 
  private:
   JsonValue root_;
+  uint64_t value_depth_bound_ = 0;
   std::vector<JsonMember> members_;
 };
 

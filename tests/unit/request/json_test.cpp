@@ -80,6 +80,19 @@ TEST(JsonView, DepthCostsNoStack) {
   EXPECT_EQ(JsonView::parse(text).value()["b"].integer(), 2);
 }
 
+TEST(JsonView, KnowsItsExactDepth) {
+  EXPECT_TRUE(JsonView::parse("{}").value().is_deeper_than(0));
+  for (size_t nested = 0; nested < 200; ++nested) {
+    const std::string innermost = R"("[[{\"[[")";
+    const std::string deep = std::string(nested, '[') + innermost + std::string(nested, ']');
+    const std::string text = R"({"a":[[],{},[],{}],"b":[)" + deep + "," + deep + R"(],"c":1})";
+    const JsonView view = JsonView::parse(text).value();
+    const size_t depth = std::max<size_t>(3, nested + 2);
+    EXPECT_TRUE(view.is_deeper_than(depth - 1)) << nested;
+    EXPECT_FALSE(view.is_deeper_than(depth)) << nested;
+  }
+}
+
 TEST(JsonView, BoundsItsMembers) {
   std::string text = R"({"a":0)";
   for (size_t i = 1; i < JsonView::kMaxMembers; ++i) text += R"(,"a":0)";
@@ -144,7 +157,9 @@ TEST(JsonValue, WalkingMalformedValuesStaysInsideThem) {
 
 // Where the value ends, found a byte at a time; or 0.
 size_t plain_skip(char opener, std::string_view text) {
-  auto [depth, in_string, escaped] = JsonSkip::after(opener);
+  bool in_string = opener == '"';
+  bool escaped = false;
+  int depth = in_string ? 0 : 1;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"' && !escaped) in_string = !in_string;
     escaped = text[i] == '\\' && !escaped;
