@@ -22,7 +22,7 @@ PROMPT_BYTES = 4096
 
 def time_steps(targets: Targets) -> None:
     print("Without HTTP, for each request or event", flush=True)
-    for line in subprocess.check_output([BUILD / "bench/placement_bench"], text=True).splitlines():
+    for line in subprocess.check_output([BUILD / "bench/policies_bench"], text=True).splitlines():
         name, measured_us, target_us = line.split("\t")
         targets.at_most(name, float(measured_us), float(target_us), " µs")
 

@@ -1,1 +1,0 @@
-warmroute_benchmark(placement_bench SOURCES main.cpp LIBRARIES warmroute_policy)
