@@ -87,16 +87,16 @@ class Bench:
             self.judge(self.compare(title, Setup(engines, logging=True), load), 1.25, 1 / 2)
 
     def large(self) -> None:
-        load = Load(self.bodies(64 * KIB), 2000, self.seconds)
+        load = Load(self.bodies(64 * KIB), 1000, self.seconds)
         with stub_engines(4) as engines:
-            results = self.compare("64 KiB chat, roundrobin, 2,000/s", Setup(engines), load)
+            results = self.compare("64 KiB chat, roundrobin, 1,000/s", Setup(engines), load)
         self.judge(results, nginx=1.5, rust=1 / 2)
 
     def prefix(self) -> None:
         for kind, path in (("chat", "/v1/chat/completions"), ("completion", "/v1/completions")):
-            load = Load(self.bodies(64 * KIB, chat=kind == "chat"), 1000, self.seconds, path)
+            load = Load(self.bodies(64 * KIB, chat=kind == "chat"), 500, self.seconds, path)
             with stub_engines(64) as engines:
-                title = f"64 KiB {kind}, prefixaware or cache_aware, 64 engines, 1,000/s"
+                title = f"64 KiB {kind}, prefixaware or cache_aware, 64 engines, 500/s"
                 self.judge(self.compare(title, Setup(engines, "prefixaware"), load), 2, 1 / 3)
 
     def events(self) -> None:

@@ -39,11 +39,12 @@ std::string card_of(const ModelPool& pool) {
 
 }  // namespace
 
-std::string list_models(const Snapshot& fleet) {
+std::string list_models(const Snapshot& fleet, const ClientKey* key) {
   std::string cards;
   std::set<std::string_view> listed;
   for (const Member& member : fleet.members) {
     for (const ServedModel& model : member.spec->models) {
+      if (key != nullptr && !key->may_use(model.name)) continue;
       if (member.is_healthy_for(model.name) && listed.insert(model.name).second) {
         append_item(cards, card_of(*fleet.find_model(model.name)));
       }

@@ -3,11 +3,13 @@
 #include <string>
 
 #include "fleet/snapshot.h"
+#include "proxy/client_key.h"
 
 // The bodies of /v1/models and /engines.
 namespace warmroute {
 
-std::string list_models(const Snapshot& fleet);
+// With a key, only the models that it may use.
+std::string list_models(const Snapshot& fleet, const ClientKey* key);
 std::string list_engines(const Snapshot& fleet);
 
 }  // namespace warmroute

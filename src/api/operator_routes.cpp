@@ -24,9 +24,9 @@ Task<> serve(const SleepRoutes& sleep, Visit visit) {
 
 void add_sleep_routes(Routes& routes, const SleepRoutes& sleep) {
   auto handler = [&sleep](Visit visit) { return serve(sleep, visit); };
-  routes.add("POST", "/sleep", handler);
-  routes.add("POST", "/wake_up", handler);
-  routes.add("GET", "/is_sleeping", handler);
+  routes.add("POST", "/sleep", Audience::admins, handler);
+  routes.add("POST", "/wake_up", Audience::admins, handler);
+  routes.add("GET", "/is_sleeping", Audience::admins, handler);
 }
 
 }  // namespace warmroute

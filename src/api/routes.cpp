@@ -1,5 +1,7 @@
 #include "api/routes.h"
 
+#include <algorithm>
+
 #include "request/api_error.h"
 
 namespace warmroute {
@@ -22,25 +24,31 @@ std::string_view match(std::string_view pattern, std::string_view path) {
 
 }  // namespace
 
-void Routes::add(std::string_view method, std::string_view path, Handler handler) {
+void Routes::add(std::string_view method, std::string_view path, Audience audience,
+                 Handler handler) {
   auto& table = path.find(kParameter) == std::string_view::npos ? exact_ : patterns_;
-  table[std::string(path)].emplace_back(method, std::move(handler));
+  table[std::string(path)].push_back({std::string(method), audience, std::move(handler)});
 }
 
-void Routes::add_simple(std::string_view method, std::string_view path,
+void Routes::add_simple(std::string_view method, std::string_view path, Audience audience,
                         std::function<http::Response(const Visit&)> answer) {
-  add(method, path,
+  add(method, path, audience,
       [answer = std::move(answer)](Visit visit) { return respond(visit.exchange, answer(visit)); });
 }
 
 Task<> Routes::dispatch(http::Exchange& exchange, LoopContext& loop) const {
   Visit visit{exchange, loop};
   const Methods* methods = find(exchange.head().path, visit.parameter);
+  const Method* method = nullptr;
   if (methods != nullptr) {
-    for (const auto& [method, handler] : *methods) {
-      if (method == exchange.head().method) return handler(visit);
-    }
+    auto found = std::ranges::find(*methods, exchange.head().method, &Method::name);
+    if (found != methods->end()) method = &*found;
   }
+  for (const Guard& guard : guards_) {
+    auto answer = guard(visit, method != nullptr ? method->audience : Audience::anyone);
+    if (answer) return respond(exchange, std::move(*answer));
+  }
+  if (method != nullptr) return method->handler(std::move(visit));
   return respond(exchange, no_route(exchange.head(), methods));
 }
 
@@ -56,8 +64,8 @@ const Routes::Methods* Routes::find(std::string_view path, std::string_view& par
 http::Response Routes::no_route(const http::RequestHead& head, const Methods* other_methods) const {
   if (other_methods != nullptr) {
     std::string allowed;
-    for (const auto& [method, handler] : *other_methods) {
-      allowed += (allowed.empty() ? "" : ", ") + method;
+    for (const Method& method : *other_methods) {
+      allowed += (allowed.empty() ? "" : ", ") + method.name;
     }
     http::Response response{405, detail_error(405, "Method Not Allowed").body};
     response.fields.add("Allow", allowed);

@@ -35,20 +35,21 @@ Task<> serve_metrics(http::Exchange& exchange, const StatusSources& sources, Wor
 }  // namespace
 
 void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers) {
-  routes.add_simple("GET", "/health",
+  routes.add_simple("GET", "/health", Audience::anyone,
                     [health = sources.health](const Visit&) { return health_reply(health()); });
-  routes.add_simple("GET", "/version", [](const Visit&) {
+  routes.add_simple("GET", "/version", Audience::clients, [](const Visit&) {
     return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
   });
-  routes.add_simple("GET", "/v1/models", [](const Visit& visit) {
-    return http::Response{200, list_models(*visit.loop.routing()->fleet)};
+  routes.add_simple("GET", "/v1/models", Audience::clients, [](const Visit& visit) {
+    return http::Response{200, list_models(*visit.loop.routing()->fleet, visit.key.get())};
   });
-  routes.add_simple("GET", "/engines", [](const Visit& visit) {
+  routes.add_simple("GET", "/engines", Audience::admins, [](const Visit& visit) {
     return http::Response{200, list_engines(*visit.loop.routing()->fleet)};
   });
-  routes.add("GET", "/metrics", [sources = std::move(sources), &workers](Visit visit) {
-    return serve_metrics(visit.exchange, sources, workers);
-  });
+  routes.add("GET", "/metrics", Audience::anyone,
+             [sources = std::move(sources), &workers](Visit visit) {
+               return serve_metrics(visit.exchange, sources, workers);
+             });
 }
 
 }  // namespace warmroute

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "access/settings.h"
 #include "base/clock.h"
 #include "config/unbuilt_features.h"
 #include "discovery/settings.h"
@@ -26,6 +27,7 @@ struct Settings {
   Duration drain_delay = std::chrono::seconds(5);
   Duration drain_timeout = std::chrono::seconds(25);
   http::ServerLimits limits;
+  AccessSettings access;
   ProxySettings proxy;
 
   std::string engine_api_key;

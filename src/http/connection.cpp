@@ -99,7 +99,6 @@ Task<Outcome<std::string_view>> Connection::read_body(BodyDecoder& decoder, Time
 }
 
 Task<> Connection::linger(TimePoint deadline, Cancellation* cancellation) {
-  socket_.end_writing();
   while (Clock::now() < deadline) {
     Transfer read = try_read(thread_buffer());
     if (read.status == Transfer::moved) continue;

@@ -30,8 +30,8 @@ class Connection {
   Task<Outcome<std::string_view>> read_body(BodyDecoder& decoder, TimePoint deadline,
                                             Cancellation* cancellation, std::span<char> into = {});
 
-  // Tells the peer that nothing more will be sent, and discards what it still sends. Closing with
-  // bytes unread would reset the connection, and the peer could lose the last reply.
+  // Discards what the peer still sends. Closing with bytes unread would reset the connection, and
+  // the peer could lose the last reply.
   Task<> linger(TimePoint deadline, Cancellation* cancellation);
 
  private:

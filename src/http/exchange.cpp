@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "http/connection.h"
+#include "http/server_commons.h"
 
 namespace warmroute::http {
 namespace {
@@ -37,7 +38,16 @@ auto body_too_large(size_t limit) {
 }  // namespace
 
 Exchange::Exchange(Peer& peer, RequestHead head)
-    : peer_(peer), head_(std::move(head)), body_(head_) {}
+    : peer_(peer), head_(std::move(head)), body_(head_), body_charge_(new_charge()) {}
+
+MemoryBudget::Charge Exchange::new_charge() const {
+  return MemoryBudget::Charge(peer_.commons != nullptr ? &peer_.commons->bodies : nullptr);
+}
+
+Error Exchange::out_of_budget() const {
+  peer_.commons->shed_for_memory.add();
+  return {Fault::exhausted, "the router holds too many request bodies (--max-buffered-size)"};
+}
 
 bool Exchange::expects_continue() const {
   return !head_.http_1_0 && equals_ignoring_case(head_.find("expect").value_or(""), "100-continue");
@@ -46,26 +56,38 @@ bool Exchange::expects_continue() const {
 Task<Outcome<Bytes>> Exchange::read_body() {
   const size_t limit = peer_.limits.max_body_bytes;
   if (head_.content_length > limit) co_return body_too_large(limit);
-  body_read_began_ = true;
-  if (!body_.done() && expects_continue()) {
-    std::string_view interim[] = {"HTTP/1.1 100 Continue\r\n\r\n"};
-    co_await send(interim);
-  }
+  // A body of known length is refused before it is sent, or not at all.
+  if (!body_charge_.resize(head_.content_length.value_or(0))) co_return fail(out_of_budget());
   Bytes body;
   const size_t first_capacity = head_.chunked ? kFirstChunkedBytes : kTrustedLengthBytes;
-  const size_t last_capacity = head_.content_length.value_or(limit + kFirstChunkedBytes);
+  const size_t last_capacity = head_.content_length.value_or(limit + 1);
   while (!body_.done()) {
     if (body.spare().empty()) {
-      body.reserve(std::min(std::max(body.size() * 2, first_capacity), last_capacity));
+      const size_t capacity = std::min(std::max(body.size() * 2, first_capacity), last_capacity);
+      if (head_.chunked && !body_charge_.resize(capacity)) co_return fail(out_of_budget());
+      body.reserve(capacity);
     }
-    TimePoint deadline = deadline_after(Clock::now(), peer_.limits.body_silence_timeout);
-    auto piece =
-        co_await peer_.connection.read_body(body_, deadline, &peer_.cancellation, body.spare());
+    auto piece = co_await read_body_piece(body.spare());
     if (!piece) co_return fail(piece.error());
     body.commit(piece->size());
     if (body.size() > limit) co_return body_too_large(limit);
   }
   co_return body;
+}
+
+Task<Outcome<std::string_view>> Exchange::read_body_piece(std::span<char> into) {
+  if (!std::exchange(body_read_began_, true)) {
+    body_deadline_ = deadline_after(Clock::now(), peer_.limits.body_timeout);
+    if (status_ == 0 && !body_.done() && expects_continue()) {
+      std::string_view interim[] = {"HTTP/1.1 100 Continue\r\n\r\n"};
+      co_await send(interim);
+    }
+  }
+  auto piece =
+      co_await peer_.connection.read_body(body_, body_deadline_, &peer_.cancellation, into);
+  if (!piece && piece.error().fault == Fault::timed_out)
+    piece.error().cause += " (--client-body-timeout)";
+  co_return piece;
 }
 
 void Exchange::start_reply(int status, const Fields& fields,
@@ -75,7 +97,7 @@ void Exchange::start_reply(int status, const Fields& fields,
   std::string& out = unsent_head_;
   out.reserve(fields.text().size() + kRoomForOwnLines);
   out.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(reason_phrase(status));
-  out.append("\r\n").append(date_field()).append(fields.text());
+  out.append("\r\n").append(date_field()).append(fields.text()).append(standing_fields_.text());
   if (!status_has_body(status)) {
     framing_ = Framing::no_body;
   } else if (content_length) {
@@ -148,24 +170,31 @@ Task<bool> Exchange::send(std::span<std::string_view> pieces) {
 Task<bool> Exchange::conclude() {
   if (!finished_) abort();
   if (broken_) co_return false;
+  body_charge_.resize(0);
   if (!head_.keep_alive) {
+    peer_.connection.socket().end_writing();
     if (!body_.done() || peer_.connection.peek() == Socket::Transfer::moved) {
       co_await peer_.connection.linger(Clock::now() + kLingerTime, &peer_.cancellation);
     }
     co_return false;
   }
   while (!body_.done()) {
-    TimePoint deadline = deadline_after(Clock::now(), peer_.limits.body_silence_timeout);
-    if (!co_await peer_.connection.read_body(body_, deadline, &peer_.cancellation)) co_return false;
+    if (!co_await read_body_piece()) co_return false;
   }
   co_return !peer_.close_after_reply;
 }
 
 Response refusal_for(const Error& error) {
-  int status = error.fault == Fault::too_large ? 413 : error.fault == Fault::timed_out ? 408 : 400;
-  return {status, R"({"error":{"message":)" +
-                      json_string("The request cannot be read: " + error.cause + ".") +
-                      R"(,"type":"invalid_request_error","param":null,"code":null}})"};
+  const bool busy = error.fault == Fault::exhausted;
+  Response response{busy ? 503 : 400};
+  if (error.fault == Fault::too_large) response.status = 413;
+  if (error.fault == Fault::timed_out) response.status = 408;
+  response.body = R"({"error":{"message":)" +
+                  json_string("The request cannot be read: " + error.cause + ".") + R"(,"type":")" +
+                  (busy ? "router_overloaded" : "invalid_request_error") +
+                  R"(","param":null,"code":null}})";
+  if (busy) response.fields.add("Retry-After", "1");
+  return response;
 }
 
 }  // namespace warmroute::http

@@ -9,6 +9,7 @@
 #include "base/wakeup.h"
 #include "http/body_decoder.h"
 #include "http/error.h"
+#include "http/memory_budget.h"
 #include "http/message.h"
 #include "http/reply_writer.h"
 #include "http/server_limits.h"
@@ -16,11 +17,13 @@
 namespace warmroute::http {
 
 class Connection;
+struct ServerCommons;
 
 // A client's connection, as its exchanges see it.
 struct Peer {
   Connection& connection;
   const ServerLimits& limits;
+  ServerCommons* commons;  // may be null
   std::string address;
   // Fires when the client hangs up during an exchange, or when the server stops waiting for it.
   Cancellation cancellation;
@@ -39,6 +42,18 @@ class Exchange final : public ReplyWriter {
 
   // The whole body. Answers "Expect: 100-continue".
   Task<Outcome<Bytes>> read_body();
+  // For a body that need not be held: its next piece, valid until the caller next waits, and empty
+  // at its end. No limit on its size applies.
+  Task<Outcome<std::string_view>> read_body_piece(std::span<char> into = {});
+  // What read_body() charged to the budget. Unless taken, it ends with the exchange.
+  MemoryBudget::Charge take_body_charge() { return std::move(body_charge_); }
+  // An empty charge to the same budget.
+  MemoryBudget::Charge new_charge() const;
+  // Counts the refusal, and gives its error.
+  Error out_of_budget() const;
+
+  // Fields that the reply will have, whoever writes it.
+  Fields& standing_fields() { return standing_fields_; }
 
   void start_reply(int status, const Fields& fields,
                    std::optional<uint64_t> content_length) override;
@@ -63,6 +78,9 @@ class Exchange final : public ReplyWriter {
   Peer& peer_;
   RequestHead head_;
   BodyDecoder body_;
+  MemoryBudget::Charge body_charge_;
+  TimePoint body_deadline_;
+  Fields standing_fields_;
   std::string unsent_head_;
   Framing framing_ = Framing::counted;
   int status_ = 0;

@@ -2,6 +2,7 @@
 
 #include "http/connection.h"
 #include "http/head_parser.h"
+#include "http/server_commons.h"
 #include "telemetry/log.h"
 
 namespace warmroute::http {
@@ -10,8 +11,12 @@ namespace {
 constexpr std::string_view kInternalError =
     R"({"error":{"message":"Internal server error","type":"server_error","param":null,"code":null}})";
 
-Task<bool> await_request(Peer& peer) {
-  TimePoint deadline = deadline_after(Clock::now(), peer.limits.idle_timeout);
+// Connections past the limit stay only to be told so, and only this many of them.
+constexpr size_t kMaxSurplusConnections = 64;
+constexpr Duration kSurplusTime = std::chrono::seconds(2);
+
+Task<bool> await_request(Peer& peer, Duration limit) {
+  TimePoint deadline = deadline_after(Clock::now(), limit);
   for (;;) {
     auto status = peer.connection.peek();
     if (status != Socket::Transfer::blocked) co_return status == Socket::Transfer::moved;
@@ -30,8 +35,11 @@ RequestHead unreadable_head() {
 
 }  // namespace
 
-Server::Server(const ServerLimits& limits, Handler handler)
-    : limits_(limits), handler_(std::move(handler)) {}
+Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons)
+    : limits_(limits), surplus_limits_(limits), handler_(std::move(handler)), commons_(commons) {
+  surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
+      kSurplusTime;
+}
 
 void Server::accept_from(const Listener& listener) {
   acceptors_.spawn(listener.accept([this](Accepted accepted) { adopt(std::move(accepted)); },
@@ -60,24 +68,43 @@ Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
 }
 
 Task<> Server::serve(Accepted accepted) {
+  const size_t before = commons_ != nullptr ? commons_->connections++ : 0;
+  const size_t limit = commons_ != nullptr ? commons_->max_connections : 1;
+  if (before < limit + kMaxSurplusConnections) {
+    co_await converse(std::move(accepted), before >= limit);
+  } else {
+    commons_->shed_for_connections.add();
+  }
+  if (commons_ != nullptr) --commons_->connections;
+}
+
+Task<> Server::converse(Accepted accepted, bool surplus) {
   Connection connection(std::move(accepted.socket));
-  Peer peer{connection, limits_, accepted.peer.text()};
-  peer.close_after_reply = !keep_alive_;
+  if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
+    connection.socket().start_server_tls(*tls);
+  Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text()};
+  peer.close_after_reply = surplus || !keep_alive_;
   auto entry = peers_.insert(peers_.end(), &peer);
-  while (co_await await_request(peer)) {
+  // A new connection, and so a TLS handshake, has only as long as a head may take.
+  for (Duration wait = peer.limits.head_timeout; co_await await_request(peer, wait);
+       wait = peer.limits.idle_timeout) {
     peer.in_exchange = true;
-    if (!co_await serve_one(peer)) break;
+    if (!co_await serve_one(peer, surplus)) break;
     peer.in_exchange = false;
   }
   peers_.erase(entry);
 }
 
-Task<bool> Server::serve_one(Peer& peer) {
+Task<bool> Server::serve_one(Peer& peer, bool surplus) {
   RequestHead head;
-  TimePoint deadline = deadline_after(Clock::now(), limits_.head_timeout);
+  TimePoint deadline = deadline_after(Clock::now(), peer.limits.head_timeout);
   Outcome<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
                                                       &peer.cancellation);
   if (read) read = parse_head(head);
+  if (read && surplus && head.path != commons_->probe_path) {
+    commons_->shed_for_connections.add();
+    read = fail_with(Fault::exhausted, "the router has too many connections (--max-connections)");
+  }
 
   Exchange exchange(peer, read ? std::move(head) : unreadable_head());
   if (read) {
@@ -87,6 +114,7 @@ Task<bool> Server::serve_one(Peer& peer) {
   } else if (read.error().fault != Fault::disconnected) {
     bool too_large = read.error().fault == Fault::too_large;
     if (too_large) read.error().cause += " (--max-header-size)";
+    if (read.error().fault == Fault::timed_out) read.error().cause += " (--client-header-timeout)";
     Response refusal = refusal_for(read.error());
     if (too_large) refusal.status = 431;
     co_await exchange.respond(std::move(refusal));

@@ -15,7 +15,7 @@ using Handler = std::function<Task<>(Exchange&)>;
 // Serves connections on the current loop. Await stop() before destroying it.
 class Server {
  public:
-  Server(const ServerLimits& limits, Handler handler);
+  Server(const ServerLimits& limits, Handler handler, ServerCommons* commons = nullptr);
 
   // The listener must outlive stop().
   void accept_from(const Listener& listener);
@@ -30,11 +30,14 @@ class Server {
 
  private:
   Task<> serve(Accepted accepted);
-  Task<bool> serve_one(Peer& peer);
+  Task<> converse(Accepted accepted, bool surplus);
+  Task<bool> serve_one(Peer& peer, bool surplus);
   Task<> handle(Exchange& exchange);
 
   ServerLimits limits_;
+  ServerLimits surplus_limits_;  // for connections past the limit
   Handler handler_;
+  ServerCommons* commons_;
   TaskGroup acceptors_;
   TaskGroup connections_;
   std::list<Peer*> peers_;

@@ -100,10 +100,17 @@ Task<Outcome<>> Socket::start_client_tls(const TlsContext& context, const std::s
   co_return fail_with(Fault::unreachable, std::move(cause));
 }
 
+void Socket::start_server_tls(const TlsContext& context) {
+  tls_ = SSL_new(context.native());
+  if (tls_ == nullptr) throw std::bad_alloc();
+  SSL_set_fd(tls_, descriptor_.number());
+  SSL_set_accept_state(tls_);
+}
+
 Socket::Transfer Socket::try_read(std::span<char> into) {
-  bool decrypted_bytes_wait = tls_ != nullptr && SSL_pending(tls_) > 0;
-  if (!decrypted_bytes_wait &&
-      (!readiness_.maybe_readable() || ++reads_in_a_row_ > kMaxReadsInARow)) {
+  // TLS can have work to do that no new bytes will announce.
+  bool tls_has_work = tls_ != nullptr && (SSL_pending(tls_) > 0 || SSL_want_write(tls_));
+  if (!tls_has_work && (!readiness_.maybe_readable() || ++reads_in_a_row_ > kMaxReadsInARow)) {
     return block_on(Readiness::kReadable);
   }
   if (tls_ != nullptr) {
@@ -133,7 +140,10 @@ Socket::Transfer Socket::try_write(std::span<const std::string_view> pieces) {
   return errno == EAGAIN ? block_on(Readiness::kWritable) : Transfer{Transfer::failed};
 }
 
-void Socket::end_writing() { ::shutdown(descriptor_.number(), SHUT_WR); }
+void Socket::end_writing() {
+  if (tls_ != nullptr) SSL_shutdown(tls_);
+  ::shutdown(descriptor_.number(), SHUT_WR);
+}
 
 void Socket::reset_on_close() {
   linger at_once{.l_onoff = 1, .l_linger = 0};

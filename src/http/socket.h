@@ -31,6 +31,8 @@ class Socket {
   Task<Outcome<>> connect(Address address, TimePoint deadline, Cancellation* cancellation);
   Task<Outcome<>> start_client_tls(const TlsContext& context, const std::string& host,
                                    TimePoint deadline, Cancellation* cancellation);
+  // The handshake happens as the first message is read.
+  void start_server_tls(const TlsContext& context);
 
   // These never wait. After `blocked`, await unblocked() and try again.
   Transfer try_read(std::span<char> into);

@@ -56,18 +56,31 @@ Result<> present(SSL_CTX* context, const TlsSettings& settings) {
   return {};
 }
 
-}  // namespace
-
-Result<std::shared_ptr<const TlsContext>> TlsContext::for_client(const TlsSettings& settings) {
+SSL_CTX* new_context(const SSL_METHOD* method) {
   // OpenSSL writes without MSG_NOSIGNAL.
   std::signal(SIGPIPE, SIG_IGN);
-  std::shared_ptr<TlsContext> tls(new TlsContext);
-  tls->server_name_ = settings.server_name;
-  SSL_CTX* context = tls->context_ = SSL_CTX_new(TLS_client_method());
-  if (context == nullptr) return fail(take_tls_error());
+  SSL_CTX* context = SSL_CTX_new(method);
+  if (context == nullptr) throw std::bad_alloc();
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                 SSL_MODE_RELEASE_BUFFERS);
+  return context;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const TlsContext>> TlsContext::for_server(const TlsSettings& settings) {
+  std::shared_ptr<TlsContext> tls(new TlsContext);
+  tls->context_ = new_context(TLS_server_method());
+  if (auto ready = present(tls->context_, settings); !ready) return fail(ready.error());
+  return tls;
+}
+
+Result<std::shared_ptr<const TlsContext>> TlsContext::for_client(const TlsSettings& settings) {
+  std::shared_ptr<TlsContext> tls(new TlsContext);
+  tls->server_name_ = settings.server_name;
+  SSL_CTX* context = tls->context_ = new_context(TLS_client_method());
   SSL_CTX_set_verify(context, settings.verify_peer ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
   Result<> ready = trust(context, settings.trusted_pem);
   ERR_clear_error();

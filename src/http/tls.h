@@ -23,6 +23,7 @@ class TlsContext {
  public:
   // Blocks while it reads the system's roots.
   static Result<std::shared_ptr<const TlsContext>> for_client(const TlsSettings& settings);
+  static Result<std::shared_ptr<const TlsContext>> for_server(const TlsSettings& settings);
   ~TlsContext();
 
   ssl_ctx_st* native() const { return context_; }

@@ -9,6 +9,7 @@
 #include "http/error.h"
 #include "http/reply_writer.h"
 #include "policy/facts.h"
+#include "proxy/client_key.h"
 #include "proxy/loop_context.h"
 #include "request/api_error.h"
 #include "request/reply_scanner.h"
@@ -24,6 +25,7 @@ struct Call {
   Cancellation& cancellation;
   std::string id;
   TimePoint received_at;
+  std::shared_ptr<const ClientKey> key;  // null unless keys are on
 
   // Let go once the reply has begun, so that an open stream does not hold its prompt.
   std::optional<Request> request;
@@ -44,6 +46,12 @@ struct Call {
 
 // The client's X-Request-Id, or a new id.
 std::string request_id_of(const http::RequestHead& head);
+
+// Adds what tells an engine who asks: the client's own credentials, or, with keys on, `engine_key`.
+void add_credentials(http::Fields& fields, const Call& call, std::string_view engine_key);
+
+// The fields in which clients send keys.
+inline constexpr std::string_view kCredentialFields[] = {"authorization", "x-api-key", "api-key"};
 
 // Answers with an error of the router's own.
 Task<> refuse(Call& call, ApiError error);

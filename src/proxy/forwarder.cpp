@@ -143,14 +143,18 @@ class Forwarder::Journey {
 
   http::Fields fields_for(Stage stage, std::optional<uint32_t> rank) const {
     // The body has been decoded, and the router itself reads the replies of a split request.
-    constexpr std::string_view kDropped[] = {"x-request-id", "content-encoding", "accept-encoding"};
+    constexpr std::string_view kDropped[] = {kCredentialFields[0], kCredentialFields[1],
+                                             kCredentialFields[2], "x-request-id",
+                                             "content-encoding",   "accept-encoding"};
     http::Fields fields;
-    fields.add_end_to_end(call_.head, std::span(kDropped).first(stage == Stage::whole ? 2 : 3));
+    fields.add_end_to_end(call_.head, std::span(kDropped).first(std::size(kDropped) -
+                                                                (stage == Stage::whole ? 1 : 0)));
+    add_credentials(fields, call_, settings_.engine_key);
     fields.add("X-Request-Id", call_.id);
     if (rank && !call_.head.find("x-data-parallel-rank")) {
       fields.add("X-data-parallel-rank", std::to_string(*rank));
     }
-    if (stage != Stage::whole && handoff_ == Handoff::shared_cache &&
+    if (stage != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
         !call_.head.find("authorization")) {
       fields.add_bearer(settings_.split_request_key);
     }
@@ -216,8 +220,12 @@ Task<> Forwarder::forward(Call& call) {
   if (auto done = co_await journey.run(); !done) co_await refuse(call, std::move(done.error()));
 }
 
+Task<std::string> Forwarder::owner_of(std::string_view response_id, Call& call) {
+  return find_owner(response_owners_, response_id, call, settings_.engine_key);
+}
+
 Task<> Forwarder::forward_to_owner(Call& call, std::string_view response_id) {
-  const std::string owner_id = co_await find_owner(response_owners_, response_id, call);
+  const std::string owner_id = co_await owner_of(response_id, call);
   const Member* owner = call.loop.routing()->fleet->find_engine(owner_id);
   if (owner == nullptr) {
     co_return co_await refuse(

@@ -23,7 +23,8 @@ class Forwarder {
   // Any loop. Passes a request about a stored response to the engine that made it.
   Task<> forward_to_owner(Call& call, std::string_view response_id);
 
-  ResponseOwners& response_owners() { return response_owners_; }
+  // Any loop. The id of the engine that holds a stored response; empty if none does.
+  Task<std::string> owner_of(std::string_view response_id, Call& call);
 
  private:
   class Journey;

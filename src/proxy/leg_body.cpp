@@ -9,6 +9,11 @@ void limit_to_prefill(Splice& body, const Request& request, Handoff handoff) {
   body.set("stream", "false");
   body.erase("stream_options");
   body.erase("min_tokens");
+  if (request.route().api == Api::responses) {
+    // Otherwise the engine would answer before it has computed, and keep a response for nobody.
+    body.set("store", "false");
+    body.erase("background");
+  }
   if (handoff == Handoff::shared_cache) {
     body.erase("max_completion_tokens");
     return;

@@ -39,12 +39,13 @@ bool may_hold(const Member& member, std::string_view model) {
 
 }  // namespace
 
-Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, Call& call) {
+Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, Call& call,
+                             std::string_view engine_key) {
   if (std::string known = owners.owner_of(response_id); !known.empty()) co_return known;
   if (!response_id.starts_with("resp") || response_id.size() > kMaxIdBytes) co_return "";
 
   Search search{call.loop, "/v1/responses/" + percent_encode(response_id)};
-  if (auto key = call.head.find("authorization")) search.fields.add("Authorization", *key);
+  add_credentials(search.fields, call, engine_key);
   const SharedSnapshot fleet = call.loop.routing()->fleet;
   size_t asked = 0;
   for (const Member& member : fleet->members) {

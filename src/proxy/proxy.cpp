@@ -2,18 +2,20 @@
 
 #include "base/url.h"
 #include "proxy/errors.h"
-#include "proxy/owner_search.h"
-#include "request/decoding.h"
+#include "proxy/intake.h"
 
 namespace warmroute {
 namespace {
 
-// A larger body would hold up the loop's other requests for more than about 100 µs.
-constexpr size_t kMaxBytesViewedOnLoop = 1 << 20;
-
-Call begin_call(http::Exchange& exchange, LoopContext& loop) {
-  return {loop, exchange.head(), &exchange, exchange.cancellation(),
-          request_id_of(exchange.head())};
+Call begin_call(Visit& visit) {
+  http::Exchange& exchange = visit.exchange;
+  return {visit.loop,
+          exchange.head(),
+          &exchange,
+          exchange.cancellation(),
+          request_id_of(exchange.head()),
+          {},
+          std::move(visit.key)};
 }
 
 // False if that engine cannot take the call now.
@@ -28,53 +30,30 @@ bool pin(Call& call, std::string_view engine_id) {
 
 }  // namespace
 
-Proxy::Proxy(Forwarder& forwarder, Traffic& traffic, WorkerPool& workers, size_t max_body_bytes)
-    : forwarder_(forwarder),
-      traffic_(traffic),
-      workers_(workers),
-      max_body_bytes_(max_body_bytes) {}
+Proxy::Proxy(Forwarder& forwarder, Traffic& traffic, WorkerPool& workers,
+             const http::ServerLimits& limits)
+    : forwarder_(forwarder), traffic_(traffic), workers_(workers), limits_(limits) {}
 
 void Proxy::add_screen(Screen& screen) {
   screens_.push_back(&screen);
   rests_.emplace_back([this, next = screens_.size()](Call& call) { return run_from(next, call); });
 }
 
-Task<> Proxy::serve(http::Exchange& exchange, const Route& route, LoopContext& loop) {
-  Call call = begin_call(exchange, loop);
-  auto body = co_await exchange.read_body();
-  if (!body) {
-    http::Response refusal = http::refusal_for(body.error());
-    co_return co_await refuse(call, {refusal.status, std::move(refusal.body)});
-  }
+Task<> Proxy::serve(Visit visit, const Route& route) {
+  Call call = begin_call(visit);
+  auto body = co_await visit.exchange.read_body();
+  if (!body) co_return co_await refuse(call, unreadable(body.error()));
   call.received_at = Clock::now();
-  auto request = co_await view(exchange.head(), route, std::make_shared<Bytes>(std::move(*body)));
+  auto request = co_await view_request(visit.exchange, route, std::move(*body), limits_, workers_);
   if (!request) co_return co_await refuse(call, std::move(request.error()));
   call.request = std::move(*request);
   co_await run(call);
 }
 
-Task<> Proxy::serve_stored_response(http::Exchange& exchange, std::string_view response_id,
-                                    LoopContext& loop) {
-  Call call = begin_call(exchange, loop);
+Task<> Proxy::serve_stored_response(Visit visit) {
+  Call call = begin_call(visit);
   call.received_at = Clock::now();
-  co_await forwarder_.forward_to_owner(call, response_id);
-}
-
-Task<Result<Request, ApiError>> Proxy::view(const http::RequestHead& head, const Route& route,
-                                            SharedBytes body) {
-  const std::optional<std::string_view> encoding = head.find("content-encoding");
-  auto read = [&]() -> Result<Request, ApiError> {
-    if (encoding) {
-      auto decoded = decode_body(*encoding, body->view(), max_body_bytes_);
-      if (!decoded) return fail(std::move(decoded.error()));
-      body = std::make_shared<Bytes>(std::move(*decoded));
-    }
-    return Request::read(route, std::move(body), head.find("content-type").value_or(""),
-                         head.query);
-  };
-  if (!encoding && body->size() <= kMaxBytesViewedOnLoop) co_return read();
-  if (auto request = co_await workers_.run(read)) co_return std::move(*request);
-  co_return fail(openai_error(503, "router_overloaded", "Too many large bodies are waiting."));
+  co_await forwarder_.forward_to_owner(call, visit.parameter);
 }
 
 Task<> Proxy::run(Call& call) {
@@ -106,7 +85,7 @@ Task<> Proxy::forward(Call& call) {
   } else if (call.request->route().api == Api::responses) {
     // If the owner is gone, any engine can say that the response is.
     if (auto previous = call.request->string_field("previous_response_id")) {
-      pin(call, co_await find_owner(forwarder_.response_owners(), *previous, call));
+      pin(call, co_await forwarder_.owner_of(*previous, call));
     }
   }
   co_await forwarder_.forward(call);

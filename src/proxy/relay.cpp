@@ -6,8 +6,11 @@
 namespace warmroute {
 namespace {
 
-constexpr std::string_view kReplacedFields[] = {"date", "server", "x-request-id",
-                                                "x-warmroute-engine"};
+constexpr std::string_view kReplacedFields[] = {
+    "date", "server", "x-request-id", "x-warmroute-engine",
+    // vLLM allows every origin, and that is the router's to decide.
+    "access-control-allow-origin", "access-control-allow-credentials",
+    "access-control-expose-headers"};
 
 void start_reply(Call& call, const http::ResponseHead& head, std::string_view server_id) {
   http::Fields fields;

@@ -15,6 +15,8 @@ struct ProxySettings {
   Duration reply_timeout{};
   Duration stream_silence_timeout = std::chrono::seconds(600);
   Duration request_stats_window = std::chrono::seconds(60);
+  // Sent in place of the client's key, when clients need keys.
+  std::string engine_key;
   // Sent with a split request whose client sent no key, where the engines share a cache.
   std::string split_request_key;
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "api/extension.h"
+
+namespace warmroute {
+
+// Asks clients for a key from the file, and holds each to its models and rates.
+Result<std::unique_ptr<Extension>> open_client_keys(const std::string& path);
+
+}  // namespace warmroute
