@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/listings.h"
 #include "api/routes.h"
 #include "base/worker_pool.h"
 #include "telemetry/metrics.h"
@@ -17,9 +18,10 @@ struct Health {
   std::optional<std::string> dynamic_config;  // as JSON
 };
 
-// Both are called on any thread.
+// These are called on any thread.
 struct StatusSources {
   std::function<Health()> health;
+  std::function<std::vector<OutsideModel>()> outside_models;
   std::function<void(MetricsWriter&)> write_metrics;
 };
 

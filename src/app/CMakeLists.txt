@@ -1,4 +1,4 @@
-warmroute_library(app PUBLIC warmroute_api warmroute_config warmroute_feeds
+warmroute_library(app PUBLIC warmroute_access warmroute_config warmroute_feeds
                   warmroute_kubernetes warmroute_replay warmroute_sim)
 
 add_executable(warmroute main.cpp)

@@ -58,6 +58,13 @@ void prepare_process() {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
+size_t connections_that_fit() {
+  constexpr rlim_t kOwnDescriptors = 128;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return (files.rlim_cur - std::min(kOwnDescriptors, files.rlim_cur / 2)) / 2;
+}
+
 size_t usable_cores() {
   cpu_set_t allowed;
   double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;

@@ -24,10 +24,11 @@ struct ServingLoops::Thread {
 };
 
 ServingLoops::ServingLoops(size_t count, const http::Listener& listener,
-                           const http::ServerLimits& limits, MakeContext make_context,
-                           Handler handler)
+                           const http::ServerLimits& limits, http::ServerCommons& commons,
+                           MakeContext make_context, Handler handler)
     : listener_(listener),
       limits_(limits),
+      commons_(commons),
       make_context_(std::move(make_context)),
       handler_(std::move(handler)) {
   for (size_t i = 0; i < count; ++i) {
@@ -77,8 +78,8 @@ Task<> ServingLoops::drain(TimePoint deadline, Cancellation& give_up) {
 
 Task<> ServingLoops::serve(Thread& thread) {
   std::unique_ptr<LoopContext> context = make_context_();
-  http::Server server(limits_,
-                      [&](http::Exchange& exchange) { return handler_(exchange, *context); });
+  http::Server server(
+      limits_, [&](http::Exchange& exchange) { return handler_(exchange, *context); }, &commons_);
   TaskGroup acceptor;
   thread.server = &server;
   thread.acceptor = &acceptor;

@@ -21,7 +21,7 @@ class ServingLoops {
 
   // Blocks until the threads run.
   ServingLoops(size_t count, const http::Listener& listener, const http::ServerLimits& limits,
-               MakeContext make_context, Handler handler);
+               http::ServerCommons& commons, MakeContext make_context, Handler handler);
   // Cancels what is still open, and blocks until the threads end.
   ~ServingLoops();
 
@@ -36,6 +36,7 @@ class ServingLoops {
 
   const http::Listener& listener_;
   const http::ServerLimits limits_;
+  http::ServerCommons& commons_;
   const MakeContext make_context_;
   const Handler handler_;
   std::vector<std::unique_ptr<Thread>> threads_;

@@ -11,6 +11,9 @@ constexpr std::string_view kHopFields[] = {
     "connection", "content-length",    "expect", "host", "keep-alive", "proxy-connection", "te",
     "trailer",    "transfer-encoding", "upgrade"};
 
+// Each is compared with every field.
+constexpr size_t kMaxNamedByConnection = 32;
+
 bool is_among(std::string_view name, std::span<const std::string_view> names) {
   return std::any_of(names.begin(), names.end(),
                      [name](std::string_view other) { return equals_ignoring_case(name, other); });
@@ -42,8 +45,12 @@ Fields& Fields::add_end_to_end(const Head& head, std::span<const std::string_vie
   constexpr size_t kRoomForOwnFields = 160;
   text_.reserve(text_.size() + head.storage.size() + kRoomForOwnFields);
   std::vector<std::string_view> named_by_connection;
-  if (auto value = head.find("connection"); value && !equals_ignoring_case(*value, "keep-alive")) {
-    named_by_connection = split(*value, ',');
+  for (const Field& field : head.fields) {
+    if (!equals_ignoring_case(field.name, "connection") || is_among(field.value, kHopFields))
+      continue;
+    for (std::string_view name : split(field.value, ',')) {
+      if (named_by_connection.size() < kMaxNamedByConnection) named_by_connection.push_back(name);
+    }
   }
   for (const Field& field : head.fields) {
     if (is_among(field.name, kHopFields) || is_among(field.name, except) ||

@@ -66,6 +66,8 @@ Task<Outcome<ResponseHead>> round_trip(Connection& connection, std::string_view 
                                                    request.cancellation);
     if (read) read = parse_head(head);
     if (!read) co_return fail(read.error());
+    if (head.status == 101)
+      co_return fail_with(Fault::malformed, "an upgrade that nobody asked for");
     head.keep_alive &= *sent_whole;
     if (head.status >= 200) co_return head;
   }

@@ -1,5 +1,7 @@
 #include "proxy/forwarder.h"
 
+#include <algorithm>
+
 #include "proxy/attempt.h"
 #include "proxy/errors.h"
 #include "proxy/leg_body.h"
@@ -34,6 +36,7 @@ class Forwarder::Journey {
     auto plan = co_await forwarder_.placer_.place(call_, Stage::whole);
     if (!plan) co_return fail(std::move(plan.error()));
     forwarder_.traffic_.router_delay_s().observe(to_seconds(Clock::now() - call_.received_at));
+    call_.placement_reason = plan->reason;
     handoff_ = plan->handoff;
     forwards_priority_ = plan->forwards_priority;
     const bool split = static_cast<bool>(plan->prefill);
@@ -65,10 +68,27 @@ class Forwarder::Journey {
           leg = std::move(again->answer);
           continue;
         }
+        if (Engine* engine =
+                stage == Stage::whole && !call_.pinned ? untried_ejected_engine() : nullptr) {
+          leg = Leg(*engine);
+          continue;
+        }
       }
       co_return fail(stage == Stage::whole ? transport_error(route_, tried.error())
                                            : leg_transport_error(stage, handoff_, tried.error()));
     }
+  }
+
+  // When every engine in service has failed, one that was ejected may be back already.
+  Engine* untried_ejected_engine() {
+    for (const Member& member : call_.loop.routing()->fleet->members) {
+      if (member.ejected && !member.asleep &&
+          std::ranges::count(member.spec->models, call_.model, &ServedModel::name) > 0 &&
+          std::ranges::count(call_.failed_engines, member.engine->serial) == 0) {
+        return member.engine.get();
+      }
+    }
+    return nullptr;
   }
 
   bool may_fail_over(const http::Error& error) {
@@ -89,7 +109,7 @@ class Forwarder::Journey {
     const TimePoint now = Clock::now();
     log_routing(call_, *engine, now);
     Attempt attempt(call_, std::move(leg), link.traffic, now);
-    auto reply = co_await send(*link.upstream, stage, rank, now);
+    auto reply = co_await send(*link.upstream, fields_for(*engine, stage, rank), stage, now);
     if (!reply) co_return fail(note_failure(attempt, *engine, std::move(reply.error())));
     forwarder_.report_health_(*engine, true);
     attempt.on_head(reply->head());
@@ -108,13 +128,12 @@ class Forwarder::Journey {
     co_return std::nullopt;
   }
 
-  Task<http::Outcome<http::Reply>> send(http::Upstream& upstream, Stage stage,
-                                        std::optional<uint32_t> rank, TimePoint now) {
+  Task<http::Outcome<http::Reply>> send(http::Upstream& upstream, const http::Fields& fields,
+                                        Stage stage, TimePoint now) {
     const std::optional<Splice> body =
         call_.request ? std::optional(body_for(stage)) : std::nullopt;
     const std::vector<std::string_view> pieces =
         body ? body->pieces() : std::vector<std::string_view>();
-    const http::Fields fields = fields_for(stage, rank);
     std::string stored_target;
     if (!body) stored_target.append(call_.head.path).append("?").append(call_.head.query);
     if (stored_target.ends_with('?')) stored_target.pop_back();
@@ -141,14 +160,17 @@ class Forwarder::Journey {
     return body;
   }
 
-  http::Fields fields_for(Stage stage, std::optional<uint32_t> rank) const {
+  http::Fields fields_for(const Engine& engine, Stage stage, std::optional<uint32_t> rank) const {
     // The body has been decoded, and the router itself reads the replies of a split request.
-    constexpr std::string_view kDropped[] = {kCredentialFields[0], kCredentialFields[1],
-                                             kCredentialFields[2], "x-request-id",
-                                             "content-encoding",   "accept-encoding"};
+    const bool traced = call_.observer != nullptr;
+    const std::string_view dropped[] = {
+        kCredentialFields[0],        kCredentialFields[1],
+        kCredentialFields[2],        "x-request-id",
+        "content-encoding",          stage == Stage::whole ? "" : "accept-encoding",
+        traced ? "traceparent" : "", traced ? "tracestate" : ""};
     http::Fields fields;
-    fields.add_end_to_end(call_.head, std::span(kDropped).first(std::size(kDropped) -
-                                                                (stage == Stage::whole ? 1 : 0)));
+    fields.add_end_to_end(call_.head, dropped);
+    if (traced) call_.observer->on_attempt(engine.url, fields);
     add_credentials(fields, call_, settings_.engine_key);
     fields.add("X-Request-Id", call_.id);
     if (rank && !call_.head.find("x-data-parallel-rank")) {

@@ -20,6 +20,13 @@ void start_reply(Call& call, const http::ResponseHead& head, std::string_view se
   call.out->start_reply(head.status, fields, head.content_length);
 }
 
+// A body that ends when its connection does looks whole wherever it is cut.
+bool is_cut_mid_event(const Attempt& attempt, const http::ResponseHead& head) {
+  return !head.chunked && !head.content_length && head.find("content-type") &&
+         attempt.is_event_stream() && attempt.scanner() != nullptr &&
+         !attempt.scanner()->between_events();
+}
+
 Task<> break_off(Call& call, Attempt& attempt, http::Error error, const RelayOptions& options,
                  bool started, bool open_ended) {
   attempt.end(error.fault);
@@ -49,6 +56,10 @@ Task<> relay(Call& call, Attempt& attempt, http::Reply& reply, RelayOptions opti
   for (TimePoint now = Clock::now();;) {
     auto piece =
         co_await reply.read(deadline_after(now, options.silence_limit), &call.cancellation);
+    if (piece && piece->empty() && is_cut_mid_event(attempt, reply.head())) {
+      piece =
+          http::fail_with(http::Fault::disconnected, "the connection was closed within an event");
+    }
     if (!piece) {
       co_return co_await break_off(call, attempt, piece.error(), options, started, open_ended);
     }

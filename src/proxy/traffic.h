@@ -88,6 +88,7 @@ class Traffic {
 
   // These take a lock: keep what they give.
   std::shared_ptr<ServerTraffic> of_engine(const Engine& engine);
+  std::shared_ptr<ServerTraffic> of_provider(const std::string& name);
   std::shared_ptr<ModelTraffic> of_model(std::string_view name);
   // For a model that nobody serves. An autoscaler may be waiting for it, so it has a label of its
   // own, up to a bound on the number of such labels.
@@ -111,6 +112,7 @@ class Traffic {
   Histogram router_delay_s_;
   mutable std::mutex mutex_;
   std::map<uint64_t, EngineEntry> engines_;  // by serial
+  std::map<std::string, std::shared_ptr<ServerTraffic>> providers_;
   StringMap<std::shared_ptr<ModelTraffic>> models_;
   StringMap<std::shared_ptr<ModelTraffic>> unknown_models_;
 };
