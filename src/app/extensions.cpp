@@ -3,8 +3,24 @@
 #include "access/certificate.h"
 #include "access/client_keys.h"
 #include "access/cors.h"
+#include "proxy/trace_recorder.h"
 
 namespace warmroute {
+namespace {
+
+// For a feature that is only a screen with metrics.
+template <class AnyScreen>
+std::unique_ptr<Extension> as_extension(std::unique_ptr<AnyScreen> screen) {
+  struct Adapter : Extension {
+    explicit Adapter(std::unique_ptr<AnyScreen> own) : adapted(std::move(own)) {}
+    void attach(Routes& /*routes*/, Proxy& proxy) override { proxy.add_screen(*adapted); }
+    void write_metrics(MetricsWriter& out) const override { adapted->write_metrics(out); }
+    std::unique_ptr<AnyScreen> adapted;
+  };
+  return std::make_unique<Adapter>(std::move(screen));
+}
+
+}  // namespace
 
 Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost& host) {
   using Opened = Result<std::unique_ptr<Extension>>;
@@ -17,6 +33,8 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
        [&] { return open_certificate(access, host.commons.tls); }},
       {!access.cors_origins.empty(), [&] { return make_cors(access.cors_origins); }},
       {!access.keys_path.empty(), [&] { return open_client_keys(access.keys_path); }},
+      {!settings.record_trace.empty(),
+       [&] { return TraceRecorder::open(settings.record_trace).map(as_extension<TraceRecorder>); }},
   };
   Extensions extensions;
   for (const auto& [is_on, open] : table) {

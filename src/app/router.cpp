@@ -1,11 +1,13 @@
 #include "app/router.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "api/operator_routes.h"
 #include "api/proxy_routes.h"
 #include "api/status_routes.h"
 #include "app/engine_tls.h"
+#include "app/extensions.h"
 #include "app/process.h"
 #include "app/serving_loops.h"
 #include "base/version.h"
@@ -14,7 +16,6 @@
 #include "kubernetes/kubernetes_discovery.h"
 #include "kv/index.h"
 #include "policy/prefix_index.h"
-#include "proxy/trace_recorder.h"
 #include "proxy/traffic_report.h"
 #include "telemetry/host_metrics.h"
 #include "telemetry/log.h"
@@ -23,6 +24,12 @@ namespace warmroute {
 namespace {
 
 constexpr size_t kMaxQueuedJobs = 1024;
+
+ProxySettings proxy_settings(const Settings& settings) {
+  ProxySettings proxy = settings.proxy;
+  proxy.engine_key = settings.engine_api_key;
+  return proxy;
+}
 
 Result<> check_discovery(const Settings& settings) {
   if (settings.discovery.mode != DiscoveryMode::kubernetes) return {};
@@ -55,7 +62,7 @@ class Router::Parts {
                 {settings_.policy,
                  std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_},
                 settings_.queue),
-        forwarder_(settings_.proxy, placer_, traffic_,
+        forwarder_(proxy_settings(settings_), placer_, traffic_,
                    [this](const Engine& engine, bool reached) {
                      Ejector& ejector = keeper_.ejector();
                      reached ? ejector.report_success(engine) : ejector.report_failure(engine);
@@ -71,9 +78,10 @@ class Router::Parts {
     tokenizers_.set_enabled(placer_.needs_tokens());
     add_proxy_routes(routes_, proxy_);
     add_sleep_routes(routes_, sleep_routes_);
-    add_status_routes(
-        routes_, {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); }},
-        workers_);
+    add_status_routes(routes_,
+                      {[this] { return health(); }, [this] { return outside_models(); },
+                       [this](MetricsWriter& out) { write_metrics(out); }},
+                      workers_);
   }
 
   uint16_t port() const { return listener_.port(); }
@@ -85,12 +93,12 @@ class Router::Parts {
         settings_.host);
   }
 
-  Result<> start_recording() {
-    if (settings_.record_trace.empty()) return {};
-    auto opened = TraceRecorder::open(settings_.record_trace);
+  Result<> attach_extensions() {
+    auto opened = open_extensions(
+        settings_, {commons_, client_, workers_, traffic_, [this] { return make_loop_context(); }});
     if (!opened) return fail(opened.error());
-    recorder_ = std::move(*opened);
-    proxy_.add_screen(*recorder_);
+    extensions_ = std::move(*opened);
+    for (const auto& extension : extensions_) extension->attach(routes_, proxy_);
     return {};
   }
 
@@ -99,21 +107,21 @@ class Router::Parts {
     background.spawn(keeper_.run(background.cancellation()));
     background.spawn(watcher_.run(background.cancellation()));
     background.spawn(tokenizers_.run(background.cancellation()));
+    for (const auto& extension : extensions_)
+      background.spawn(extension->run(background.cancellation()));
     if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
 
     ServingLoops loops(
-        thread_count_, listener_, settings_.limits,
-        [this] {
-          return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_),
-                                               placer_.tables(), traffic_);
-        },
+        thread_count_, listener_, settings_.limits, commons_,
+        [this] { return make_loop_context(); },
         [this, logged = settings_.access_log](http::Exchange& exchange, LoopContext& loop) {
           return logged ? dispatch_and_log(routes_, exchange, loop)
                         : routes_.dispatch(exchange, loop);
         });
     log::info("warmroute {} places by {}, on {} threads", version(), settings_.routing_logic,
               thread_count_);
-    log::info("Listening on http://{}", join_host_port(settings_.host, port()));
+    log::info("Listening on {}://{}", commons_.tls.get() ? "https" : "http",
+              join_host_port(settings_.host, port()));
 
     co_await sleep_until(kNever, &shutdown.stop);
     co_await drain(loops, shutdown);
@@ -138,6 +146,18 @@ class Router::Parts {
   }
 
  private:
+  std::unique_ptr<LoopContext> make_loop_context() {
+    return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_), placer_.tables(),
+                                         traffic_);
+  }
+
+  std::vector<OutsideModel> outside_models() const {
+    std::vector<OutsideModel> models;
+    for (const auto& extension : extensions_)
+      std::ranges::copy(extension->models(), std::back_inserter(models));
+    return models;
+  }
+
   Task<> drain(ServingLoops& loops, Shutdown& shutdown) {
     const Duration delay = shutdown.skip_delay ? Duration::zero() : settings_.drain_delay;
     draining_ = true;
@@ -157,16 +177,20 @@ class Router::Parts {
 
   Health health() const {
     Health health{.draining = draining_, .dynamic_config = watcher_.dynamic_config()};
-    for (const auto& trouble : {keeper_.trouble(), watcher_.trouble()}) {
-      if (trouble) health.troubles.push_back(*trouble);
-    }
+    auto note = [&](std::optional<std::string> trouble) {
+      if (trouble) health.troubles.push_back(std::move(*trouble));
+    };
+    note(keeper_.trouble());
+    note(watcher_.trouble());
+    for (const auto& extension : extensions_) note(extension->trouble());
     return health;
   }
 
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
     placer_.write_metrics(out);
-    if (recorder_) recorder_->write_metrics(out);
+    for (const auto& extension : extensions_) extension->write_metrics(out);
+    commons_.write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
     kv_feeds_.write_metrics(out);
@@ -181,6 +205,8 @@ class Router::Parts {
   const SharedTls engine_tls_;
   std::atomic<bool> draining_ = false;
 
+  http::ServerCommons commons_{std::min(settings_.limits.max_connections, connections_that_fit()),
+                               settings_.limits.max_buffered_bytes};
   http::Resolver resolver_;
   http::Client client_{resolver_, engine_tls_};
   WorkerPool workers_{"work", thread_count_ + 1, kMaxQueuedJobs};
@@ -191,13 +217,13 @@ class Router::Parts {
   std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>(settings_.kv.index);
   KvFeeds kv_feeds_{*kv_index_, settings_.kv};
   Placer placer_;
-  std::unique_ptr<TraceRecorder> recorder_;
   Forwarder forwarder_;
-  Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits.max_body_bytes};
+  Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits};
   SleepRoutes sleep_routes_{fleet_, keeper_};
   Routes routes_{settings_.root_path};
   ConfigWatcher watcher_;
   HostMetrics host_metrics_;
+  Extensions extensions_;
 };
 
 Result<std::unique_ptr<Router>> Router::open(Configuration configuration) {
@@ -209,7 +235,7 @@ Result<std::unique_ptr<Router>> Router::open(Configuration configuration) {
   if (!listener) return fail(listener.error());
   auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*listener), *tls);
   if (auto started = parts->start_feeds(); !started) return fail(started.error());
-  if (auto recording = parts->start_recording(); !recording) return fail(recording.error());
+  if (auto attached = parts->attach_extensions(); !attached) return fail(attached.error());
   return std::unique_ptr<Router>(new Router(std::move(parts)));
 }
 
