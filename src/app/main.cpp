@@ -6,6 +6,7 @@
 #include "app/demo.h"
 #include "app/process.h"
 #include "app/serve.h"
+#include "flags/words.h"
 #include "prompt/tokenize_command.h"
 #include "replay/command.h"
 #include "sim/command.h"
@@ -25,12 +26,13 @@ constexpr Subcommand kSubcommands[] = {
 };
 
 int run(flags::Arguments arguments) {
+  if (arguments.empty() || arguments[0].starts_with('-')) return run_serve(arguments);
+  std::vector<std::string> names;
   for (const Subcommand& subcommand : kSubcommands) {
-    if (!arguments.empty() && arguments[0] == subcommand.name) {
-      return subcommand.run(arguments.subspan(1));
-    }
+    if (arguments[0] == subcommand.name) return subcommand.run(arguments.subspan(1));
+    names.emplace_back(subcommand.name);
   }
-  return run_serve(arguments);
+  return flags::report("warmroute", {2, flags::not_a_choice(arguments[0], names)});
 }
 
 }  // namespace
