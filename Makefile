@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 # The benchmarks to run, by their folders in bench/.
 BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
 
-.PHONY: all setup configure build demo test interop bench lint clean
+.PHONY: all setup configure build demo test interop bench fuzz soak lint clean
 .NOTPARALLEL:
 
 all: build
@@ -37,6 +37,13 @@ bench: build
 	for name in $(BENCH); do \
 	  PYTHONPATH=bench:tests "$$python" bench/$$name/run.py $(ARGS) || missed=1; \
 	done; exit $$missed
+
+fuzz: setup
+	@scripts/setup fuzz
+	@scripts/fuzz $(or $(FUZZ_SECONDS),600) $(ARGS)
+
+soak: build
+	@PYTHONPATH=bench:tests "$$(scripts/venv tests/requirements.txt)/bin/python" bench/soak/soak.py $(ARGS)
 
 lint: configure
 	@scripts/setup lint
