@@ -17,7 +17,8 @@ Commands:
   sim-engine  Serve modelled engines.
   tokenize    Print the token ids that the router would see in a request.
 
-VLLM_API_KEY is the key for the router's own calls to engines.)";
+VLLM_API_KEY is the key for the router's own calls to engines. With disaggregated_prefill,
+OPENAI_API_KEY is sent for a client that sent no key.)";
 
 constexpr std::string_view kPageHead = R"(# Options
 
@@ -28,8 +29,9 @@ wins. `SECONDS` may have a fraction or a unit (`0.5`, `250ms`, `5m`), and `BYTES
 An unknown flag, a bad choice or a bad number exits with 2, and any other mistake with 1.
 
 A [config file](configuration.md) may set any flag. Those marked *Reloads* change without a restart.
-`VLLM_API_KEY` is the key for the router's own calls to engines. It has no flag, since other users of
-a machine can read a command line.
+`VLLM_API_KEY` is the key for the router's own calls to engines. With `disaggregated_prefill`,
+`OPENAI_API_KEY` is sent for a client that sent no key. Neither has a flag, since other users of a
+machine can read a command line.
 )";
 
 }  // namespace

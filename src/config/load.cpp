@@ -32,6 +32,11 @@ std::vector<std::string> texts_for(const Assignments& assignments, std::string_v
   return texts;
 }
 
+bool file_wins_over_flag(std::string_view name) {
+  const auto* flag = std::ranges::find(kPythonRouterFlags, name, &PythonRouterFlag::name);
+  return flag != std::end(kPythonRouterFlags) && flag->file_wins;
+}
+
 // A rule's message speaks of flags. Those that the file set are named as its keys, with the line.
 std::string in_terms_of_file(std::string message, const Assignments& from_file) {
   size_t first_mention = std::string::npos;
@@ -56,13 +61,14 @@ flags::Outcome<> resolve(Configuration& configuration) {
   std::vector<std::string>& warnings = configuration.warnings;
   std::ranges::move(table.read_environment(), std::back_inserter(warnings));
   if (const char* key = std::getenv("VLLM_API_KEY")) settings.engine_api_key = trim(key);
+  if (const char* key = std::getenv("OPENAI_API_KEY")) settings.proxy.split_request_key = trim(key);
   if (auto assigned = flags::assign(table, configuration.from_flags); !assigned) return assigned;
 
   Assignments counting;
   for (const Assignment& assignment : configuration.from_file) {
     const std::string& name = assignment.name;
     bool has_flag = sets(configuration.from_flags, name);
-    if (has_flag && std::ranges::count(kFileWinsOverFlag, name) == 0) continue;
+    if (has_flag && !file_wins_over_flag(name)) continue;
     const flags::Value& value = table.find(name)->value;
     std::string before = has_flag ? value.show() : "";
     if (auto assigned = flags::assign(table, {&assignment, 1}); !assigned) {

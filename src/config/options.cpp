@@ -16,8 +16,8 @@ flags::Table option_table(Settings& settings) {
   add_logging_options(table, settings);
   add_serving_options(table, settings);
   add_unbuilt_options(table, settings);
-  for (std::string_view name : kPythonRouterFlags) {
-    if (flags::Option* option = table.find(name)) option->owns_prefixes = true;
+  for (const PythonRouterFlag& flag : kPythonRouterFlags) {
+    if (flags::Option* option = table.find(flag.name)) option->owns_prefixes = true;
   }
   return table;
 }

@@ -41,13 +41,14 @@ TEST(Load, BackendsAloneAreEnough) {
 TEST(Load, EveryPrefixOfThePythonRouterStillNamesItsFlag) {
   Settings settings;
   flags::Table table = option_table(settings);
-  for (std::string_view name : kPythonRouterFlags) {
+  for (const PythonRouterFlag& flag : kPythonRouterFlags) {
+    std::string_view name = flag.name;
     const flags::Option* option = table.find(name);
     EXPECT_NE(option, nullptr) << name;
     for (size_t length = 1; option != nullptr && length <= name.size(); ++length) {
       std::string_view prefix = name.substr(0, length);
-      auto shares = [&](std::string_view other) { return other.starts_with(prefix); };
-      if (shares("help") || std::ranges::count_if(kPythonRouterFlags, shares) > 1) continue;
+      auto shares = [&](const PythonRouterFlag& other) { return other.name.starts_with(prefix); };
+      if (shares({"help"}) || std::ranges::count_if(kPythonRouterFlags, shares) > 1) continue;
       std::string argument = "--" + std::string(prefix);
       if (option->value.kind != flags::Value::Kind::toggle) argument += "=1";
       auto line = flags::read_command_line(table, Words{argument});
@@ -63,8 +64,8 @@ TEST(Load, EachOptionIsDeclaredOnceAndTheFilesKeysReload) {
   for (const flags::Option& option : table.options()) {
     EXPECT_EQ(table.find(option.name), &option) << option.name;
   }
-  for (std::string_view name : kFileWinsOverFlag) {
-    EXPECT_TRUE(table.find(name)->is_reloadable) << name;
+  for (const auto& [name, file_wins] : kPythonRouterFlags) {
+    EXPECT_TRUE(!file_wins || table.find(name)->is_reloadable) << name;
   }
 }
 
@@ -137,11 +138,14 @@ TEST(Load, AFeatureThatIsNotSupportedStopsStartUpOnlyWhenSwitchedOn) {
 
 TEST(Load, ReadsTheEnvironment) {
   setenv("VLLM_API_KEY", "key\n", 1);
+  setenv("OPENAI_API_KEY", "other", 1);
   setenv("LOADAWARE_BETA", "2.5", 1);
+  EXPECT_EQ(load({kBackends}).settings.proxy.split_request_key, "other");
   EXPECT_EQ(load({kBackends}).settings.engine_api_key, "key");
   EXPECT_EQ(load({kBackends}).settings.policy.loadaware_beta, 2.5);
   EXPECT_EQ(load({kBackends, "--loadaware-beta=3"}).settings.policy.loadaware_beta, 3);
   unsetenv("VLLM_API_KEY");
+  unsetenv("OPENAI_API_KEY");
   unsetenv("LOADAWARE_BETA");
 }
 
