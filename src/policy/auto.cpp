@@ -2,24 +2,32 @@
 
 #include <algorithm>
 
-#include "policy/auto_cost.h"
+#include "policy/auto_pace.h"
 #include "policy/cache_policy.h"
-#include "policy/load.h"
+
 #include "policy/prefix_index.h"
 
 namespace warmroute {
 namespace automatic {
 namespace {
 
-constexpr double kHandicap = 5;
-constexpr double kHandicapDecode = 1;
-constexpr double kHoldsPerReview = 32;
-constexpr double kClaim = 0;
-constexpr double kDoomed = 0;
+// The queue is ordered by arrival plus this many times a request's work.
+constexpr double kWorkHandicap = 5;
+// These two are multiples of the first token's goal. A request that has missed it gives way to
+// those that still can meet it; one that has waited long has room kept for it.
+constexpr double kMissedHandicap = 5;
+constexpr double kClaimAfter = 15;
+// Only this many of the cheapest engines have their running answers looked at.
 constexpr double kShortlist = 8;
-constexpr double kClaimMemory = 0;
+constexpr double kLongestHoldSeconds = 1;
+constexpr double kLongestHandicapSeconds = 3600;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
+
+struct Offer {
+  size_t engine;  // among the candidates
+  Quote terms;
+};
 
 class Auto : public CachePolicy {
  public:
@@ -41,45 +49,45 @@ class Auto : public CachePolicy {
 
   Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
     begin_review(now);
-    return send_to(cheapest(facts, candidates, {}, now).engine, facts, candidates);
+    weigh(facts, {});
+    return send_to(best_offer(facts, candidates, false, now).engine, facts, candidates);
   }
 
-  void begin_review(TimePoint /*now*/) override {
-    ++review_;
-    holds_ = 0;
-  }
+  void begin_review(TimePoint /*now*/) override { ++review_; }
 
   Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration waited,
                           TimePoint now) override {
-    const auto [best, offer] = cheapest(facts, candidates, waited, now);
-    const Engine& engine = *candidates[best].engine;
+    weigh(facts, waited);
+    const auto [best, terms] = best_offer(facts, candidates, experience_.timing.is_trusted(), now);
+    if (terms.hold <= 0) return send_to(best, facts, candidates);
 
-    if (offer.opens_in_s <= 0 || !experience_.timing.is_trusted()) {
-      return send_to(best, facts, candidates);
+    const bool is_old = job_.waited_s > kClaimAfter * goal_for(experience_.timing).first_token;
+    EngineEstimate& estimate = *estimate_of(*candidates[best].engine, now);
+    estimate.read_report(*candidates[best].engine, now);
+    Claims& claims = estimate.claims;
+    const int64_t priority = is_old ? INT64_MIN : facts.priority;
+    if (priority <= claims.priority) {
+      claims = {review_, priority, claims.requests + 1, claims.tokens + job_.prompt_tokens,
+                claims.prefill_s + terms.prefill};
     }
-    EngineEstimate& estimate = *estimate_of(engine, now);
-    estimate.claimed_s += kClaim * offer.prefill_s;
-    estimate.claimed_tokens += kClaimMemory * offer.memory_tokens;
-    ++estimate.claims;
-    return {.verdict =
-                ++holds_ < kHoldsPerReview ? Decision::Verdict::hold : Decision::Verdict::hold_all,
-            .review_at = now + from_seconds(std::max(offer.opens_in_s, 0.002))};
+    return {.verdict = Decision::Verdict::hold,
+            .review_at = now + from_seconds(std::min(terms.hold, kLongestHoldSeconds))};
   }
 
   Duration handicap(const RequestFacts& facts, const Candidates& candidates,
                     Duration waited) override {
-    weigh(facts);
+    weigh(facts, waited);
     double cached = 0;
     for (const Candidate& candidate : candidates) {
       cached = std::max(cached, cached_tokens(facts, *candidate.engine));
     }
-    const Rates rates = experience_.timing.rates({});
-    const bool doomed =
-        to_seconds(waited) + rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) > 2;
-    return from_seconds(doomed * kDoomed +
-                        kHandicap * (rates.prefill_s(Prefill::of(job_.prompt_tokens, cached)) +
-                                     kHandicapDecode * job_.prompt_tokens * job_.answer.tokens *
-                                         rates.context_token));
+    const Rates rates = experience_.timing.rates();
+    const double prefill_s = rates.prefill_s(Prefill::of(job_.prompt_tokens, cached));
+    const double decode_s = job_.prompt_tokens * job_.answer.tokens * rates.context_token;
+    const double goal_s = goal_for(experience_.timing).first_token;
+    const double missed_s = job_.waited_s + prefill_s > goal_s ? kMissedHandicap * goal_s : 0;
+    return from_seconds(
+        std::min(kWorkHandicap * (prefill_s + decode_s) + missed_s, kLongestHandicapSeconds));
   }
 
   // Straight after the choice, so `job_` is this request's.
@@ -92,7 +100,10 @@ class Auto : public CachePolicy {
   }
 
  private:
-  void weigh(const RequestFacts& facts) {
+  void weigh(const RequestFacts& facts, Duration waited) {
+    job_.is_tokenized = facts.blocks != nullptr;
+    job_.priority = facts.priority;
+    job_.waited_s = to_seconds(waited);
     const double scale = facts.blocks ? 1 : experience_.tokens_per_guess;
     job_.prompt_tokens = std::max(1.0, std::round(facts.prompt_tokens * scale));
     find_landmarks(facts, job_.prompt_tokens, job_.landmarks);
@@ -119,42 +130,35 @@ class Auto : public CachePolicy {
       estimate->serial = engine.serial;
       estimate->read_report(engine, now);
     }
-    if (std::exchange(estimate->review, review_) != review_) {
-      estimate->claimed_s = estimate->claimed_tokens = estimate->claims = 0;
-    }
+    if (estimate->claims.review != review_) estimate->claims = {review_};
     return estimate;
   }
 
-  Quote quote_from(const Engine& engine, const RequestFacts& facts, TimePoint now) {
-    return quote(job_, cached_tokens(facts, engine), *estimate_of(engine, now), engine.in_flight(),
-                 experience_, now);
-  }
-
-  struct Offer {
-    size_t engine;
-    Quote quote;
-  };
-
-  Offer cheapest(const RequestFacts& facts, const Candidates& candidates, Duration waited,
-                 TimePoint now) {
-    weigh(facts);
+  // Misses only add to a cost, so the search ends at the first engine that cannot win.
+  Offer best_offer(const RequestFacts& facts, const Candidates& candidates, bool may_hold,
+                   TimePoint now) {
     offers_.clear();
-    ++rotation_;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      const size_t index = (i + rotation_) % candidates.size();
-      offers_.push_back({index, quote_from(*candidates[index].engine, facts, now)});
+    auto cheaper = [](const Offer& a, const Offer& b) { return a.terms.cost < b.terms.cost; };
+    size_t index = ++rotation_ % candidates.size();  // so that ties favour no engine
+    for (size_t left = candidates.size(); left > 0; --left) {
+      if (++index == candidates.size()) index = 0;
+      const Engine& engine = *candidates[index].engine;
+      const Offer offer{index, quote(job_, cached_tokens(facts, engine), *estimate_of(engine, now),
+                                     engine.in_flight(), experience_, now)};
+      if (offers_.size() == kShortlist) {
+        if (!cheaper(offer, offers_.back())) continue;
+        offers_.pop_back();
+      }
+      offers_.insert(std::ranges::upper_bound(offers_, offer, cheaper), offer);
     }
-    Offer best{0, {INFINITY}};
-    for (int left = kShortlist; left > 0; --left) {
-      Offer& next = *std::ranges::min_element(
-          offers_, {}, [](const Offer& offer) { return offer.quote.cost_s; });
-      if (next.quote.cost_s >= best.quote.cost_s) break;
-      add_pace(next.quote, job_, *estimate_of(*candidates[next.engine].engine, now), experience_,
-               to_seconds(waited), now);
-      if (next.quote.cost_s < best.quote.cost_s) best = next;
-      next.quote.cost_s = INFINITY;
+    const Offer* best = nullptr;
+    for (Offer& offer : offers_) {
+      if (best != nullptr && !cheaper(offer, *best)) break;
+      add_misses(offer.terms, job_, *estimate_of(*candidates[offer.engine].engine, now),
+                 experience_, may_hold, now);
+      if (best == nullptr || cheaper(offer, *best)) best = &offer;
     }
-    return best;
+    return *best;
   }
 
   Decision send_to(size_t index, const RequestFacts& facts, const Candidates& candidates) {
@@ -172,7 +176,6 @@ class Auto : public CachePolicy {
   size_t rotation_ = 0;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
-  size_t holds_ = 0;
 };
 
 }  // namespace

@@ -1,3 +1,10 @@
+// A job's cost on an engine is in seconds of its own wait for a first token:
+//   the wait for the engine's queued prefill, or for its memory
+//   + its own prefill, several times over, since that also delays those who come later
+//   + the stall that this prefill is to each running answer
+//   + its own decoding, and what its context adds to that of the others.
+// The weights are pure numbers, so they hold for any speed. They were chosen by replay.
+
 #include "policy/auto_cost.h"
 
 #include <algorithm>
@@ -5,74 +12,86 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kPrefill = 5;
-constexpr double kStall = 0.05;
-constexpr double kOwnDecode = 0.4;
-constexpr double kSlowOthers = 0.05;
+constexpr double kPrefillWeight = 5;
+constexpr double kStallWeight = 0.05;
+constexpr double kOwnDecodeWeight = 0.2;
+constexpr double kOthersDecodeWeight = 0.05;
+constexpr double kMemoryWaitWeight = 1;
+constexpr double kUsableMemory = 0.98;
+// Answers end at different times, so only part of their growth needs room at once.
+constexpr double kGrowthReserved = 0.5;
+// A held request leaves this many steps before the engine needs it.
+constexpr double kLeadSteps = 1.5;
 
-constexpr double kBrevityDecode = 0;
-constexpr double kContext = 0;
-constexpr double kFull = 0.95;
-constexpr double kGrowth = 0.5;
-constexpr double kMemoryWait = 1;
-constexpr double kCrowded = 0.7;
-constexpr double kCrowding = 0;
-constexpr double kLead = 0.03;
-constexpr double kLate = 1;
+// Requests on the engine that its estimate does not count: those of another model or of an earlier
+// policy, pinned ones, and waiting ones that have a claim before this job's.
+struct Others {
+  double requests = 0;
+  double tokens = 0;
+  double prefill_s = 0;
+};
+
+Others others_of(const Job& job, const EngineEstimate& engine, uint32_t in_flight,
+                 const Experience& experience) {
+  const double strangers = in_flight - std::min(in_flight, engine.requests);
+  const Claims claims = job.priority > engine.claims.priority ? engine.claims : Claims{};
+  return {strangers + claims.requests, strangers * experience.prompt_tokens + claims.tokens,
+          claims.prefill_s};
+}
+
+// A full engine frees all of its memory in about the time of one request.
+double memory_wait_s(const Job& job, bool may_share, const EngineEstimate& engine,
+                     const Others& others, const Experience& experience) {
+  if (engine.capacity_tokens == 0 || engine.requests + others.requests == 0) return 0;
+  double excess = engine.memory_tokens() + others.tokens + job.prompt_tokens +
+                  kGrowthReserved * (engine.remaining_tokens + job.answer.tokens) -
+                  kUsableMemory * engine.capacity_tokens;
+  if (excess > 0 && may_share) excess -= engine.prompts.shared_tokens(job.landmarks);
+  return excess > 0 ? experience.request_s * excess / engine.capacity_tokens : 0;
+}
+
+// An engine that fails at once looks idle, and would draw every request.
+double failure_cost_s(const EngineEstimate& engine, TimePoint now) {
+  constexpr uint32_t kTolerated = 2;
+  constexpr Duration kRemembered = std::chrono::seconds(5);
+  const bool is_failing =
+      engine.failures_in_a_row > kTolerated && now - engine.failed_at < kRemembered;
+  return is_failing ? engine.failures_in_a_row : 0;
+}
 
 }  // namespace
 
 Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, uint32_t in_flight,
             const Experience& experience, TimePoint now) {
   const Rates rates = experience.timing.rates(engine.slowness);
-  const double strangers = in_flight - std::min(in_flight, engine.requests);
-  const double others = strangers + engine.claims;
-  const double requests = engine.requests + others;
-  const double extra_tokens = engine.claimed_tokens + strangers * experience.prompt_tokens;
-  const double step_s = rates.step_s(engine.context_tokens + extra_tokens + job.prompt_tokens);
-  const double backlog_s = engine.backlog.seconds(now) + engine.claimed_s;
+  const Others others = others_of(job, engine, in_flight, experience);
+  const double requests = engine.requests + others.requests;
+  const double backlog_s = engine.backlog.seconds(now) + others.prefill_s;
+  const double memory_s = memory_wait_s(job, cached_tokens > 0, engine, others, experience);
+  const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
 
   Quote result;
-  result.prefill_s = rates.prefill_s(Prefill::of(job.prompt_tokens, cached_tokens));
-  result.memory_tokens = job.prompt_tokens + kGrowth * job.answer.tokens;
-
-  double memory_wait_s = 0;
-  double crowding = 0;
-  if (engine.capacity_tokens > 0 && requests > 0) {
-    const double taken =
-        engine.memory_tokens() + engine.claimed_tokens + kGrowth * engine.remaining_tokens;
-    double excess = taken + result.memory_tokens - kFull * engine.capacity_tokens;
-    if (excess > 0 && cached_tokens > 0) {
-      const double shared = engine.prompts.shared_tokens(job.landmarks);
-      excess -= shared;
-      result.memory_tokens -= shared;
-    }
-    if (excess > 0) memory_wait_s = experience.request_s * excess / engine.capacity_tokens;
-    crowding = std::max(0.0, (taken + result.memory_tokens) / engine.capacity_tokens - kCrowded);
+  result.starts_in = std::max(backlog_s, memory_s);
+  result.prefill = rates.prefill_s(Prefill::of(job.prompt_tokens, cached_tokens));
+  result.step_before = rates.step_s(engine.context_tokens + others.tokens);
+  result.step_after = result.step_before + job.prompt_tokens * rates.context_token;
+  // A job is held only on what is known: times that have come true, or counted tokens.
+  if (experience.timing.is_trusted()) {
+    result.hold = std::max(backlog_s - rates.latency - kLeadSteps * result.step_before, memory_s);
+  } else if (job.is_tokenized) {
+    result.hold = memory_s;
   }
-  const double lead_s = rates.latency + step_s + kLead;
-  result.opens_in_s = std::max(backlog_s - lead_s, memory_wait_s);
 
-  const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
-  const double wait_s = std::max({backlog_s, kMemoryWait * memory_wait_s, kLate * late_s});
-  const double remaining = engine.remaining_tokens + others * experience.answers.overall().mean();
-  const double overlap =
-      requests > 0 ? 1 / (1 / (job.answer.tokens + 1) + requests / (remaining + 1)) : 0;
-  const double context_s = job.prompt_tokens * rates.context_token;
-  result.cost_s = wait_s + step_s + result.prefill_s * (kPrefill + kStall * requests) +
-                  (kOwnDecode * job.answer.tokens + kBrevityDecode) * step_s +
-                  kSlowOthers * context_s * 2 * overlap * requests +
-                  kContext * context_s * job.answer.tokens * step_s / rates.step +
-                  kCrowding * crowding * crowding;
-  constexpr Duration kFailureMemory = std::chrono::seconds(5);
-  if (engine.failures_in_a_row > 2 && now - engine.failed_at < kFailureMemory) {
-    result.cost_s += engine.failures_in_a_row;
-  }
-  result.wait_s = wait_s;
-  result.step_s = step_s;
-  result.added_step_s = context_s;
-  result.backlog_s = backlog_s;
-  result.lead_s = lead_s;
+  // Two answers with random lengths share about a x b / (a + b) steps.
+  const double remaining =
+      engine.remaining_tokens + others.requests * experience.answers.overall().mean();
+  const double shared_steps =
+      requests * remaining * job.answer.tokens / (remaining + requests * job.answer.tokens + 1);
+  result.cost = std::max({backlog_s, kMemoryWaitWeight * memory_s, late_s}) + result.step_after +
+                result.prefill * (kPrefillWeight + kStallWeight * requests) +
+                kOwnDecodeWeight * job.answer.tokens * result.step_after +
+                kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
+                failure_cost_s(engine, now);
   return result;
 }
 

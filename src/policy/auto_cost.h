@@ -4,25 +4,19 @@
 
 namespace warmroute::automatic {
 
-// What it would mean to give a job to one engine.
+// What it would mean to give a job to one engine. Times are in seconds.
 struct Quote {
-  double cost_s = 0;
-  double wait_s = 0;
-  double step_s = 0;
-  double added_step_s = 0;
-  double backlog_s = 0;
-  double lead_s = 0;
-  double unprompted_s = 0;
-  double opens_in_s = 0;  // how long the job may stay at the router and lose nothing
-  double prefill_s = 0;
-  double memory_tokens = 0;
+  double cost = 0;
+  double hold = 0;  // if positive, how long the job should first wait at the router
+
+  double starts_in = 0;  // when the engine could begin its prefill
+  double prefill = 0;
+  double step_before = 0;  // the engine's decode step without the job
+  double step_after = 0;
 };
 
 // `cached_tokens` of the job are on the engine, which has `in_flight` requests from all sources.
 Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, uint32_t in_flight,
             const Experience& experience, TimePoint now);
-
-void add_pace(Quote& quote, const Job& job, const EngineEstimate& engine,
-              const Experience& experience, double waited_s, TimePoint now);
 
 }  // namespace warmroute::automatic

@@ -70,20 +70,28 @@ double EngineEstimate::context_token_seconds(TimePoint now) {
          context_tokens * to_seconds(now - std::exchange(integrated_at_, now));
 }
 
-// An engine that does not state its size shows it in the share that our requests fill.
+// The share that our requests fill shows an engine's size too. That counts if it states none, or if
+// far more fits than it states, as with sliding-window attention.
 void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
-  constexpr double kTellingUsage = 0.25;
+  constexpr double kTellingShare = 0.25;
+  constexpr double kLeastUsage = 0.01;
+  constexpr double kFarMore = 1.3;
   constexpr Duration kFresh = std::chrono::milliseconds(500);
   const std::optional<EngineReport> report = engine.report();
-  if (!report) return;
-  const bool is_new = std::exchange(scraped_at_, report->scraped_at) != report->scraped_at;
-  if (report->kv_capacity_tokens > 0) {
-    capacity_tokens = static_cast<double>(report->kv_capacity_tokens);
-  } else if (is_new && now - scraped_at_ < kFresh && report->kv_usage > kTellingUsage &&
-             report->running + report->waiting <= requests + 1) {
-    const double implied = memory_tokens() / report->kv_usage;
-    capacity_tokens = capacity_tokens > 0 ? std::lerp(capacity_tokens, implied, 0.3) : implied;
+  if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
+
+  const auto stated = static_cast<double>(report->kv_capacity_tokens);
+  const double filled = memory_tokens() - (backlog.sent() - backlog.done(now)).tokens;
+  const bool shows_our_requests = now - scraped_at_ < kFresh && report->running > 0 &&
+                                  std::abs(report->running - requests) <= 1 + requests / 8.0;
+  const bool is_telling =
+      report->kv_usage > kTellingShare || (stated > 0 && filled > kTellingShare * stated);
+  if (shows_our_requests && is_telling && filled > 0) {
+    const double implied = filled / std::max(report->kv_usage, kLeastUsage);
+    implied_capacity_ =
+        implied_capacity_ > 0 ? std::lerp(implied_capacity_, implied, 0.3) : implied;
   }
+  capacity_tokens = implied_capacity_ > kFarMore * stated ? implied_capacity_ : stated;
 }
 
 }  // namespace warmroute::automatic

@@ -16,7 +16,7 @@ class PromptMemory {
  public:
   double tokens() const { return tokens_; }
   double shared_tokens(std::span<const Landmark> landmarks) const;
-  // Each gives and takes the tokens past the last landmark as the prompt's own.
+  // The tokens past a prompt's last landmark are its own.
   void add(std::span<const Landmark> landmarks, double prompt_tokens);
   void remove(std::span<const Landmark> landmarks, double prompt_tokens);
 
@@ -66,6 +66,16 @@ struct Progress {
   Prefill prefill_done;
 };
 
+// What the waiting requests that chose an engine in one review of the queue will bring to it. Less
+// urgent requests must leave room for that.
+struct Claims {
+  uint64_t review = 0;
+  int64_t priority = INT64_MAX;  // of the most urgent
+  double requests = 0;
+  double tokens = 0;
+  double prefill_s = 0;
+};
+
 // All that the router can tell of one engine from the requests that it sent there.
 struct EngineEstimate {
   uint64_t serial = 0;
@@ -81,16 +91,11 @@ struct EngineEstimate {
   uint32_t failures_in_a_row = 0;
   TimePoint failed_at;
 
-  // What the requests that are ahead in a review of the queue will bring.
-  uint64_t review = 0;
-  double claimed_s = 0;
-  double claimed_tokens = 0;
-  uint32_t claims = 0;
+  Claims claims;
 
   Slowness slowness;
   std::list<Progress> answers;  // the newest first
-  double prefill_s = 0;
-  TimePoint prefill_at;
+
   PromptMemory prompts;
 
   double memory_tokens() const { return prompts.tokens() + answer_tokens; }
@@ -101,7 +106,8 @@ struct EngineEstimate {
  private:
   double context_token_seconds_ = 0;
   TimePoint integrated_at_;
-  TimePoint scraped_at_;
+  TimePoint scraped_at_ = TimePoint::min();
+  double implied_capacity_ = 0;
 };
 
 }  // namespace warmroute::automatic

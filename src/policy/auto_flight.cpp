@@ -28,10 +28,7 @@ JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
   engine_->backlog.add(prefill, rates(), now);
   mark_ = engine_->backlog.sent();
   const TimePoint due = now + from_seconds(engine_->backlog.seconds(now) + rates().latency);
-  engine_->prefill_s =
-      engine_->prefill_s * std::exp(-to_seconds(now - engine_->prefill_at) / kPrefillWindow) +
-      rates().prefill_s(prefill);
-  engine_->prefill_at = now;
+
   if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = due;
   progress_ = engine_->answers.insert(engine_->answers.begin(),
                                       {job_.answer.kind, streams_, due, 1, due, mark_});

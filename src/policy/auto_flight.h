@@ -8,7 +8,6 @@
 
 namespace warmroute::automatic {
 
-constexpr double kPrefillWindow = 10;
 // What has been learnt of a model, on whichever engine.
 struct Experience {
   Timing timing;
@@ -21,6 +20,9 @@ struct Experience {
 // A request as the policy weighs it.
 struct Job {
   double prompt_tokens = 0;
+  bool is_tokenized = false;  // or its length is a guess
+  int64_t priority = 0;
+  double waited_s = 0;
   Answer answer;
   std::vector<Landmark> landmarks;
 };

@@ -105,12 +105,12 @@ class Timing {
  public:
   Timing();
 
-  Rates rates(const Slowness& slowness) const {
+  Rates rates(const Slowness& slowness) const { return rates(slowness[0], slowness[1]); }
+  Rates rates(double prefill = 1, double decode = 1) const {
     constexpr Rates kGuess;
-    return {kGuess.latency * fit_[0], kGuess.step * fit_[1] * slowness[1],
-            kGuess.context_token * fit_[2] * slowness[1],
-            kGuess.prefill_token * fit_[3] * slowness[0],
-            kGuess.prefill_pair * fit_[4] * slowness[0]};
+    return {kGuess.latency * fit_[0], kGuess.step * fit_[1] * decode,
+            kGuess.context_token * fit_[2] * decode, kGuess.prefill_token * fit_[3] * prefill,
+            kGuess.prefill_pair * fit_[4] * prefill};
   }
   void observe(const Span& span, double seconds, Slowness& slowness);
   // Whether its predictions of late were close enough to hold a request on.

@@ -5,12 +5,6 @@
 #include "policy/scheduler.h"
 
 namespace warmroute {
-namespace {
-
-// A stream takes the model's lock once for this many events.
-constexpr uint32_t kEventsPerReport = 16;
-
-}  // namespace
 
 Leg& Leg::operator=(Leg&& other) noexcept {
   finish({}, started_at_);
@@ -33,7 +27,7 @@ void Leg::first_output(TimePoint now) {
 }
 
 void Leg::more_output(uint32_t events, TimePoint now) {
-  if (!flight_ || (unreported_events_ += events) < kEventsPerReport) return;
+  if (!flight_ || (unreported_events_ += events) < Flight::kEventsPerReport) return;
   std::lock_guard lock(scheduler_->mutex_);
   flight_->more_output(std::exchange(unreported_events_, 0), scheduler_->advance_to(now));
 }

@@ -37,8 +37,7 @@ struct Decision {
     send,
     no_prefill_engine,
     no_decode_engine,
-    hold,      // keep it in the queue
-    hold_all,  // and all behind it, without asking
+    hold,  // keep it in the queue
   };
 
   size_t engine = 0;        // it answers the client, or runs the one leg that was asked for
@@ -48,7 +47,8 @@ struct Decision {
   Handoff handoff = Handoff::shared_cache;
   std::optional<uint32_t> rank;  // the data-parallel rank of the first engine to run
   bool forwards_priority = false;
-  // With a hold: when to ask again, if no request has had a first output or ended by then.
+  // With a hold: when to ask again. One that is near the front of the queue, or names no time, is
+  // also offered whenever a request has a first output or ends.
   TimePoint review_at = kNever;
 };
 
@@ -64,6 +64,9 @@ struct Completion {
 // lock, and `finish` is the last.
 class Flight {
  public:
+  // A stream takes the model's lock once for this many events.
+  static constexpr uint32_t kEventsPerReport = 16;
+
   virtual ~Flight() = default;
 
   // Only for a stream: another reply is silent until it is complete.

@@ -10,11 +10,10 @@ using namespace std::chrono_literals;
 // A waiting request looks at the fleet and its caches again after a quarter of its wait so far.
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
-
-bool is_hold(const Decision& decision) {
-  return decision.verdict == Decision::Verdict::hold ||
-         decision.verdict == Decision::Verdict::hold_all;
-}
+// These keep a long queue cheap: far back in it, a request rests between offers.
+constexpr size_t kAlwaysOffered = 6;
+constexpr Duration kShortestRest = 2ms;
+constexpr int kWaitPerRest = 16;
 
 bool contains(const Candidates& candidates, const Leg& leg) {
   return !leg || std::ranges::any_of(candidates, [&leg](const Candidate& candidate) {
@@ -67,7 +66,7 @@ std::variant<Placement, Ticket> Scheduler::admit(const std::shared_ptr<RequestFa
   if (line_.empty()) {
     policy_->begin_review(now_);
     const Decision decision = policy_->choose_or_hold(*facts, *candidates, {}, now_);
-    if (!is_hold(decision)) {
+    if (decision.verdict != Decision::Verdict::hold) {
       Placement placement = carry_out(decision, facts, *candidates);
       lock.unlock();
       return announce(std::move(placement), now);
@@ -183,22 +182,32 @@ void Scheduler::review() {
   review_at_ = kNever;
   if (line_.empty()) return;
   policy_->begin_review(now_);
+  size_t ahead = 0;
   for (auto next = line_.begin(); next != line_.end();) {
     Waiter& waiter = **next++;
     if (waiter.refreshing) {
       review_at_ = now_;  // its own poll goes on to do that
       continue;
     }
-    const Decision decision =
-        policy_->choose_or_hold(*waiter.facts, *waiter.candidates, now_ - waiter.arrived_at, now_);
-    if (is_hold(decision)) {
-      review_at_ = std::min(review_at_, decision.review_at);
-    } else {
-      settle(waiter, carry_out(decision, waiter.facts, *waiter.candidates));
-    }
-    if (decision.verdict == Decision::Verdict::hold_all) break;
+    const bool is_resting =
+        ahead >= kAlwaysOffered && waiter.offer_at > now_ && waiter.offer_at != kNever;
+    if (!is_resting) offer(waiter);
+    if (waiter.outcome) continue;
+    review_at_ = std::min(review_at_, waiter.offer_at);
+    ++ahead;
   }
   keep_time();
+}
+
+void Scheduler::offer(Waiter& waiter) {
+  const Duration waited = now_ - waiter.arrived_at;
+  const Decision decision =
+      policy_->choose_or_hold(*waiter.facts, *waiter.candidates, waited, now_);
+  if (decision.verdict == Decision::Verdict::hold) {
+    waiter.offer_at = std::max(decision.review_at, now_ + kShortestRest + waited / kWaitPerRest);
+  } else {
+    settle(waiter, carry_out(decision, waiter.facts, *waiter.candidates));
+  }
 }
 
 void Scheduler::settle(Waiter& waiter, Placement placement) {

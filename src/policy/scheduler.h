@@ -72,6 +72,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
                       const Candidates& candidates);
   void line_up(Waiter& waiter);
   void review();
+  void offer(Waiter& waiter);
   void settle(Waiter& waiter, Placement placement);
   void leave(Waiter& waiter);
   void keep_time();

@@ -24,8 +24,9 @@ struct Waiter {
   SharedCandidates candidates;
   std::function<void()> wake;
   TimePoint arrived_at;
-  TimePoint refresh_at;     // when its candidates and their caches are next looked at
-  bool refreshing = false;  // its own thread is writing `facts`
+  TimePoint refresh_at;         // when its candidates and their caches are next looked at
+  TimePoint offer_at = kNever;  // as Decision::review_at
+  bool refreshing = false;      // its own thread is writing `facts`
   std::optional<Placement> outcome;
 
  private:

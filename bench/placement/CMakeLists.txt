@@ -1,0 +1,1 @@
+warmroute_benchmark(decision SOURCES decision.cpp LIBRARIES warmroute_replay)

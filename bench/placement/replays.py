@@ -1,0 +1,61 @@
+"""Runs `warmroute replay`."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from common.processes import BUILD
+
+RIVALS = ("sglang", "dynamo", "llm-d", "sticky", "lmetric", "dualmap")
+
+
+@dataclass(frozen=True)
+class Figures:
+    policy: str
+    ttft_mean_s: float
+    ttft_p50_s: float
+    ttft_p99_s: float
+    e2e_mean_s: float
+    hit_rate: float
+    rejected: int
+    in_slo: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.policy:<24} first token {self.ttft_mean_s:6.3f} s, p99 {self.ttft_p99_s:5.1f} s,"
+            f" whole {self.e2e_mean_s:5.2f} s, hits {self.hit_rate:5.1%},"
+            f" in SLO {self.in_slo:5.1%}, rejected {self.rejected}"
+        )
+
+
+def replay(arguments: Sequence[object], policies: Sequence[str]) -> list[Figures]:
+    command = [BUILD / "warmroute", "replay", *arguments, "--routing-logic", ",".join(policies)]
+    done = subprocess.run([*map(str, command), "--json"], capture_output=True, text=True)
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    return [Figures(**row) for row in json.loads(done.stdout)]
+
+
+def best_of(rivals: Sequence[Figures]) -> Figures:
+    """The best figure in each column, whichever rival has it."""
+    return Figures(
+        "best rival, by column",
+        min(rival.ttft_mean_s for rival in rivals),
+        min(rival.ttft_p50_s for rival in rivals),
+        min(rival.ttft_p99_s for rival in rivals),
+        min(rival.e2e_mean_s for rival in rivals),
+        max(rival.hit_rate for rival in rivals),
+        min(rival.rejected for rival in rivals),
+        max(rival.in_slo for rival in rivals),
+    )
+
+
+def highest_speedup(trace: object, policy: str) -> float:
+    """The highest speed-up that keeps 90% of requests in the SLO, to within 0.05."""
+    low, high = 0.0, 12.8
+    while high - low > 0.051:
+        middle = (low + high) / 2
+        (figures,) = replay([trace, "--speedup", middle], [policy])
+        low, high = (middle, high) if figures.in_slo >= 0.9 else (low, middle)
+    return low

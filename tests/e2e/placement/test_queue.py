@@ -1,0 +1,122 @@
+"""The router's queue, in front of an engine whose memory fits one of these prompts at a time."""
+
+import json
+import signal
+
+import pytest
+from support.wait import wait_for, wait_until_equal
+
+SMALL_AND_SLOW = ("--kv-tokens", 4000, "--speedup", 0.2)
+
+
+class Busy:
+    """A router whose one engine is taken by a long answer."""
+
+    def __init__(self, router):
+        self.router = router
+        wait_for(lambda: router.metrics().select("vllm:gpu_prefix_cache_hit_rate"), "a scrape")
+        self.blocker = self.send("x", max_tokens=1900, stream=True).read_reply()
+        self.blocker.read_until(b"data:")
+
+    def send(self, letter, headers=(), **members):
+        body = {"model": "m", "prompt": letter * 8200, "max_tokens": 1, **members}
+        return self.router.send("/v1/completions", body, headers)
+
+    def hold(self, letter, headers=(), **members):
+        before = self.held()
+        connection = self.send(letter, headers, **members)
+        wait_until_equal(self.held, before + 1)
+        return connection
+
+    def held(self):
+        labels = {"server": "router", "model_name": "m"}
+        return self.router.metrics().value("vllm:num_requests_waiting", **labels)
+
+    def dropped(self, reason):
+        return self.router.metrics().value("warmroute_queue_dropped_total", reason=reason)
+
+
+@pytest.fixture
+def engine(start_engine):
+    return start_engine(*SMALL_AND_SLOW)
+
+
+@pytest.fixture
+def start_busy(start_router, engine):
+    tokens = ("--tokenizer", "m=engine", "--tokenize-timeout", 60)
+    return lambda *flags: Busy(start_router(*tokens, *flags, backends=[engine]))
+
+
+def test_a_held_request_shows_to_autoscalers_once_and_is_served_when_there_is_room(
+    start_busy, engine
+):
+    busy = start_busy("--static-model-labels", "llama")
+    waiting = busy.hold("a")
+    (sample,) = busy.router.metrics().select("vllm:num_requests_waiting")
+    assert sample.labels == {"server": "router", "model_name": "m", "model": "llama"}
+    assert engine.metrics().total("vllm:num_requests_waiting") == 0
+    assert busy.router.metrics().value("warmroute_queue_bytes") > 8200
+    busy.blocker.close()
+    assert waiting.read_reply().status == 200
+    assert busy.held() == 0
+    assert busy.router.metrics().value("warmroute_queue_wait_seconds_count") == 1
+
+
+@pytest.mark.parametrize("bound", [("--queue-max-requests", 1), ("--queue-max-bytes", "12KiB")])
+def test_a_full_queue_answers_429(start_busy, bound):
+    busy = start_busy(*bound)
+    busy.hold("a")
+    reply = busy.send("b").read_reply()
+    assert (reply.status, reply.json()["error"]["type"]) == (429, "queue_full")
+    assert int(reply.headers["Retry-After"]) >= 1
+    assert busy.dropped("full") == 1
+
+
+def test_a_request_that_waits_too_long_gets_429(start_busy):
+    busy = start_busy("--queue-max-wait", "200ms")
+    reply = busy.send("a").read_reply()
+    assert (reply.status, reply.json()["error"]["type"]) == (429, "queue_timeout")
+    assert int(reply.headers["Retry-After"]) >= 1
+    assert (busy.dropped("timed_out"), busy.held()) == (1, 0)
+
+
+def test_a_client_that_leaves_is_dropped(start_busy):
+    busy = start_busy()
+    busy.hold("a").close()
+    wait_until_equal(busy.held, 0)
+    assert busy.dropped("client_left") == 1
+
+
+def test_an_urgent_request_goes_first(start_busy):
+    busy = start_busy()
+    busy.hold("a")
+    urgent = busy.hold("b", {"x-request-priority": "-1"}, max_tokens=1900, stream=True)
+    busy.blocker.close()
+    urgent.read_reply().read_until(b"data:")
+    assert busy.held() == 1
+
+
+def test_a_held_request_gets_503_when_the_last_engine_sleeps(start_busy):
+    busy = start_busy()
+    waiting = busy.hold("a")
+    assert busy.router.post(f"/sleep?id={busy.router.engine_ids()[0]}").status == 200
+    assert waiting.read_reply().status == 503
+
+
+def test_a_held_request_outlasts_a_change_of_policy_and_takes_a_new_engine(
+    start_router, start_engine, engine, tmp_path
+):
+    def configure(policy, *engines):
+        keys = {"static_backends": [e.url for e in engines], "static_models": ["m"] * len(engines)}
+        draft = tmp_path / "draft"
+        draft.write_text(json.dumps({"routing_logic": policy, **keys}))
+        return draft.replace(tmp_path / "router.json")
+
+    flags = ("--tokenizer", "m=engine", "--tokenize-timeout", 60)
+    busy = Busy(start_router("--dynamic-config-json", configure("auto", engine), *flags))
+    waiting = busy.hold("a")
+    newcomer = start_engine()
+    configure("roundrobin", engine, newcomer)
+    busy.router.signal(signal.SIGHUP)
+    assert waiting.read_reply().status == 200
+    assert newcomer.metrics().total("vllm:prompt_tokens_total") == 2050

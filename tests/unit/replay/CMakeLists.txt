@@ -1,0 +1,1 @@
+warmroute_tests(replay warmroute_replay)
