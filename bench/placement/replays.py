@@ -23,9 +23,9 @@ class Figures:
 
     def __str__(self) -> str:
         return (
-            f"{self.policy:<24} first token {self.ttft_mean_s:6.3f} s, p99 {self.ttft_p99_s:5.1f} s,"
-            f" whole {self.e2e_mean_s:5.2f} s, hits {self.hit_rate:5.1%},"
-            f" in SLO {self.in_slo:5.1%}, rejected {self.rejected}"
+            f"{self.policy:<24} first token {self.ttft_mean_s:6.3f} s,"
+            f" p99 {self.ttft_p99_s:5.1f} s, whole {self.e2e_mean_s:5.2f} s,"
+            f" hits {self.hit_rate:5.1%}, in SLO {self.in_slo:5.1%}, rejected {self.rejected}"
         )
 
 

@@ -120,9 +120,8 @@ class Bench:
 
     def decision(self) -> None:
         times = json.loads(subprocess.check_output([BUILD / "bench/decision"]))
-        print(
-            f"\nA decision among 256 engines: p50 {times['p50_us']:.1f} us, p99 {times['p99_us']:.1f} us"
-        )
+        print("\nA decision among 256 engines")
+        print(f"    p50 {times['p50_us']:.1f} us, p99 {times['p99_us']:.1f} us")
         self.targets.at_most("mean", times["mean_us"], 20, " us")
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kv/index.h"
 #include "policy/auto_pace.h"
 #include "policy/cache_policy.h"
 
@@ -96,6 +97,7 @@ class Auto : public CachePolicy {
     const std::shared_ptr<EngineEstimate>& estimate = estimate_of(engine, now);
     estimate->read_report(engine, now);
     const Prefill prefill = Prefill::of(job_.prompt_tokens, cached_tokens(facts, engine));
+    count_turnover(*estimate, prefill.tokens);
     return std::make_unique<JobFlight>(facts, job_, prefill, estimate, experience_, now);
   }
 
@@ -132,6 +134,19 @@ class Auto : public CachePolicy {
     }
     if (estimate->claims.review != review_) estimate->claims = {review_};
     return estimate;
+  }
+
+  // Each time that the fleet's memory has been filled, what came before counts half.
+  void count_turnover(EngineEstimate& engine, double tokens) {
+    const double fills =
+        tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens
+                                             : index().settings().default_capacity_tokens);
+    engine.turnover += fills;
+    if ((turnover_ += fills) < static_cast<double>(estimates_.size())) return;
+    turnover_ /= 2;
+    for (const auto& estimate : estimates_) {
+      if (estimate) estimate->turnover /= 2;
+    }
   }
 
   // Misses only add to a cost, so the search ends at the first engine that cannot win.
@@ -176,6 +191,7 @@ class Auto : public CachePolicy {
   size_t rotation_ = 0;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
+  double turnover_ = 0;  // of all engines
 };
 
 }  // namespace

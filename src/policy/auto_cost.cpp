@@ -2,6 +2,7 @@
 //   the wait for the engine's queued prefill, or for its memory
 //   + its own prefill, several times over, since that also delays those who come later
 //   + the stall that this prefill is to each running answer
+//   + what it evicts, which is the more recent the faster the cache turns over
 //   + its own decoding, and what its context adds to that of the others.
 // The weights are pure numbers, so they hold for any speed. They were chosen by replay.
 
@@ -14,6 +15,8 @@ namespace {
 
 constexpr double kPrefillWeight = 5;
 constexpr double kStallWeight = 0.05;
+constexpr double kEvictionWeight = 0.3;
+constexpr double kMostTurnover = 3;
 constexpr double kOwnDecodeWeight = 0.2;
 constexpr double kOthersDecodeWeight = 0.05;
 constexpr double kMemoryWaitWeight = 1;
@@ -88,7 +91,8 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   const double shared_steps =
       requests * remaining * job.answer.tokens / (remaining + requests * job.answer.tokens + 1);
   result.cost = std::max({backlog_s, kMemoryWaitWeight * memory_s, late_s}) + result.step_after +
-                result.prefill * (kPrefillWeight + kStallWeight * requests) +
+                result.prefill * (kPrefillWeight + kStallWeight * requests +
+                                  kEvictionWeight * std::min(engine.turnover, kMostTurnover)) +
                 kOwnDecodeWeight * job.answer.tokens * result.step_after +
                 kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
                 failure_cost_s(engine, now);

@@ -85,6 +85,7 @@ struct EngineEstimate {
   double remaining_tokens = 0;  // expected of the answers
 
   double capacity_tokens = 0;  // 0 if unknown
+  double turnover = 0;         // the prefill of late, in fills of its memory
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;

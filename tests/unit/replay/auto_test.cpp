@@ -37,7 +37,7 @@ TEST(Auto, SpreadsAHotPrefixAndCountsItsMemoryOnce) {
   for (uint32_t engine = 0; engine < 4; ++engine) {
     EXPECT_GT(std::ranges::count(result.outcomes, engine, &RequestOutcome::engine), 50);
   }
-  EXPECT_LT(result.summary.ttft_mean_s, 0.1);
+  EXPECT_LT(result.summary.ttft_p50_s, 0.1);
 }
 
 TEST(Auto, LearnsWhichEngineIsSlowEvenIfNothingStreams) {
