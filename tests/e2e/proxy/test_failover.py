@@ -102,9 +102,22 @@ def test_the_only_engine_serves_the_moment_it_is_back(router, backend):
     assert router.chat().status == 200
 
 
+def test_after_an_outage_whichever_engine_returns_first_serves_at_once(start_router, start_backend):
+    backends = [start_backend(), start_backend()]
+    router = start_router(backends=backends)
+    for returning in backends:
+        for backend in backends:
+            backend.refuse()
+        for _ in range(10):
+            assert_bad_gateway(router.chat())
+        returning.listen()
+        assert router.chat().status == 200
+
+
 def test_a_reply_that_is_not_http_is_a_bad_gateway(router, backend):
     for junk in [
         b"SSH-2.0-OpenSSH\r\n\r\n",
+        b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: other\r\n\r\n",
         b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx",
         b"HTTP/1.1 200 OK\r\nX: " + b"x" * 100_000 + b"\r\n\r\n",
     ]:

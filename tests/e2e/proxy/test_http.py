@@ -138,7 +138,7 @@ def test_size_limits_are_settable_and_name_their_flag(start_router, backend):
 def test_every_framing_of_a_reply_is_relayed(router, backend):
     connection = router.connect()
     for raw, status, body in [
-        (b"HTTP/1.0 200 OK\r\n\r\nuntil close", 200, b"until close"),
+        (b"HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\nuntil close", 200, b"until close"),
         (b"HTTP/1.1 204 No Content\r\n\r\n", 204, b""),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 200, b""),
         (b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 \r\nContent-Length: 1\r\n\r\nx", 200, b"x"),

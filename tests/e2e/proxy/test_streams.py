@@ -72,6 +72,13 @@ def test_a_cut_reply_of_known_length_is_cut_for_the_client_too(router, backend):
         assert router.chat().status == 502
 
 
+def test_a_stream_that_ends_by_closing_mid_event_does_not_look_finished(router, backend):
+    raw = b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {}\n\ndata: {"
+    backend.handler = lambda request: (request.send_raw(raw), request.close())
+    with pytest.raises(ConnectionError):
+        router.chat(stream=True)
+
+
 def test_each_piece_of_an_event_is_delivered_as_it_comes(router, backend):
     event = 'data: {"text":"é"}\n\n'.encode()
     pieces = {event[:10]: Gate(), event[10:16]: Gate(), event[16:]: Gate()}
