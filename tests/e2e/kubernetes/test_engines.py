@@ -199,3 +199,20 @@ def test_a_reload_changes_the_selector_with_no_gap(cluster, start_router, tmp_pa
     # A refusal has no such field, and so fails the test.
     wait_until_equal(lambda: router.chat().headers["x-backend"], new.url)
     assert router.engine_ids() == [engine_id("b")]
+
+
+def test_a_kv_feed_is_opened_for_a_new_pod_and_closed_when_it_goes(cluster, start_engine):
+    address = ("--host", "127.0.2.1", "--port", cluster.localhost.port)
+    engine = start_engine(*address, "--kv-events-port", 0, "--speedup", 100)
+
+    def feed():
+        return engine.get("/kv_event_sources").json()["0"]
+
+    port = feed()["endpoint"].rpartition(":")[2]
+    router = cluster.start_router("--routing-logic", "auto", "--kv-events-port", port, engines=0)
+    cluster.add_pod("a", engine)
+    wait_until_equal(lambda: feed()["subscribers"], 1)
+    assert router.chat("word " * 200, max_tokens=1).status == 200
+    wait_for(lambda: router.metrics().total("warmroute_kv_event_batches_total"))
+    cluster.api.delete("pods", "a")
+    wait_until_equal(lambda: feed()["subscribers"], 0)

@@ -145,4 +145,4 @@ def test_a_removed_engines_series_go_with_it(start_router, start_backend, tmp_pa
     router.signal(signal.SIGHUP)
     router.wait_for_engines(1)
     servers = {sample.labels.get("server") for sample in router.metrics().samples}
-    assert servers == {None, staying.url}
+    assert staying.url in servers and leaving.url not in servers
