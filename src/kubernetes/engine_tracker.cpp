@@ -16,6 +16,14 @@ using namespace std::chrono_literals;
 constexpr Duration kPublishInterval = 50ms;
 constexpr Duration kLongestHold = 1s;
 
+// Waking the loop costs more than a call does, so a large fleet is asked in a few batches.
+TimePoint next_refresh(std::string_view name, Duration interval) {
+  constexpr int kBatches = 25;
+  Duration tick = std::max(interval / kBatches, Duration(1));
+  TimePoint turn = next_turn(name, interval);
+  return turn + tick - turn.time_since_epoch() % tick;
+}
+
 }  // namespace
 
 struct EngineTracker::Tracked {
@@ -114,7 +122,8 @@ Task<> EngineTracker::follow(std::shared_ptr<Tracked> tracked) {
     was_answering = answered.has_value();
 
     if (!tracked->wants_refresh) {
-      TimePoint next = answered ? next_turn(target.name, interval) : Clock::now() + backoff.next();
+      TimePoint next =
+          answered ? next_refresh(target.name, interval) : Clock::now() + backoff.next();
       co_await tracked->wakeup.wait(next, &tracked->gone);
       if (tracked->gone.cancelled()) co_return;
     }
@@ -138,21 +147,18 @@ Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
 }
 
 Task<> EngineTracker::refresh_sleep_state(Tracked& tracked) {
-  std::optional<bool> before = is_asleep_in_fleet(tracked);
+  SharedSnapshot asked_under = fleet_.snapshot();
   auto answer = co_await fetch_is_sleeping(access_, tracked.target.url, settings_.engine_timeout,
                                            tracked.gone);
   if (!answer || tracked.gone.cancelled()) co_return;
   tracked.may_sleep = answer->has_value();
   tracked.asleep = answer->value_or(false);
-  // If a sleep route changed the state meanwhile, this answer may be the older news.
-  std::optional<bool> now = is_asleep_in_fleet(tracked);
-  if (now && now == before.value_or(*now)) fleet_.set_asleep(tracked.target.url, tracked.asleep);
-}
-
-std::optional<bool> EngineTracker::is_asleep_in_fleet(const Tracked& tracked) const {
-  SharedSnapshot snapshot = fleet_.snapshot();
-  const Member* member = snapshot->find_engine(tracked.engine_id);
-  return member == nullptr ? std::nullopt : std::optional(member->asleep);
+  // An answer that agrees with the state when it was asked for is no news, and must not undo what
+  // a sleep route has recorded since.
+  const Member* member = asked_under->find_engine(tracked.engine_id);
+  if (member == nullptr || member->asleep != tracked.asleep) {
+    fleet_.set_asleep(tracked.target.url, tracked.asleep);
+  }
 }
 
 void EngineTracker::stop_awaiting(Tracked& tracked) {

@@ -42,7 +42,6 @@ class EngineTracker {
   Task<> follow(std::shared_ptr<Tracked> tracked);
   Task<Result<>> refresh(Tracked& tracked);
   Task<> refresh_sleep_state(Tracked& tracked);
-  std::optional<bool> is_asleep_in_fleet(const Tracked& tracked) const;
   void stop_awaiting(Tracked& tracked);
   void mark_changed();
   bool is_still_listing() const { return !listed_ || awaited_ > 0; }
