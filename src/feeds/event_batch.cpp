@@ -13,6 +13,9 @@ using msgpack::Kind;
 using msgpack::Reader;
 
 constexpr uint64_t kMaxBlockTokens = 1 << 20;
+// Both take far more room decoded than in a frame.
+constexpr size_t kMaxNames = 1 << 21;
+constexpr size_t kMaxEvents = 1 << 18;
 
 enum class Field {
   type,
@@ -130,6 +133,7 @@ struct EventBatch::Fields {
         has_names = true;
         for (size_t left = reader.array(); left > 0 && reader.ok(); --left) {
           names.push_back(read_name(reader));
+          if (names.size() > kMaxNames) reader.fail();
         }
         return;
       case Field::parent_block_hash:
@@ -190,6 +194,20 @@ bool EventBatch::add_contents(const Fields& fields, KvEvent& event) {
   return reader.ok();
 }
 
+// vLLM sends an event for each evicted block, and the index is much faster with many at once.
+bool EventBatch::extend_last_removal(const KvEvent& removal, const Extent& extent) {
+  if (events_.empty()) return false;
+  const KvEvent& last = events_.back();
+  Extent& last_extent = extents_.back();
+  if (last.kind != removal.kind || last.group != removal.group ||
+      last.blocks.tier != removal.blocks.tier ||
+      last_extent.first + last_extent.count != extent.first) {
+    return false;
+  }
+  last_extent.count += extent.count;
+  return true;
+}
+
 bool EventBatch::add_event(Fields& fields) {
   KvEvent& event = fields.event;
   Extent extent{fields.first_name, names_.size() - fields.first_name, false};
@@ -201,6 +219,7 @@ bool EventBatch::add_event(Fields& fields) {
     return false;
   } else if (fields.type == "BlockRemoved") {
     event.kind = KvEvent::Kind::removed;
+    if (extend_last_removal(event, extent)) return true;
   } else {
     event.blocks.block_tokens = static_cast<uint32_t>(fields.block_size);
     if (!fields.has_tokens) return false;
@@ -227,6 +246,7 @@ bool EventBatch::decode(std::string_view payload) {
   if (parts < 2) return false;
   reader.skip();  // the time
   for (size_t left = reader.array(); left > 0 && reader.ok(); --left) {
+    if (names_.size() > kMaxNames || events_.size() == kMaxEvents) return false;
     Reader at_event = reader;
     Fields fields{names_, tokens_};
     fields.read_event(reader);

@@ -35,6 +35,13 @@ class EventBatch {
 
  private:
   struct Fields;
+  struct Extent {
+    size_t first;
+    size_t count;
+    bool has_contents;
+  };
+
+  bool extend_last_removal(const KvEvent& removal, const Extent& extent);
   bool add_event(Fields& fields);
   bool add_contents(const Fields& fields, KvEvent& event);
 
@@ -45,11 +52,6 @@ class EventBatch {
   std::vector<uint64_t> names_;
   std::vector<uint64_t> contents_;
   std::vector<uint32_t> tokens_;
-  struct Extent {
-    size_t first;
-    size_t count;
-    bool has_contents;
-  };
   std::vector<Extent> extents_;
 };
 

@@ -54,7 +54,7 @@ void FeedThread::run() {
       status_.swap(status);
     }
     snapshots.clear();
-    reactor_->run_once(tick_at - Clock::now());
+    if (reactor_->run_once(tick_at - Clock::now())) tick_at = {};
   }
 }
 

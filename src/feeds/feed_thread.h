@@ -19,7 +19,7 @@ class Feed {
   virtual ~Feed() = default;
 
   virtual void follow(const SharedSnapshot& snapshot) = 0;
-  // Several times a second, and after follow().
+  // Several times a second, after follow(), and when a pump announces a change.
   virtual void tick(TimePoint now) = 0;
   virtual std::vector<FeedStatus> status() const = 0;
 };

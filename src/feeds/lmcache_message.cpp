@@ -16,6 +16,7 @@ using msgpack::Writer;
 using Type = Message::Type;
 
 constexpr size_t kLongestText = 512;
+constexpr size_t kMostKeys = 1 << 20;
 constexpr size_t kLongestJson = 1 << 20;
 
 struct KnownType {
@@ -79,6 +80,7 @@ bool read_field(std::string_view field, Reader& reader, Message& message) {
     for (size_t left = reader.array(); left > 0 && reader.ok(); --left) {
       message.operations.push_back(field == "operations" ? read_operation(reader)
                                                          : Message::Operation{reader.integer()});
+      if (message.operations.size() > kMostKeys) reader.fail();
     }
   } else if (field == "sync_id") {
     message.sync_id = short_text(reader);

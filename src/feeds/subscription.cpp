@@ -107,6 +107,7 @@ void Subscription::watch_link(TimePoint now) {
     if (event == zeromq::LinkEvent::none) return;
     if (event == zeromq::LinkEvent::disconnected) return disconnect(now);
     connected_ = true;
+    reactor_.announce_change();
     log::info("Following the KV events of {} at {}", status_.engine_url, status_.source);
     if (!replay_) start_replay(now);
   }

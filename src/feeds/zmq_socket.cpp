@@ -75,7 +75,7 @@ Reactor::~Reactor() {
   close(epoll_fd_);
 }
 
-void Reactor::run_once(Duration longest) {
+bool Reactor::run_once(Duration longest) {
   std::array<epoll_event, 256> events;
   auto wait_ms = std::chrono::ceil<std::chrono::milliseconds>(longest).count();
   int count = epoll_wait(epoll_fd_, events.data(), events.size(),
@@ -89,6 +89,7 @@ void Reactor::run_once(Duration longest) {
   for (Pump* pump : turn) {
     if (pump->pump(Clock::now())) schedule(*pump);
   }
+  return std::exchange(has_changed_, false);
 }
 
 void Reactor::schedule(Pump& pump) { due_.push_back(&pump); }

@@ -31,8 +31,9 @@ class Reactor {
   ~Reactor();
 
   // Waits at most `longest`, then gives a turn to each pump that has work. Pumps must not be
-  // destroyed meanwhile.
-  void run_once(Duration longest);
+  // destroyed meanwhile. True if one of them called announce_change().
+  bool run_once(Duration longest);
+  void announce_change() { has_changed_ = true; }
   // Gives the pump a turn although none of its sockets has signalled.
   void schedule(Pump& pump);
   void forget(Pump& pump);
@@ -47,6 +48,7 @@ class Reactor {
   int epoll_fd_ = -1;
   int wake_fd_ = -1;
   std::vector<Pump*> due_;
+  bool has_changed_ = false;
 };
 
 // The frames of one multipart message.

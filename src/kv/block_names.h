@@ -32,6 +32,7 @@ struct NamedBlock {
 // every event costs a cache miss here: an entry is found on one line, which can be prefetched.
 class BlockNames {
  public:
+  size_t size() const { return used_; }
   void prefetch(std::span<const uint64_t> names) const;
   // Valid until the next change.
   NamedBlock* find(uint64_t name);

@@ -173,7 +173,9 @@ void store_new(KvIndex::State& state, EngineState& engine, RankCache& cache,
     if (anchor->parent && !state.tree.exists(*anchor->parent)) {
       return engine.unplaced_blocks.add(blocks.names.size());
     }
-    if (!state.has_room()) return state.refused_blocks.add(blocks.names.size());
+    if (!state.has_room() || cache.names.size() >= state.settings.max_blocks) {
+      return state.refused_blocks.add(blocks.names.size());
+    }
     if (!anchor->unannounced.empty()) {
       anchor->parent = adopt(state, cache, anchor->unannounced, blocks.tier);
     }
