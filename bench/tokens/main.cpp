@@ -66,6 +66,7 @@ void measure(const LocalTokenizer& tokenizer, const Route& route) {
 
 int main(int count, char** words) try {
   using namespace warmroute;
+  std::ios::sync_with_stdio(false);
   log::configure({.level = log::Level::error});
   const Route* route = count == 3 ? find_route(words[2]) : nullptr;
   if (route == nullptr) throw std::invalid_argument("usage: tokens_bench FOLDER /v1/PATH < BODIES");

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Measures tokenizing: new text, the next turn of a long chat, and what others feel meanwhile."""
 
 import json
@@ -11,19 +10,18 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Any, NamedTuple
+from typing import Any
+
+from common.targets import Targets
+from support.client import CHAT, chat_body
+from support.process import BINARY, ROOT, Router, SimEngine
+from support.tokenizer_files import real_chat_templates, tiny_files, write_files
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parents[1] / "tests"))
-
-from support.client import CHAT, chat_body  # noqa: E402
-from support.process import BINARY, ROOT, Router, SimEngine  # noqa: E402
-from support.tokenizer_files import real_chat_templates, tiny_files, write_files  # noqa: E402
-
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT_BYTES = 16 << 10
 CHATS = 8  # taken in turn, so that no chat is left in the processor's caches
@@ -36,13 +34,6 @@ LONG_PROMPTS = 60
 MAX_PROBE_S = 60
 
 Row = dict[str, float]
-
-
-class Figure(NamedTuple):
-    name: str
-    measured: str
-    target: str
-    met: bool
 
 
 class Corpus:
@@ -76,7 +67,7 @@ def median(rows: Sequence[Row], *keys: str) -> float:
     return statistics.median(sum(row[key] for key in keys) for row in rows)
 
 
-def new_text(folder: Path) -> Iterator[Figure]:
+def new_text(folder: Path, targets: Targets) -> None:
     """Also fetches the tokenizer into `folder`."""
     corpus = Corpus()
     bodies = [{"model": "m", "prompt": corpus.take(TEXT_BYTES)} for _ in range(200)]
@@ -85,8 +76,8 @@ def new_text(folder: Path) -> Iterator[Figure]:
     ours = run_ours(folder, "/v1/completions", bodies)
     assert [row["tokens"] for row in ours] == [row["tokens"] for row in theirs]
     our_s, their_s = median(ours, "tokenize_s"), median(theirs, "tokenize_s")
-    measured = f"{their_s / our_s:.1f}x: {our_s * 1e3:.3f} ms against {their_s * 1e3:.2f} ms"
-    yield Figure("16 KiB of new text", measured, "10x `tokenizers`", their_s >= 10 * our_s)
+    print(f"16 KiB of new text: {our_s * 1e3:.3f} ms; tokenizers 0.23 {their_s * 1e3:.2f} ms")
+    targets.at_most("time, as a share of the reference's", 100 * our_s / their_s, 10, "%")
 
 
 def growing_chats(folder: Path) -> list[dict[str, Any]]:
@@ -116,45 +107,45 @@ def growing_chats(folder: Path) -> list[dict[str, Any]]:
     return bodies
 
 
-def next_turn(folder: Path) -> Iterator[Figure]:
+def next_turn(folder: Path, targets: Targets) -> None:
     bodies = growing_chats(folder)
     with_qwen = shutil.copytree(folder, folder.with_name("qwen3"))
     write_files(with_qwen, {"chat_template.jinja": real_chat_templates()["qwen3"]})
     for name, files in [("SmolLM2's", folder), ("Qwen 3's", with_qwen)]:
         rows = run_ours(files, CHAT, bodies)[CHATS:]
         assert all(row["matched"] >= CHAT_TOKENS for row in rows)
-        total_s = median(rows, "tokenize_s", "lookup_s")
-        measured = (
-            f"{total_s * 1e3:.2f} ms, of which hashes and lookup"
-            f" {median(rows, 'lookup_s') * 1e3:.2f}; {median(rows, 'new_bytes'):.0f} bytes"
-            f" tokenized for {median(rows, 'tokens'):.0f} tokens; reading the body before that"
-            f" {median(rows, 'view_s') * 1e3:.2f} ms"
+        print(
+            f"The next turn with {name} template: {median(rows, 'tokens'):.0f} tokens,"
+            f" {median(rows, 'new_bytes'):.0f} bytes tokenized"
         )
-        yield Figure(f"Next turn, {name} template", measured, "under 1 ms", total_s < 1e-3)
+        total_ms = median(rows, "view_s", "tokenize_s", "lookup_s") * 1e3
+        targets.at_most("from the body to the lookup's end", total_ms, 1, " ms")
 
 
-def probe(name: str, router: Router, disturb: Callable[[], object]) -> Iterator[Figure]:
+def probe(name: str, router: Router, disturb: Callable[[], object], targets: Targets) -> None:
     """Times /health and the small model's chats, in turn, for as long as `disturb` runs."""
-    kinds = {"/health": ("GET", "/health", None)}
-    chats = {"another model": ("POST", CHAT, chat_body("a a a", "small", max_tokens=1))}
-    times: dict[str, list[float]] = {kind: [] for kind in [*kinds, *chats]}
+    requests = {
+        "/health": ("GET", "/health", None),
+        "another model's chats": ("POST", CHAT, chat_body("a a a", "small", max_tokens=1)),
+    }
+    times: dict[str, list[float]] = {kind: [] for kind in requests}
     deadline = time.monotonic() + MAX_PROBE_S
     with ThreadPoolExecutor(1) as pool, router.connect() as connection:
         disturbance = pool.submit(disturb)
         while not disturbance.done() and time.monotonic() < deadline:
-            for kind, request in [*kinds.items(), *chats.items()]:
+            for kind, request in requests.items():
                 start = time.perf_counter()
                 assert connection.request(*request).status == 200
                 times[kind].append(time.perf_counter() - start)
             time.sleep(0.001)
         disturbance.result()
+    print(f"While {name}")
     for kind, taken in times.items():
         p99_s = statistics.quantiles(taken, n=100, method="inclusive")[98]
-        measured = f"p99 {p99_s * 1e3:.2f} ms of {len(taken)}"
-        yield Figure(f"{kind} while {name}", measured, "under 5 ms", p99_s < 5e-3)
+        targets.at_most(f"{kind}, p99 of {len(taken)}", p99_s * 1e3, 5, " ms")
 
 
-def neighbours(folder: Path) -> Iterator[Figure]:
+def neighbours(folder: Path, targets: Targets) -> None:
     names = [f"large-{number}" for number in range(LOADED_MODELS)]
     flags = [f"--tokenizer={n}={shutil.copytree(folder, folder.with_name(n))}" for n in names]
     flags += [f"--tokenizer=small={write_files(folder.with_name('small'), tiny_files({'a': 1}))}"]
@@ -178,28 +169,26 @@ def neighbours(folder: Path) -> Iterator[Figure]:
             for name in names:
                 router.wait_for_log(f"Loaded the tokenizer of {name} ")
 
+        def send_long_prompts() -> None:
+            for body in bodies:
+                router.post(CHAT, body)
+
         serve(0)
         with Router(*flags, f"--dynamic-config-json={config}") as router:
             router.wait_for_log("Loaded the tokenizer of small ")
-            yield from probe("tokenizers load", router, load_all)
-            yield from probe(
-                "1 MB prompts arrive", router, lambda: [router.post(CHAT, body) for body in bodies]
-            )
+            probe("tokenizers load", router, load_all, targets)
+            probe("1 MB prompts are tokenized", router, send_long_prompts, targets)
             tokenized = router.metrics().total("warmroute_tokenized_bytes_total", model=names[0])
             assert tokenized >= LONG_PROMPTS << 20
 
 
 def main() -> int:
-    all_met = True
+    targets = Targets()
     with tempfile.TemporaryDirectory() as scratch:
         folder = write_files(Path(scratch) / "model", {})
         for measure in (new_text, next_turn, neighbours):
-            for name, measured, target, met in measure(folder):
-                print(
-                    f"{name}: {measured} (target: {target}){'' if met else ' MISSED'}", flush=True
-                )
-                all_met &= met
-    return 0 if all_met else 1
+            measure(folder, targets)
+    return targets.exit_code()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ namespace warmroute {
 namespace {
 
 constexpr size_t kFirstChecks = 8;
+// A body this short takes less time to tokenize than to hand to a worker and back.
+constexpr size_t kMaxInlineBytes = 2 << 10;
 // About four million tokens: more than any context, and a bound on a worker's time and memory.
 constexpr size_t kMaxPromptBytes = 16 << 20;
 constexpr std::array kSecondsBounds = {0.0001, 0.00025, 0.0005, 0.001, 0.0025,
@@ -63,8 +65,13 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   auto job = [request, tokenizer, model = name_, may_ask] {
     return attempt(request, tokenizer.get(), model, may_ask);
   };
-  Attempt tried = (co_await call.workers.run(std::move(job), call.deadline, &call.cancellation))
-                      .value_or(Attempt{.prompt = Prompt()});
+  Attempt tried{.prompt = Prompt()};
+  if (request.body().size() <= kMaxInlineBytes) {
+    tried = job();
+  } else if (auto done =
+                 co_await call.workers.run(std::move(job), call.deadline, &call.cancellation)) {
+    tried = std::move(*done);
+  }
   if (!tried.prompt) co_return Answer();
 
   Answer answer;

@@ -78,6 +78,7 @@ int run_tokenize(flags::Arguments arguments) {
     std::cerr << kCommand.name << ": " << loaded.error() << '\n';
     return 1;
   }
+  std::ios::sync_with_stdio(false);
   int code = 0;
   for (std::string line; std::getline(std::cin, line);) {
     if (trim(line).empty()) continue;

@@ -121,6 +121,26 @@ TEST_F(LocalTokenizerTest, KnowsTheExtrasOfTransformers) {
             "x4</s>");
 }
 
+TEST_F(LocalTokenizerTest, PrintsASumAsJinjaDoes) {
+  EXPECT_EQ(render("{{- ' +' + messages[0].content | upper + ('-' + 'é') + ' ' -}} .", kOneMessage),
+            " +A-é .");
+  EXPECT_EQ(
+      render("{{ 1 + 2 }} {{ [1] + [2] }} {{ 'a' + 'b' if false else 'c' + 'd' }}", kOneMessage),
+      "3 [1, 2] cd");
+  EXPECT_EQ(render("{{ 'a' + 'b' == 'ab' }} {{ 'a' + 'b' in 'abc' }} {{ 'a' + 'b' or 'c' }}",
+                   kOneMessage),
+            "True True ab");
+}
+
+TEST_F(LocalTokenizerTest, TakesSpecialTokensFromTheModelOnlyIfTheTokenizerNamesNone) {
+  TokenizerFiles files = tiny_files("{{ bos_token }}|{{ eos_token }}");
+  files.model_config = R"({"bos_token_id":4,"eos_token_id":5})";
+  files.config = "{}";
+  EXPECT_EQ(render(*load(files), kOneMessage), "<turn>|</s>");
+  files.config = R"({"eos_token":"</s>"})";
+  EXPECT_EQ(render(*load(files), kOneMessage), "|</s>");
+}
+
 TEST_F(LocalTokenizerTest, LeavesTheFinalMessageOpen) {
   std::string body =
       R"({"messages":[{"role":"assistant","content":"a "}],"continue_final_message":true})";

@@ -3,24 +3,46 @@
 //! Each shard has two generations. A hit moves an entry to the young one, and when that fills its
 //! half of the budget the old one is dropped, which approximates LRU with no list to maintain.
 
-use std::any::Any;
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use xxhash_rust::xxh3::xxh3_128;
+use minijinja::Value;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::Result;
 
 const SHARDS: usize = 8;
 const ENTRY_OVERHEAD_BYTES: usize = 160;
 
-type Item = Arc<dyn Any + Send + Sync>;
+#[derive(Clone)]
+enum Item {
+    Value(Value),
+    Ids(Arc<[u32]>),
+}
+
+/// A key is a salted hash already. Its low bits choose the shard.
+#[derive(Default)]
+struct HighBits(u64);
+
+impl Hasher for HighBits {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("every key is a u128");
+    }
+
+    fn write_u128(&mut self, key: u128) {
+        self.0 = (key >> 64) as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 #[derive(Default)]
 struct Generation {
-    items: HashMap<u128, (Item, usize)>,
+    items: HashMap<u128, (Item, usize), BuildHasherDefault<HighBits>>,
     bytes: usize,
 }
 
@@ -81,27 +103,40 @@ impl Cache {
 /// One function's part of the cache. No two share an entry, so no model sees another's tokens.
 pub struct Memo {
     cache: Arc<Cache>,
-    salt: u128,
+    salt: u64,
 }
 
 impl Memo {
     pub fn new(cache: &Arc<Cache>) -> Self {
-        Self { cache: cache.clone(), salt: RandomState::new().hash_one(()).into() }
+        Self { cache: cache.clone(), salt: RandomState::new().hash_one(()) }
     }
 
     /// `compute` gives the value for `input`, and its size in bytes.
-    pub fn get<T: Any + Send + Sync>(
+    pub fn value(
         &self,
         input: &[u8],
-        compute: impl FnOnce() -> Result<(T, usize)>,
-    ) -> Result<Arc<T>> {
-        let key = xxh3_128(input) ^ self.salt;
-        if let Some(found) = self.cache.find(key).and_then(|item| item.downcast().ok()) {
+        compute: impl FnOnce() -> Result<(Value, usize)>,
+    ) -> Result<Value> {
+        let key = xxh3_128_with_seed(input, self.salt);
+        if let Some(Item::Value(found)) = self.cache.find(key) {
             return Ok(found);
         }
         let (value, bytes) = compute()?;
-        let value = Arc::new(value);
-        self.cache.keep(key, value.clone(), bytes + ENTRY_OVERHEAD_BYTES);
+        self.cache.keep(key, Item::Value(value.clone()), bytes + ENTRY_OVERHEAD_BYTES);
         Ok(value)
+    }
+
+    pub fn ids(
+        &self,
+        input: &[u8],
+        compute: impl FnOnce() -> Result<Arc<[u32]>>,
+    ) -> Result<Arc<[u32]>> {
+        let key = xxh3_128_with_seed(input, self.salt);
+        if let Some(Item::Ids(found)) = self.cache.find(key) {
+            return Ok(found);
+        }
+        let ids = compute()?;
+        self.cache.keep(key, Item::Ids(ids.clone()), size_of_val(&*ids) + ENTRY_OVERHEAD_BYTES);
+        Ok(ids)
     }
 }

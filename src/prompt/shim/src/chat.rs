@@ -7,8 +7,9 @@ use serde_json::{Value as Json, json};
 
 use crate::cache::{Cache, Memo};
 use crate::message::{normalize_message, normalize_tool};
-use crate::python::{self, to_value};
+use crate::python;
 use crate::template::Template;
+use crate::value::{heap_bytes, to_value};
 use crate::{Files, Result, Text, parse_optional};
 
 /// Marks where the final message ends, for `continue_final_message`. The space shows whether the
@@ -91,11 +92,10 @@ impl Chat {
 }
 
 fn remembered(memo: &Memo, raw: &Text, read: impl FnOnce() -> Result<Json>) -> Result<Value> {
-    let value = memo.get(raw.bytes(), || {
+    memo.value(raw.bytes(), || {
         let json = read()?;
-        Ok((to_value(&json), python::heap_bytes(&json)))
-    })?;
-    Ok(Value::clone(&value))
+        Ok((to_value(&json), heap_bytes(&json)))
+    })
 }
 
 /// `chat_template` is one text, which is the default, or a list of named ones.

@@ -10,7 +10,9 @@ use tokenizers::pipeline::{EncodeOptions, Override, PipelinePatternMatcher, Pipe
 
 use crate::Result;
 use crate::cache::{Cache, Memo};
-use crate::vocabulary::{add_configured_tokens, add_missing_bytes, split_as_the_class_does};
+use crate::vocabulary::{
+    add_configured_tokens, add_missing_bytes, split_as_the_class_does, to_text,
+};
 
 /// A shorter piece is cheaper to tokenize than to look up, so it is joined to the next.
 const MIN_PIECE_BYTES: usize = 128;
@@ -28,15 +30,14 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(file: &[u8], config: &Json, model: &Json, cache: &Arc<Cache>) -> Result<Self> {
-        let mut file: Json = serde_json::from_slice(file)?;
+    pub fn new(mut file: Json, config: &Json, model: &Json, cache: &Arc<Cache>) -> Result<Self> {
         split_as_the_class_does(&mut file, config, model);
         add_configured_tokens(&mut file, config);
         let mut added = file["added_tokens"].as_array().into_iter().flatten();
         let splittable = !added.any(|token| token["single_word"] == true);
         let first_missing_byte = add_missing_bytes(&mut file);
         tokenizers::canonicalize_value(&mut file)?;
-        let canonical = file.to_string();
+        let canonical = to_text(&file, config)?;
         drop(file);
         let tokenizer = tokenizers::from_json(&canonical)?;
 
@@ -63,14 +64,13 @@ impl Encoder {
         let mut start = 0;
         while start < text.len() {
             let piece = &text[start..self.piece_end(text, start)];
-            emit(&self.pieces.get(piece.as_bytes(), || {
+            emit(&self.pieces.ids(piece.as_bytes(), || {
                 new_bytes += piece.len();
                 let ids = ids_of(&self.tokenizer, piece, false)?;
                 if self.first_missing_byte.is_some_and(|first| ids.iter().any(|&id| id >= first)) {
                     return Err("the text has a byte that the vocabulary lacks".into());
                 }
-                let bytes = size_of_val(&ids[..]);
-                Ok((ids, bytes))
+                Ok(ids)
             })?);
             start += piece.len();
         }
@@ -96,7 +96,11 @@ impl Encoder {
     }
 }
 
-fn ids_of(tokenizer: &PipelineTokenizer, text: &str, add_special_tokens: bool) -> Result<Vec<u32>> {
+fn ids_of(
+    tokenizer: &PipelineTokenizer,
+    text: &str,
+    add_special_tokens: bool,
+) -> Result<Arc<[u32]>> {
     let options = EncodeOptions {
         add_special_tokens,
         encode_special_tokens: false,

@@ -6,7 +6,9 @@ mod content_format;
 mod encoder;
 mod message;
 mod python;
+mod source;
 mod template;
+mod value;
 mod vocabulary;
 
 use std::ffi::c_void;
@@ -143,10 +145,12 @@ extern "C" fn shim_cache_bytes(cache: &Arc<Cache>) -> usize {
 extern "C" fn shim_load(files: &Files, cache: &Arc<Cache>, sink: &Sink) -> Option<Box<Tokenizer>> {
     let mut loaded = None;
     guarded(sink, || {
-        let config = parse_optional(&files.config)?;
+        let file = serde_json::from_slice(files.tokenizer.bytes())?;
+        let mut config = parse_optional(&files.config)?;
         // Python writes NaN and Infinity into some of these, and the file is only a hint.
         let model = parse_optional(&files.model_config).unwrap_or_default();
-        let encoder = Encoder::new(files.tokenizer.bytes(), &config, &model, cache)?;
+        vocabulary::name_special_tokens(&mut config, &file, &model);
+        let encoder = Encoder::new(file, &config, &model, cache)?;
         let chat = Chat::new(files, &config, cache)?;
         loaded = Some(Box::new(Tokenizer { encoder, chat }));
         Ok(())

@@ -2,33 +2,6 @@
 
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, ErrorKind, Value};
-use serde_json::Value as Json;
-
-pub fn to_value(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::from(()),
-        Json::Bool(flag) => Value::from(*flag),
-        Json::Number(number) => {
-            let integer = number.as_i64().map(Value::from).or(number.as_u64().map(Value::from));
-            integer.unwrap_or_else(|| number.as_f64().into())
-        }
-        Json::String(text) => Value::from(text),
-        Json::Array(items) => items.iter().map(to_value).collect(),
-        Json::Object(members) => Value::from_pairs(members.iter().map(|(k, v)| (k, to_value(v)))),
-    }
-}
-
-/// About what `to_value(json)` takes.
-pub fn heap_bytes(json: &Json) -> usize {
-    32 + match json {
-        Json::String(text) => text.len(),
-        Json::Array(items) => 64 + items.iter().map(heap_bytes).sum::<usize>(),
-        Json::Object(members) => {
-            192 + members.iter().map(|(k, v)| 48 + k.len() + heap_bytes(v)).sum::<usize>()
-        }
-        _ => 0,
-    }
-}
 
 pub fn is_space(c: char) -> bool {
     c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)

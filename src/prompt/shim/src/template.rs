@@ -8,6 +8,7 @@ use minijinja::{Environment, Error, ErrorKind, Value, machinery};
 
 use crate::content_format::{self, ContentFormat};
 use crate::python;
+use crate::source::{plain_jinja, print_without_joining};
 
 const NAME: &str = "chat template";
 /// Ends a template that runs away, after about a second.
@@ -29,9 +30,9 @@ impl Template {
         let content_format =
             content_format::detect(&machinery::parse(source, NAME, syntax.clone())?);
         let mut environment = python_environment();
-        environment.set_syntax(syntax);
+        environment.set_syntax(syntax.clone());
         environment.set_fuel(Some(MAX_INSTRUCTIONS));
-        environment.add_template_owned(NAME, source.to_string())?;
+        environment.add_template_owned(NAME, print_without_joining(source, &syntax))?;
         let knows_developer_role =
             source.contains("\"developer\"") || source.contains("'developer'");
         Ok(Self { environment, content_format, knows_developer_role })
@@ -43,19 +44,6 @@ impl Template {
         // SAFETY: the template engine writes only whole strings.
         Ok(unsafe { String::from_utf8_unchecked(text) })
     }
-}
-
-/// Jinja reads every line ending as "\n". A `generation` block only marks text for training.
-fn plain_jinja(source: &str) -> String {
-    let source = source.replace("\r\n", "\n").replace('\r', "\n");
-    let tags = source.split("{%").map(|tag| {
-        let inside = tag.split("%}").next().unwrap_or_default();
-        match inside.trim_matches(['-', '+', ' ', '\n']) {
-            "generation" | "endgeneration" => tag.replacen("generation", "with", 1),
-            _ => tag.to_string(),
-        }
-    });
-    tags.collect::<Vec<_>>().join("{%")
 }
 
 fn python_environment() -> Environment<'static> {

@@ -1,7 +1,10 @@
 //! Changes to a tokenizer.json, so that the library reads it as `transformers` does.
 
 use std::collections::HashSet;
+use std::io;
 
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value as Json, json};
 
 /// Since version 5, `transformers` takes only the vocabulary from the file of a Llama-like model,
@@ -44,6 +47,21 @@ pub fn add_configured_tokens(file: &mut Json, config: &Json) {
     }
 }
 
+/// A tokenizer_config.json that names no special tokens leaves them to its class's defaults, which
+/// are the ones that the model's config.json gives by id.
+pub fn name_special_tokens(config: &mut Json, file: &Json, model: &Json) {
+    let names = ["bos_token", "eos_token"];
+    if names.iter().any(|name| config.get(name).is_some()) {
+        return;
+    }
+    for name in names {
+        let mut added = file["added_tokens"].as_array().into_iter().flatten();
+        if let Some(token) = added.find(|token| token["id"] == model[format!("{name}_id")]) {
+            config[name] = token["content"].clone();
+        }
+    }
+}
+
 /// The library refuses a byte-level vocabulary that lacks a few rare bytes, as SmolLM2's does.
 /// Gives those bytes ids above all others, and returns the first of them.
 pub fn add_missing_bytes(file: &mut Json) -> Option<u32> {
@@ -69,4 +87,32 @@ pub fn add_missing_bytes(file: &mut Json) -> Option<u32> {
 fn byte_alphabet() -> impl Iterator<Item = String> {
     let visible = (0x21..=0x7e).chain(0xa1..=0xac).chain(0xae..=0xbf).chain(0xc2..=0xf4);
     visible.chain(0x100..=0x143).filter_map(char::from_u32).map(String::from)
+}
+
+/// The library reads a Unigram score as its digits divided by a power of ten, which may be off by
+/// one bit and so break a tie differently. Every class of `transformers` but the generic one reads
+/// scores exactly, so for those they are spelled in a way that the division gets right.
+pub fn to_text(file: &Json, config: &Json) -> crate::Result<String> {
+    let class = config["tokenizer_class"].as_str().unwrap_or_default();
+    if ["PreTrainedTokenizerFast", "TokenizersBackend"].contains(&class) {
+        return Ok(file.to_string());
+    }
+    let mut text = Vec::new();
+    file.serialize(&mut Serializer::with_formatter(&mut text, ExactScores))?;
+    Ok(String::from_utf8(text)?)
+}
+
+struct ExactScores;
+
+impl Formatter for ExactScores {
+    fn write_f64<W: io::Write + ?Sized>(&mut self, out: &mut W, score: f64) -> io::Result<()> {
+        for power in 0..=19 {
+            let scale = 10u64.pow(power) as f64;
+            let digits = (score * scale).round();
+            if digits.abs() < 1e19 && digits / scale == score {
+                return write!(out, "{digits:.0}e-{power}");
+            }
+        }
+        write!(out, "{score:?}")
+    }
 }
