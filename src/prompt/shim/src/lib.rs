@@ -90,6 +90,8 @@ enum Status {
     HasMedia,
 }
 
+struct CacheHandle(Arc<Cache>);
+
 struct Tokenizer {
     encoder: Encoder,
     chat: Chat,
@@ -129,20 +131,20 @@ fn guarded(sink: &Sink, work: impl FnOnce() -> Result<()>) -> Status {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn shim_new_cache(max_bytes: usize) -> Box<Arc<Cache>> {
-    Box::new(Arc::new(Cache::new(max_bytes)))
+extern "C" fn shim_new_cache(max_bytes: usize) -> Box<CacheHandle> {
+    Box::new(CacheHandle(Arc::new(Cache::new(max_bytes))))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn shim_free_cache(_cache: Box<Arc<Cache>>) {}
+extern "C" fn shim_free_cache(_cache: Box<CacheHandle>) {}
 
 #[unsafe(no_mangle)]
-extern "C" fn shim_cache_bytes(cache: &Arc<Cache>) -> usize {
-    cache.bytes()
+extern "C" fn shim_cache_bytes(cache: &CacheHandle) -> usize {
+    cache.0.bytes()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn shim_load(files: &Files, cache: &Arc<Cache>, sink: &Sink) -> Option<Box<Tokenizer>> {
+extern "C" fn shim_load(files: &Files, cache: &CacheHandle, sink: &Sink) -> Option<Box<Tokenizer>> {
     let mut loaded = None;
     guarded(sink, || {
         let file = serde_json::from_slice(files.tokenizer.bytes())?;
@@ -150,8 +152,8 @@ extern "C" fn shim_load(files: &Files, cache: &Arc<Cache>, sink: &Sink) -> Optio
         // Python writes NaN and Infinity into some of these, and the file is only a hint.
         let model = parse_optional(&files.model_config).unwrap_or_default();
         vocabulary::name_special_tokens(&mut config, &file, &model);
-        let encoder = Encoder::new(file, &config, &model, cache)?;
-        let chat = Chat::new(files, &config, cache)?;
+        let encoder = Encoder::new(file, &config, &model, &cache.0)?;
+        let chat = Chat::new(files, &config, &cache.0)?;
         loaded = Some(Box::new(Tokenizer { encoder, chat }));
         Ok(())
     });
