@@ -3,11 +3,12 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
-from support.client import Client
+from support.client import Client, Reply
 from support.process import Process
 
 START_PATIENCE_S = 900.0
@@ -63,3 +64,15 @@ class Vllm(Process, Client):
     @property
     def events_endpoint(self) -> str:
         return str(self.get("/kv_event_sources").json()["0"]["endpoint"])
+
+
+def empty_caches(engines: Iterable[Vllm]) -> None:
+    for engine in engines:
+        assert engine.post("/reset_prefix_cache").json() == {"success": True}
+
+
+def cached_tokens(reply: Reply) -> int:
+    """From a whole reply of any of the generating APIs."""
+    usage = reply.json()["usage"]
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    return int(details["cached_tokens"] if details else usage["cache_read_input_tokens"])
