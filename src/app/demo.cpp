@@ -87,6 +87,7 @@ class Deployment {
     const std::vector<std::string> words = {
         "--host=127.0.0.1",
         "--threads=1",
+        "--session-key=user",
         "--port=" + std::to_string(options.port),
         "--routing-logic=" + options.routing_logic,
         "--static-backends=" + flags::join(urls, ","),
@@ -112,7 +113,7 @@ void print(const std::string& text) {
 void introduce(const Options& options, const std::string& url) {
   print(fmt::format(
       R"(
-warmroute is listening on {0}, in front of {1} modelled engines.
+warmroute is at {0}, in front of {1} modelled engines.
 {2} simulated users are chatting about long documents. For comparison, a twin
 fleet gets the same chats in round robin. No GPU is in use: the engines model
 vLLM's cache and timing, and answer in nonsense.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <optional>
+#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -66,8 +66,14 @@ std::string text_of_stream(std::string_view events) {
 }
 
 // Streams one answer, counts it and gives its text.
-Task<Result<std::string>> ask(http::Client& client, http::Fetch request, Tally& tally) {
-  Cancellation* stop = request.cancellation;
+Task<Result<std::string>> ask(http::Client& client, std::string url, std::string body, Tally& tally,
+                              Cancellation& stop) {
+  http::Fetch request{.method = "POST",
+                      .url = std::move(url),
+                      .body = std::move(body),
+                      .timeout = kPatience,
+                      .cancellation = &stop};
+  request.fields.add("content-type", "application/json");
   const TimePoint sent_at = Clock::now();
   http::Outcome<http::Reply> reply = co_await client.open(std::move(request));
   if (!reply) co_return fail(reply.error().cause);
@@ -77,7 +83,7 @@ Task<Result<std::string>> ask(http::Client& client, http::Fetch request, Tally& 
   std::string events;
   Served served{.requests = 1};
   while (!reply->done()) {
-    const http::Outcome<std::string_view> piece = co_await reply->read(sent_at + kPatience, stop);
+    const http::Outcome<std::string_view> piece = co_await reply->read(sent_at + kPatience, &stop);
     if (!piece) co_return fail(piece.error().cause);
     if (events.empty()) served.first_token_wait = Clock::now() - sent_at;
     events += *piece;
@@ -90,14 +96,10 @@ Task<Result<std::string>> ask(http::Client& client, http::Fetch request, Tally& 
   co_return text_of_stream(events);
 }
 
-http::Fetch chat_request(const std::string& url, std::string_view messages, uint32_t answer_words,
-                         Cancellation& stop) {
-  http::Fetch request{.method = "POST", .url = url, .timeout = kPatience, .cancellation = &stop};
-  request.fields.add("content-type", "application/json");
-  request.body = fmt::format(R"({{"model":"{}","messages":[{}],"max_tokens":{},"stream":true,)"
-                             R"("stream_options":{{"include_usage":true}}}})",
-                             kModel, messages, answer_words);
-  return request;
+std::string chat_body(uint32_t user, std::string_view messages, uint32_t answer_words) {
+  return fmt::format(R"({{"model":"{}","user":"user-{}","messages":[{}],"max_tokens":{},)"
+                     R"("stream":true,"stream_options":{{"include_usage":true}}}})",
+                     kModel, user, messages, answer_words);
 }
 
 }  // namespace
@@ -111,8 +113,9 @@ Task<> simulate_user(uint32_t number, http::Client& client, std::string chat_url
     messages += ',' + message("user", writer.words(writer.pick(kDocumentWords)));
     for (uint32_t turns = writer.pick(kTurns); turns > 0; --turns) {
       if (!co_await sleep_for(std::chrono::milliseconds(writer.pick(kPauseMs)), &stop)) co_return;
-      const Result<std::string> answer = co_await ask(
-          client, chat_request(chat_url, messages, writer.pick(kAnswerWords), stop), tally);
+      std::string body = chat_body(number, messages, writer.pick(kAnswerWords));
+      const Result<std::string> answer =
+          co_await ask(client, chat_url, std::move(body), tally, stop);
       if (stop.cancelled()) co_return;
       if (!answer) {
         ++tally.failed;

@@ -11,6 +11,8 @@ namespace warmroute::sim {
 namespace {
 
 constexpr Duration kWakeCheckPeriod = std::chrono::milliseconds(20);
+constexpr size_t kMaxBatchTokens = 32 << 20;
+constexpr size_t kMaxUnsentBytes = 64 << 10;
 
 Outcome<Rank*> choose_rank(Call& call) {
   std::deque<Rank>& ranks = call.engine.ranks;
@@ -58,7 +60,7 @@ class Stream {
         const Fault fault = *std::exchange(call_.fault, std::nullopt);
         if (!co_await flush() || !co_await strike(fault, call_.exchange, true)) co_return false;
       }
-      if (choice.produced().size() == sent) {
+      if (choice.produced().size() == sent || pending_.size() > kMaxUnsentBytes) {
         if (!co_await flush()) co_return false;
         if (!co_await choice.wait_for_tokens(sent + 1, call_.exchange.cancellation())) {
           co_return false;
@@ -111,6 +113,11 @@ Task<Outcome<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
   }
   if (batch.choices_per_prompt == 0 || batch.choices_per_prompt > kMaxSequences / prompts.size()) {
     co_return bad_request(fmt::format("A request may have 1 to {} sequences.", kMaxSequences));
+  }
+  size_t tokens = 0;
+  for (const Tokens& prompt : prompts) tokens += prompt.size() + output;
+  if (tokens * batch.choices_per_prompt > kMaxBatchTokens) {
+    co_return bad_request(fmt::format("A request may have {} tokens in all.", kMaxBatchTokens));
   }
   const Outcome<Rank*> rank = choose_rank(call);
   if (!rank) co_return fail(rank.error());

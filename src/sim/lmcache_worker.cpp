@@ -17,6 +17,7 @@ constexpr size_t kOperationsPerBatch = 50;
 constexpr size_t kKeysPerSyncBatch = 2000;
 constexpr size_t kMaxUnsent = 100'000;
 constexpr Duration kReplyTimeout = std::chrono::seconds(30);
+constexpr Duration kHeartbeatTimeout = std::chrono::seconds(2);
 constexpr Duration kPollPeriod = std::chrono::milliseconds(10);
 
 // Calls `visit` with each run of at most `size` items, and once even if there are none.
@@ -40,12 +41,13 @@ msgpack::Reader member_of(msgpack::Reader map, std::string_view key) {
 }
 
 // The reply, or nothing if none came in time.
-Task<std::string> ask(ZmqSocket& socket, std::string request, Cancellation& stop) {
+Task<std::string> ask(ZmqSocket& socket, std::string request, Cancellation& stop,
+                      Duration timeout = kReplyTimeout) {
   while (socket.receive()) {
     // A reply that came too late.
   }
   socket.send({"", request});
-  const TimePoint deadline = Clock::now() + kReplyTimeout;
+  const TimePoint deadline = Clock::now() + timeout;
   while (Clock::now() < deadline && co_await sleep_for(kPollPeriod, &stop)) {
     if (auto frames = socket.receive()) co_return std::move(frames->back());
   }
@@ -133,7 +135,8 @@ Task<> LmcacheWorker::register_by_request(Cancellation& stop) {
 Task<> LmcacheWorker::send_heartbeat(Cancellation& stop) {
   if (!requests_) push_.send({introduction("HeartbeatMsg")});
   if (!heartbeats_) co_return;
-  const std::string reply = co_await ask(*heartbeats_, introduction("HeartbeatMsg"), stop);
+  const std::string reply =
+      co_await ask(*heartbeats_, introduction("HeartbeatMsg"), stop, kHeartbeatTimeout);
   msgpack::Reader commands = member_of(msgpack::Reader(reply), "commands");
   if (commands.array() > 0 && member_of(commands, "command_type").text() == "full_sync") {
     reporting_ = false;

@@ -185,6 +185,7 @@ def test_media_routes_give_real_files(engine):
         (CHAT, chat_body(max_tokens=0), "at least 1"),
         (CHAT, chat_body(max_tokens=2**62), "maximum context length"),
         (CHAT, chat_body(n=-1), "sequences"),
+        (CHAT, chat_body(n=2000, max_tokens=ENDLESS), "tokens in all"),
         ("/v1/completions", {"prompt": ""}, "empty"),
         ("/v1/completions", {"prompt": [-1]}, "token ids"),
         ("/v1/messages", chat_body(), "max_tokens"),
