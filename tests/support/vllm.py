@@ -69,6 +69,8 @@ class Vllm(Process, Client):
 def empty_caches(engines: Iterable[Vllm]) -> None:
     for engine in engines:
         assert engine.post("/reset_prefix_cache").json() == {"success": True}
+        # vLLM announces the reset only at the end of its next step.
+        assert engine.post("/v1/completions", {"prompt": [1], "max_tokens": 1}).status == 200
 
 
 def cached_tokens(reply: Reply) -> int:
