@@ -98,4 +98,5 @@ def test_anthropic_counts_creates_and_streams(url, model):
         with client.messages.stream(**request, **greedy) as stream:
             streamed = stream.get_final_message()
     assert streamed.content[0].text == whole.content[0].text != ""
-    assert counted.input_tokens == whole.usage.input_tokens + whole.usage.cache_read_input_tokens
+    through_cache = whole.usage.cache_read_input_tokens + whole.usage.cache_creation_input_tokens
+    assert counted.input_tokens == whole.usage.input_tokens + through_cache

@@ -61,7 +61,9 @@ def warm(router, engine, path, body):
     reply = engine.post(path, body)
     assert reply.status == 200, reply
     usage = reply.json()["usage"]
-    prompt_tokens = usage.get("prompt_tokens") or usage["input_tokens"]
+    # Messages counts apart the tokens that it has just put in the cache.
+    names = ["prompt_tokens", "input_tokens", "cache_creation_input_tokens"]
+    prompt_tokens = sum(usage.get(name, 0) for name in names)
     wait_for_blocks(router, engine, prompt_tokens // engine.block_size)
 
 

@@ -41,10 +41,11 @@ def test_a_greedy_chat_gives_the_same_text_direct_and_routed(start_router, vllms
     assert routed.messages == direct.messages
 
 
-@pytest.mark.parametrize("policy", ["prefixaware", "auto"])
+@pytest.mark.parametrize("policy", ["prefixaware", "kvaware"])
 def test_later_turns_stay_on_one_engine_and_hit_its_cache(start_router, vllms, policy):
     empty_caches(vllms.pair)
-    router = start_router("--routing-logic", policy, backends=vllms.pair, env=HUB_ENVIRONMENT)
+    flags = ("--routing-logic", policy, "--tokenize-timeout", 30, "--lmcache-controller-port", 0)
+    router = start_router(*flags, backends=vllms.pair, env=HUB_ENVIRONMENT)
     # With an odd number of chats, taking turns would move each of them.
     chats = [Chat(vllms.pair[0].model, subject) for subject in SUBJECTS]
     rounds = [[chat.take_turn(router) for chat in chats] for _ in range(3)]
