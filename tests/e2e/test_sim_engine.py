@@ -208,7 +208,9 @@ def test_the_key_guards_only_v1(start_engine):
 
 
 def test_an_idle_connection_is_closed(start_engine):
-    assert start_engine("--keep-alive", "50ms").connect().is_closed_by_peer()
+    connection = start_engine("--keep-alive", "50ms").connect()
+    assert connection.request("GET", "/health").status == 200
+    assert connection.is_closed_by_peer()
 
 
 def test_sigterm_lets_a_stream_finish(start_engine):
