@@ -1,6 +1,9 @@
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <sstream>
+#include <utility>
 
 #include "document/document.h"
 
@@ -12,6 +15,31 @@ using Kind = DocumentNode::Kind;
 constexpr size_t kMaxNodes = 200'000;
 
 size_t line_of(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
+
+// At a comma outside any list or map, yaml-cpp reads empty documents until memory runs out.
+void refuse_stray_token(const std::string& text) {
+  struct Progress : YAML::EventHandler {
+    using Mark = const YAML::Mark&;
+    using Text = const std::string&;
+    void OnDocumentStart(Mark mark) override {
+      if (std::exchange(position, mark.pos) == mark.pos) {
+        throw YAML::Exception(mark, "no value can start here");
+      }
+    }
+    void OnDocumentEnd() override {}
+    void OnNull(Mark, YAML::anchor_t) override {}
+    void OnAlias(Mark, YAML::anchor_t) override {}
+    void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+    void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+    void OnSequenceEnd() override {}
+    void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+    void OnMapEnd() override {}
+    int position = -1;
+  } progress;
+  std::istringstream input(text);
+  for (YAML::Parser parser(input); parser.HandleNextDocument(progress);) {
+  }
+}
 
 // `<<: *anchor` brings in the keys that the map does not set itself.
 void apply_merge_keys(std::vector<DocumentNode>& members) {
@@ -56,6 +84,7 @@ DocumentNode convert(const YAML::Node& source, int depth, size_t& nodes) {
 
 Result<DocumentNode, DocumentError> parse_yaml(const std::string& text) {
   try {
+    refuse_stray_token(text);
     DocumentNode root;
     size_t nodes = 0;
     for (const YAML::Node& document : YAML::LoadAll(text)) {

@@ -118,6 +118,8 @@ TEST(ConfigFile, AMistakeNamesItsLine) {
   EXPECT_EQ(read(yaml, "dynamic_config_json: other.json"),
             "f, line 1: dynamic_config_json can only be given as a flag");
   EXPECT_EQ(read(json, "[1]"), "f, line 1: expected keys with values, such as static_backends");
+  EXPECT_EQ(read(yaml, ","), "f, line 1: not valid YAML: no value can start here");
+  EXPECT_EQ(read(yaml, "{port: 1}\n, a"), "f, line 2: not valid YAML: no value can start here");
   EXPECT_TRUE(read(yaml, "port: 1\n  host: a\n").starts_with("f, line 2: not valid YAML"));
 }
 
