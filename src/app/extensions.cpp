@@ -4,6 +4,7 @@
 #include "access/client_keys.h"
 #include "access/cors.h"
 #include "proxy/trace_recorder.h"
+#include "resume/resumer.h"
 
 namespace warmroute {
 namespace {
@@ -35,6 +36,9 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
       {!access.keys_path.empty(), [&] { return open_client_keys(access.keys_path); }},
       {!settings.record_trace.empty(),
        [&] { return TraceRecorder::open(settings.record_trace).map(as_extension<TraceRecorder>); }},
+      // Last, so that the other screens see one request and one reply.
+      {settings.resume.enabled,
+       [&] { return as_extension(std::make_unique<Resumer>(settings.resume)); }},
   };
   Extensions extensions;
   for (const auto& [is_on, open] : table) {

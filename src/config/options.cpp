@@ -15,6 +15,7 @@ flags::Table option_table(Settings& settings) {
   add_kv_options(table, settings.kv);
   add_logging_options(table, settings);
   add_serving_options(table, settings);
+  add_resume_options(table, settings.resume);
   add_unbuilt_options(table, settings);
   for (const PythonRouterFlag& flag : kPythonRouterFlags) {
     if (flags::Option* option = table.find(flag.name)) option->owns_prefixes = true;

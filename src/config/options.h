@@ -12,6 +12,7 @@ flags::Table option_table(Settings& settings);
 // Its sections.
 void add_listener_options(flags::Table& table, Settings& settings);
 void add_serving_options(flags::Table& table, Settings& settings);
+void add_resume_options(flags::Table& table, ResumeSettings& settings);
 void add_discovery_options(flags::Table& table, DiscoverySettings& settings);
 void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings);
 void add_routing_options(flags::Table& table, Settings& settings);

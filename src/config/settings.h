@@ -14,6 +14,7 @@
 #include "policy/settings.h"
 #include "prompt/settings.h"
 #include "proxy/settings.h"
+#include "resume/settings.h"
 #include "telemetry/log.h"
 
 namespace warmroute {
@@ -29,6 +30,7 @@ struct Settings {
   http::ServerLimits limits;
   AccessSettings access;
   ProxySettings proxy;
+  ResumeSettings resume;
 
   std::string engine_api_key;
   std::string engine_ca_file;

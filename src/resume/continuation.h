@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "request/request.h"
+#include "resume/answer.h"
+#include "resume/terms.h"
+
+// The requests that the router sends for a stream that it may have to continue.
+namespace warmroute::resume {
+
+// The client's request, also asking for the ids of its prompt's and its answer's tokens.
+Request with_token_ids(const Request& request);
+
+// Asks for the text of these tokens.
+Request detokenization(const Request& request, std::span<const uint32_t> tokens);
+
+// Asks for the rest of the answer on /v1/completions, which takes tokens as they are.
+Request completion_of(const Request& request, const Terms& terms, const Answer& answer,
+                      uint64_t tokens_left);
+
+// Asks for the rest on the chat route. Recent engines take the tokens. Others tokenize the text
+// again, which may give other tokens, so check the prompt that the engine reports.
+Request chat_continuing(const Request& request, const Terms& terms, const Answer& answer);
+
+}  // namespace warmroute::resume

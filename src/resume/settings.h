@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace warmroute {
+
+struct ResumeSettings {
+  bool enabled = false;
+  // Low, because a request that crashes engines takes one down with each attempt.
+  uint32_t max_attempts = 3;
+  size_t max_kept_bytes = 256 << 20;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,1 @@
+warmroute_tests(resume warmroute_resume)
