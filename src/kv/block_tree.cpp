@@ -11,6 +11,7 @@ namespace warmroute {
 namespace {
 
 constexpr size_t kRunBlocks = 64;
+constexpr size_t kCrowd = 12;
 constexpr RunId kNoRun = ~RunId{0};
 
 struct Holding {
@@ -18,9 +19,17 @@ struct Holding {
   HeldMasks masks;
 };
 
+// How many of a run's first blocks a holder has.
+struct Lead {
+  uint8_t anywhere = 0;
+  uint8_t on_gpu = 0;
+};
+
 struct Run {
   std::vector<uint64_t> hashes;              // empty while the run is unused
   absl::InlinedVector<Holding, 1> holdings;  // sorted by holder
+  // By holder, once there is a crowd of them: a lookup then reads a sixteenth of the memory.
+  std::unique_ptr<std::vector<Lead>> leads;
   uint64_t prompt_ends = 0;
   RunId parent = kNoRun;
   uint32_t children = 0;
@@ -44,8 +53,55 @@ auto position_of(Holdings& holdings, HolderId holder) {
   return std::ranges::lower_bound(holdings, holder, {}, &Holding::holder);
 }
 
-uint32_t leading_blocks(uint64_t mask, uint32_t length) {
-  return std::min<uint32_t>(std::countr_one(mask), length);
+HeldMasks masks_in(const Run& run, HolderId holder) {
+  const auto* found = position_of(run.holdings, holder);
+  return found != run.holdings.end() && found->holder == holder ? found->masks : HeldMasks{};
+}
+
+Lead lead_of(const HeldMasks& masks) {
+  return {static_cast<uint8_t>(std::countr_one(masks.any())),
+          static_cast<uint8_t>(std::countr_one(masks.gpu | masks.estimated))};
+}
+
+void update_leads(Run& run, HolderId holder, const HeldMasks& masks) {
+  auto set = [&run](HolderId id, const HeldMasks& held) {
+    if (id >= run.leads->size()) run.leads->resize(id + 1);
+    (*run.leads)[id] = lead_of(held);
+  };
+  if (run.holdings.size() < kCrowd / 2) {
+    run.leads.reset();
+  } else if (run.leads) {
+    set(holder, masks);
+  } else if (run.holdings.size() >= kCrowd) {
+    run.leads = std::make_unique<std::vector<Lead>>();
+    for (const Holding& holding : run.holdings) set(holding.holder, holding.masks);
+  }
+}
+
+// A holder that has every block so far.
+struct Contender {
+  HolderId holder;
+  uint32_t gpu_blocks = UINT32_MAX;  // until a block is found that is not in GPU memory
+};
+
+// Takes the contenders `length` blocks further, and moves those that fall short to `stopped`.
+template <class LeadOf>
+void advance(std::vector<Contender>& contenders, uint32_t depth, uint32_t length,
+             std::vector<Reach>& stopped, LeadOf lead_of_holder) {
+  Contender* going_on = contenders.data();
+  for (Contender contender : contenders) {
+    Lead lead = lead_of_holder(contender.holder);
+    if (lead.on_gpu < length) [[unlikely]] {
+      contender.gpu_blocks = std::min(contender.gpu_blocks, depth + lead.on_gpu);
+      if (lead.anywhere < length) {
+        uint32_t blocks = depth + lead.anywhere;
+        if (blocks > 0) stopped.push_back({contender.holder, blocks, contender.gpu_blocks});
+        continue;
+      }
+    }
+    *going_on++ = contender;
+  }
+  contenders.resize(going_on - contenders.data());
 }
 
 }  // namespace
@@ -120,10 +176,9 @@ BlockTree::~BlockTree() = default;
 size_t BlockTree::size() const { return runs_->blocks; }
 
 bool BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const {
-  // Holders that have every block so far are at the front of `out`, in order.
+  thread_local std::vector<Contender> contenders;
+  contenders.clear();
   out.clear();
-  thread_local std::vector<Reach> stopped;
-  stopped.clear();
   uint32_t depth = 0;
   size_t first_prompt_end = hashes.size();
   runs_->walk(hashes, [&](RunId, const Run& run, uint32_t length) {
@@ -131,31 +186,22 @@ bool BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out)
       first_prompt_end = std::min<size_t>(first_prompt_end, depth + std::countr_zero(ends) + 1);
     }
     if (depth == 0) {
-      for (const Holding& holding : run.holdings) out.push_back({holding.holder});
+      for (const Holding& holding : run.holdings) contenders.push_back({holding.holder});
     }
-    const Holding* next = run.holdings.data();
-    const Holding* end = next + run.holdings.size();
-    size_t going_on = 0;
-    for (Reach reach : out) {
-      while (next != end && next->holder < reach.holder) ++next;
-      if (next != end && next->holder == reach.holder) {
-        const HeldMasks& masks = (next++)->masks;
-        reach.blocks += leading_blocks(masks.any(), length);
-        if (reach.gpu_blocks == depth) {
-          reach.gpu_blocks += leading_blocks(masks.gpu | masks.estimated, length);
-        }
-      }
-      if (reach.blocks == depth + length) {
-        out[going_on++] = reach;
-      } else if (reach.blocks > 0) {
-        stopped.push_back(reach);
-      }
+    if (run.leads) {
+      std::span<const Lead> leads = *run.leads;
+      advance(contenders, depth, length, out,
+              [leads](HolderId holder) { return holder < leads.size() ? leads[holder] : Lead{}; });
+    } else {
+      advance(contenders, depth, length, out,
+              [&run](HolderId holder) { return lead_of(masks_in(run, holder)); });
     }
-    out.resize(going_on);
     depth += length;
-    return going_on > 0;
+    return !contenders.empty();
   });
-  out.insert(out.end(), stopped.begin(), stopped.end());
+  for (auto [holder, gpu_blocks] : contenders) {
+    out.push_back({holder, depth, std::min(gpu_blocks, depth)});
+  }
   return first_prompt_end < hashes.size() &&
          std::ranges::any_of(out, [&](Reach reach) { return reach.blocks >= first_prompt_end; });
 }
@@ -201,22 +247,22 @@ void BlockTree::insert(std::optional<BlockPlace> parent, std::span<const uint64_
 }
 
 HeldMasks BlockTree::held(HolderId holder, RunId run) const {
-  const auto& holdings = runs_->all[run].holdings;
-  const auto* found = position_of(holdings, holder);
-  return found != holdings.end() && found->holder == holder ? found->masks : HeldMasks{};
+  return masks_in(runs_->all[run], holder);
 }
 
 void BlockTree::set_held(HolderId holder, RunId run, const HeldMasks& masks) {
   auto& holdings = runs_->all[run].holdings;
   auto* found = position_of(holdings, holder);
   if (found == holdings.end() || found->holder != holder) {
-    if (masks.any() != 0) holdings.insert(found, {holder, masks});
+    if (masks.any() == 0) return;
+    holdings.insert(found, {holder, masks});
   } else if (masks.any() != 0) {
     found->masks = masks;
   } else {
     holdings.erase(found);
-    runs_->release_if_unneeded(run);
   }
+  update_leads(runs_->all[run], holder, masks);
+  runs_->release_if_unneeded(run);
 }
 
 BlockPlace BlockTree::place(RunId run, int offset) const {

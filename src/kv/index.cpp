@@ -104,12 +104,14 @@ void KvIndex::follow(const SharedSnapshot& snapshot) {
   state_->engine_count = std::max<size_t>(snapshot->members.size(), 1);
   for (const Member& member : snapshot->members) {
     EngineState& engine = find_or_add(*state_, member.engine);
-    if (std::string_view base = base_model_of(*member.spec); base != engine.base_model) {
+    std::string_view base = state_->scope_of(base_model_of(*member.spec));
+    if (base != engine.base_model) {
       engine.base_model = base;
       state_->drop_caches(engine, std::nullopt);
     }
-    // An engine that refuses connections is restarting, and sleep empties the cache.
-    if (member.ejected || member.asleep) erase_all_estimates(engine);
+    // Sleep empties the cache, but the event that says so comes only with the next request.
+    if (member.asleep) state_->drop_caches(engine, std::nullopt);
+    if (member.ejected) erase_all_estimates(engine);
   }
 }
 

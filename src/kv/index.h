@@ -57,7 +57,7 @@ class KvIndex {
 
   const KvIndexSettings& settings() const;
 
-  // Forgets engines that left, and the estimates of those that were ejected or fell asleep.
+  // Forgets engines that left or fell asleep, and the estimates of those that were ejected.
   void follow(const SharedSnapshot& snapshot);
 
   SharedPromptKeys keys_for(const ModelPool& pool, std::string_view cache_salt,

@@ -41,6 +41,8 @@ void KvIndex::remember(const SharedPromptKeys& keys, const Engine& engine,
   EngineState* target = state_->find(engine);
   if (target == nullptr) return;
   state_->apply_report(*target);
+  // The engine will refuse it, and its estimate would push out all the true ones.
+  if (keys->tokens > target->capacity_tokens) return;
   if (target->events_live || target->lmcache.live) target->recent.add(keys);
   bool has_chunks = !keys->chunk_chains.empty();
   if (has_chunks && keys->tokens >= settings().lmcache.chunk_tokens) {

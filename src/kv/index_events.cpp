@@ -35,6 +35,14 @@ void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change ch
   }
 }
 
+void erase_rankless_estimates(EngineState& engine, std::span<const BlockSpan> spans) {
+  if (engine.ranks == 1) return;
+  for (RankCache* cache : engine.caches) {
+    if (cache->rank) continue;
+    for (BlockSpan span : spans) cache->shelf.erase_estimates(span);
+  }
+}
+
 RankCache* find_announced(const EngineState& engine, uint32_t rank, uint32_t block_tokens) {
   for (RankCache* cache : engine.announced) {
     if (cache->rank == rank && cache->block_tokens == block_tokens) return cache;
@@ -130,7 +138,7 @@ std::optional<Anchor> anchor_of(KvIndex::State& state, EngineState& engine, Rank
       if (is_same_model != blocks.hides_adapter) return Anchor{.seed = sent->seed};
     }
   }
-  if (blocks.hides_adapter) return std::nullopt;
+  if (blocks.hides_adapter || recent.lately_dropped_salt()) return std::nullopt;
   return Anchor{.seed = seed};
 }
 
@@ -234,6 +242,7 @@ void KvIndex::remove(const Engine& engine, std::span<const uint64_t> names, Tier
     if (state_->places.empty()) continue;
     auto lock = state_->writing();
     change_places(*state_, *cache, tier, Change::remove);
+    erase_rankless_estimates(*target, state_->spans);
   }
 }
 

@@ -7,6 +7,9 @@
 namespace warmroute {
 namespace {
 
+// Hashing runs on a serving loop.
+constexpr size_t kMostTokensHashed = 1 << 20;
+
 struct RankMatch {
   EngineSlot slot;
   uint32_t rank;
@@ -56,7 +59,7 @@ bool match_blocks(const KvIndex::State& state, const PromptKeys& keys,
       MatchDetail& detail = details[cache.slot];
       matched[cache.slot] = std::max(matched[cache.slot], tokens);
       detail.gpu_tokens = std::max(detail.gpu_tokens, reach.gpu_blocks * chain.block_tokens);
-      detail.ranks = state.engines[cache.slot]->ranks;
+      detail.ranks = cache.engine_ranks;
       if (detail.ranks > 1 && cache.rank) rank_matches.push_back({cache.slot, *cache.rank, tokens});
     }
   }
@@ -80,6 +83,7 @@ void match_chunks(const KvIndex::State& state, const PromptKeys& keys,
 
 SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache_salt,
                                    std::span<const uint32_t> tokens) const {
+  tokens = tokens.first(std::min(tokens.size(), kMostTokensHashed));
   auto keys = std::make_shared<PromptKeys>();
   keys->tokens = static_cast<uint32_t>(tokens.size());
   bool has_lmcache = false;
@@ -94,8 +98,7 @@ SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache
         if (cache->rank) add_block_size(keys->chains, cache->block_tokens);
       }
     }
-    auto renamed = state_->scopes.find(pool.model.name);
-    std::string_view scope = renamed == state_->scopes.end() ? pool.model.name : renamed->second;
+    std::string_view scope = state_->scope_of(pool.model.name);
     for (BlockChain& chain : keys->chains) {
       chain.seed = chain_seed(scope, cache_salt, chain.block_tokens);
       chain.unsalted_seed = chain_seed(scope, "", chain.block_tokens);

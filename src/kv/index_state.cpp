@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace warmroute {
-namespace {
-
-// The lock is held for microseconds, which is less than it takes to sleep and be woken.
-template <class Lock>
-Lock spin_then_wait(std::shared_mutex& mutex) {
-  constexpr int kSpins = 4000;
-  Lock lock(mutex, std::defer_lock);
-  for (int spin = 0; spin < kSpins; ++spin) {
-    if (lock.try_lock()) return lock;
-  }
-  lock.lock();
-  return lock;
-}
-
-}  // namespace
 
 uint32_t EngineState::wanted_block_tokens(const std::optional<EngineReport>& report) const {
   if (announced_block_tokens > 0) return announced_block_tokens;
@@ -27,17 +12,15 @@ uint32_t EngineState::wanted_block_tokens(const std::optional<EngineReport>& rep
 KvIndex::State::State(KvIndexSettings index_settings)
     : settings(std::move(index_settings)), chunk_forms(warmroute::chunk_forms(settings.lmcache)) {}
 
-std::shared_lock<std::shared_mutex> KvIndex::State::reading() const {
-  return spin_then_wait<std::shared_lock<std::shared_mutex>>(main_mutex);
-}
-
-std::unique_lock<std::shared_mutex> KvIndex::State::writing() {
-  return spin_then_wait<std::unique_lock<std::shared_mutex>>(main_mutex);
-}
-
 EngineState* KvIndex::State::find(const Engine& engine) const {
   EngineState* found = engine.slot < engines.size() ? engines[engine.slot].get() : nullptr;
   return found != nullptr && found->engine->serial == engine.serial ? found : nullptr;
+}
+
+// Each name leads to a smaller one, so this ends.
+std::string_view KvIndex::State::scope_of(std::string_view model) const {
+  auto renamed = scopes.find(model);
+  return renamed == scopes.end() ? model : scope_of(renamed->second);
 }
 
 // The tree also has blocks that nobody holds, on the way to those that somebody does.
@@ -53,6 +36,7 @@ void KvIndex::State::apply_report(EngineState& engine) {
     engine.reported_ranks = std::clamp(report->ranks, 1U, kMaxRanks);
   }
   engine.ranks = std::max<uint32_t>(engine.reported_ranks, engine.ranks_seen.count());
+  for (RankCache* cache : engine.caches) cache->engine_ranks = engine.ranks;
   uint32_t wanted = engine.wanted_block_tokens(report);
   if (std::exchange(engine.block_tokens, wanted) == wanted) return;
   for (RankCache* cache : engine.caches) {
@@ -66,8 +50,8 @@ RankCache& KvIndex::State::add_cache(EngineState& engine, std::optional<uint32_t
   auto id =
       static_cast<HolderId>(std::find(caches.begin(), caches.end(), nullptr) - caches.begin());
   if (id == caches.size()) caches.emplace_back();
-  caches[id].reset(
-      new RankCache{engine.engine->slot, rank, block_tokens, Shelf(tree, id, total_blocks)});
+  caches[id].reset(new RankCache{engine.engine->slot, rank, block_tokens, engine.ranks,
+                                 Shelf(tree, id, total_blocks)});
   return *engine.caches.emplace_back(caches[id].get());
 }
 

@@ -9,6 +9,7 @@
 
 #include "kv/block_names.h"
 #include "kv/block_tree.h"
+#include "kv/brief_mutex.h"
 #include "kv/chunk_hash.h"
 #include "kv/chunk_table.h"
 #include "kv/index.h"
@@ -24,6 +25,7 @@ struct RankCache {
   EngineSlot slot = 0;
   std::optional<uint32_t> rank;  // empty for estimates when the engine chose the rank
   uint32_t block_tokens = 0;
+  uint32_t engine_ranks = 1;  // a copy, which spares lookups a cache miss
   Shelf shelf;
   // Under the feed lock.
   BlockNames names;
@@ -69,11 +71,12 @@ struct EngineState {
 struct KvIndex::State {
   explicit State(KvIndexSettings index_settings);
 
-  std::shared_lock<std::shared_mutex> reading() const;
-  std::unique_lock<std::shared_mutex> writing();
+  auto reading() const { return std::shared_lock(main_mutex); }
+  auto writing() { return std::unique_lock(main_mutex); }
 
   EngineState* find(const Engine& engine) const;
   bool has_room() const;
+  std::string_view scope_of(std::string_view model) const;
 
   // These need the main lock for writing.
   void apply_report(EngineState& engine);
@@ -89,7 +92,7 @@ struct KvIndex::State {
   const std::vector<ChunkForm> chunk_forms;
 
   std::mutex feed_mutex;
-  mutable std::shared_mutex main_mutex;
+  mutable BriefMutex main_mutex;
 
   BlockTree tree;
   size_t total_blocks = 0;

@@ -37,7 +37,7 @@ SharedPromptKeys keys_of_contents(std::string_view model, uint32_t block_tokens,
   keys->tokens = prompt_tokens;
   BlockChain& chain = keys->chains.emplace_back(block_tokens, chain_seed(model, "", block_tokens));
   chain.hashes.reserve(contents.size());
-  uint64_t hash = chain.seed;
+  uint64_t hash = chain.unsalted_seed = chain.seed;
   for (uint64_t content : contents) chain.hashes.push_back(hash = chain_hash(hash, content));
   return keys;
 }

@@ -16,6 +16,10 @@ size_t hashes_in(const PromptKeys& keys) {
   return count;
 }
 
+bool is_salted(const PromptKeys& keys) {
+  return !keys.chains.empty() && keys.chains.front().seed != keys.chains.front().unsalted_seed;
+}
+
 // Contents past the prompt's end are what the engine generated.
 bool continues_with(uint64_t previous, std::span<const uint64_t> hashes,
                     std::span<const uint64_t> contents) {
@@ -31,8 +35,10 @@ bool continues_with(uint64_t previous, std::span<const uint64_t> hashes,
 void RecentPrompts::add(const SharedPromptKeys& keys) {
   hashes_ += hashes_in(*keys);
   oldest_first_.push_back(keys);
+  if (doubtful_adds_ > 0) --doubtful_adds_;
   while (oldest_first_.size() > (hashes_ > kMostHashes ? 1 : kMostPrompts)) {
     hashes_ -= hashes_in(*oldest_first_.front());
+    if (is_salted(*oldest_first_.front())) doubtful_adds_ = kMostPrompts;
     oldest_first_.erase(oldest_first_.begin());
   }
 }

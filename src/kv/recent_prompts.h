@@ -21,10 +21,13 @@ class RecentPrompts {
   // The prompts that start with these contents, newest first.
   std::vector<const BlockChain*> starting_with(uint32_t block_tokens,
                                                std::span<const uint64_t> contents) const;
+  // If so, blocks that no prompt here explains may well be salted.
+  bool lately_dropped_salt() const { return doubtful_adds_ > 0; }
 
  private:
   std::vector<SharedPromptKeys> oldest_first_;
   size_t hashes_ = 0;
+  size_t doubtful_adds_ = 0;
 };
 
 }  // namespace warmroute
