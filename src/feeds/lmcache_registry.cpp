@@ -124,7 +124,7 @@ Worker* Registry::sender_of(const Message& message, const Origin& origin, TimePo
   if (sender == nullptr) {
     ++unattributed_messages_;
   } else {
-    sender->last_heard = now;
+    note_life(*sender, now);
   }
   return sender;
 }
@@ -163,7 +163,7 @@ std::string Registry::heartbeat(const Message& message, const Origin& origin, Ti
   }
   Worker* worker = is_new ? enrol(message, message.ip, origin, now) : &known->second;
   if (worker == nullptr) return heartbeat_reply(false);
-  worker->last_heard = now;
+  note_life(*worker, now);
   worker->sends_heartbeats = true;
   worker->peer_url = message.peer_url;
   return heartbeat_reply(std::exchange(worker->owes_sync, false) || is_new);
@@ -205,6 +205,13 @@ void Registry::drop_silent_workers(TimePoint now) {
   if (dropped > 0) link_workers();
 }
 
+void Registry::note_life(Worker& worker, TimePoint now) {
+  worker.last_heard = now;
+  if (worker.chunks.engine() || worker.pod.empty()) return;
+  worker.pod.clear();
+  link_workers();
+}
+
 void Registry::note_ambiguity(Worker& worker, const EngineDirectory::Members& engines) {
   for (const Member* member : engines) {
     status_.insert(
@@ -226,6 +233,9 @@ void Registry::link_workers() {
     EngineDirectory::Members engines = directory_.engines_of(worker.instance_id, worker.ip);
     if (engines.size() > 1) note_ambiguity(worker, engines);
     const Member* member = engines.size() == 1 ? engines.front() : nullptr;
+    // A worker that died with its pod must not pass to the next pod on that IP.
+    if (member != nullptr && !worker.pod.empty() && worker.pod != member->spec->name)
+      member = nullptr;
     claims.emplace_back(&worker, member);
     if (member == nullptr) continue;
     auto claim = [&](const Worker& w) { return std::pair(is_at(*member, w.ip), w.registration); };
@@ -243,6 +253,7 @@ void Registry::link_workers() {
   for (const auto& [engine, status] : earlier) index_.set_lmcache_live(*engine, false);
   for (auto [worker, member] : claims) {
     bool is_live = member != nullptr && is_same_instance(*worker, *live[member]);
+    if (member != nullptr) worker->pod = member->spec->name;
     worker->chunks.link(is_live ? member->engine : nullptr);
   }
 }

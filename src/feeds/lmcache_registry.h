@@ -37,6 +37,7 @@ class Registry {
   Worker* enrol(const Message& message, const std::string& ip, const Origin& origin, TimePoint now);
   std::string heartbeat(const Message& message, const Origin& origin, TimePoint now);
   PeerHit find_peer(const Message& message, const Worker* asker) const;
+  void note_life(Worker& worker, TimePoint now);
   void link_workers();
   void note_ambiguity(Worker& worker, const EngineDirectory::Members& engines);
 

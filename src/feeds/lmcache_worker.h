@@ -71,6 +71,7 @@ struct Worker {
   bool sends_heartbeats = false;
   bool owes_sync = false;  // it has chunks from before we knew it
   bool was_warned_of = false;
+  std::string pod;  // of the engine that it was last linked to
   FullSync sync;
   WorkerChunks chunks;
 };
