@@ -3,11 +3,34 @@
 #include <algorithm>
 #include <limits>
 
+#include "policy/affinity.h"
 #include "policy/cache_policy.h"
 #include "policy/session_ring.h"
 
 namespace warmroute {
 namespace {
+
+// Where other engines hold a chat's system prompt too, its own history adds so little to the score
+// that one request in flight would outweigh it.
+std::optional<size_t> home_of_chat(const RequestFacts& facts, const Candidates& candidates) {
+  if (!facts.next_turn) return std::nullopt;
+  size_t home = 0;
+  uint32_t longest = 0;
+  uint32_t second = 0;
+  uint32_t fewest_in_flight = UINT32_MAX;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    uint32_t matched = facts.matched_on(*candidates[i].engine);
+    if (matched > longest) home = i;
+    second = std::max(second, std::min(longest, matched));
+    longest = std::max(longest, matched);
+    fewest_in_flight = std::min(fewest_in_flight, candidates[i].engine->in_flight());
+  }
+  if (second == 0 || second == longest ||
+      far_busier(candidates[home].engine->in_flight(), fewest_in_flight, true)) {
+    return std::nullopt;
+  }
+  return home;
+}
 
 class LoadAware : public CachePolicy {
  public:
@@ -24,7 +47,10 @@ class LoadAware : public CachePolicy {
     }
     if (longest_match == 0) return fallback_.choose(facts, candidates);
 
-    size_t best = best_of(facts, candidates, total_load / static_cast<double>(candidates.size()));
+    std::optional<size_t> home = home_of_chat(facts, candidates);
+    size_t best =
+        home ? *home
+             : best_of(facts, candidates, total_load / static_cast<double>(candidates.size()));
     const Engine& engine = *candidates[best].engine;
     return {.engine = best,
             .reason = facts.matched_on(engine) == longest_match ? "prefix" : "spill",

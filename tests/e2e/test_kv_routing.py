@@ -196,7 +196,6 @@ def test_chats_with_one_system_prompt_spread_and_stay(start_backend, start_kv_ro
         homes = list(replies)
     assert max(collections.Counter(homes).values()) <= len(chats) / 2
     for ids, home in list(zip(chats, homes, strict=True))[::10]:
-        wait_until_equal(lambda: router.metrics().total("vllm:num_requests_running"), 0)
         assert home_of(ids + OTHER[:50]) == home
 
 
