@@ -1,0 +1,1 @@
+warmroute_tests(kv warmroute_kv)

@@ -1,0 +1,1 @@
+warmroute_tests(msgpack warmroute_msgpack)
