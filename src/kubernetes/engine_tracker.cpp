@@ -138,7 +138,10 @@ Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
   auto models =
       co_await fetch_models(access_, tracked.target.url, settings_.engine_timeout, tracked.gone);
   if (!models) co_return fail(models.error());
-  if (tracked.may_sleep) co_await refresh_sleep_state(tracked);
+  if (tracked.may_sleep && !co_await refresh_sleep_state(tracked) && co_await is_router(tracked)) {
+    if (!std::exchange(tracked.models, {}).empty()) mark_changed();
+    co_return fail("it is another router, which --k8s-label-selector should leave out");
+  }
   if (*models != tracked.models) {
     tracked.models = std::move(*models);
     mark_changed();
@@ -146,11 +149,11 @@ Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
   co_return {};
 }
 
-Task<> EngineTracker::refresh_sleep_state(Tracked& tracked) {
+Task<bool> EngineTracker::refresh_sleep_state(Tracked& tracked) {
   SharedSnapshot asked_under = fleet_.snapshot();
   auto answer = co_await fetch_is_sleeping(access_, tracked.target.url, settings_.engine_timeout,
                                            tracked.gone);
-  if (!answer || tracked.gone.cancelled()) co_return;
+  if (!answer || tracked.gone.cancelled()) co_return false;
   tracked.may_sleep = answer->has_value();
   tracked.asleep = answer->value_or(false);
   // An answer that agrees with the state when it was asked for is no news, and must not undo what
@@ -159,6 +162,16 @@ Task<> EngineTracker::refresh_sleep_state(Tracked& tracked) {
   if (member == nullptr || member->asleep != tracked.asleep) {
     fleet_.set_asleep(tracked.target.url, tracked.asleep);
   }
+  co_return true;
+}
+
+// A router lists models as an engine does, and two would pass requests round for ever. This one
+// and the Python one both give themselves away by asking which engine is meant.
+Task<bool> EngineTracker::is_router(Tracked& tracked) {
+  auto reply = co_await access_.client.fetch(
+      access_.request(tracked.target.url, "/is_sleeping", settings_.engine_timeout, tracked.gone));
+  co_return reply && reply->head.status == 400 &&
+      reply->body.find("missing target Engine Id") != std::string::npos;
 }
 
 void EngineTracker::stop_awaiting(Tracked& tracked) {

@@ -41,7 +41,9 @@ class EngineTracker {
 
   Task<> follow(std::shared_ptr<Tracked> tracked);
   Task<Result<>> refresh(Tracked& tracked);
-  Task<> refresh_sleep_state(Tracked& tracked);
+  // False if the target did not answer as an engine does.
+  Task<bool> refresh_sleep_state(Tracked& tracked);
+  Task<bool> is_router(Tracked& tracked);
   void stop_awaiting(Tracked& tracked);
   void mark_changed();
   bool is_still_listing() const { return !listed_ || awaited_ > 0; }

@@ -114,6 +114,12 @@ void read_user(const Section& user, ClusterAccess& access) {
   if (access.token.empty() && user.has("exec")) access.plugin = read_plugin(user.child("exec"));
 }
 
+// As in kubectl, credentials never cross a network in clear.
+bool may_get_credentials(const std::string& server) {
+  Url url = or_throw(Url::parse(server));
+  return url.tls || url.host == "localhost" || url.host == "127.0.0.1" || url.host == "::1";
+}
+
 }  // namespace
 
 Result<ClusterAccess> read_kubeconfig(const std::vector<std::string>& paths) {
@@ -130,7 +136,8 @@ Result<ClusterAccess> read_kubeconfig(const std::vector<std::string>& paths) {
     Section context = current_context(files);
     ClusterAccess access;
     read_cluster(find_named(files, "cluster", context.text("cluster")), access);
-    if (std::string user = context.text("user"); !user.empty()) {
+    if (std::string user = context.text("user");
+        !user.empty() && may_get_credentials(access.server)) {
       read_user(find_named(files, "user", user), access);
     }
     return access;

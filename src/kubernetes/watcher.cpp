@@ -102,13 +102,14 @@ Task<Result<>> Watcher::watch(Cancellation& stop) {
                          term.count(), percent_encode(version_))),
       std::min<Duration>(patience, 30s), stop);
   if (!reply) co_return fail(reply.error());
-  report_watching();
+  if (!last_watch_was_silent_) report_watching();
 
   std::string pending;
   while (!reply->done()) {
     auto piece = co_await reply->read(started + patience, &stop);
     if (!piece) {
       bool silent = piece.error().fault == http::Fault::timed_out;
+      last_watch_was_silent_ |= silent;
       co_return fail(silent ? "the watch went silent" : "the watch broke: " + piece.error().cause);
     }
     size_t searched = pending.size();
@@ -118,6 +119,7 @@ Task<Result<>> Watcher::watch(Cancellation& stop) {
   // The margin allows for the two clocks' rates.
   bool ran_its_term = Clock::now() - started >= Duration(term) * 99 / 100;
   if (!ran_its_term || !pending.empty()) co_return fail("the watch ended early");
+  report_watching();
   co_return {};
 }
 
@@ -147,6 +149,7 @@ Result<> Watcher::apply_event(std::string_view line) {
   Object object = set_.resource.read(content);
   if (object.version.empty()) return fail("a watch event has no resource version");
   version_ = object.version;
+  report_watching();
   if (type.equals("BOOKMARK")) return {};
   if (type.equals("DELETED")) {
     objects_.erase(object.name);
@@ -175,6 +178,7 @@ void Watcher::report_failure(std::string_view cause) {
 }
 
 void Watcher::report_watching() {
+  last_watch_was_silent_ = false;
   std::lock_guard lock(trouble_mutex_);
   if (!std::exchange(trouble_, std::nullopt)) return;
   log::info("Watching {} {} in namespace {}", objects_.size(), set_.resource.plural,

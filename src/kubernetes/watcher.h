@@ -60,6 +60,8 @@ class Watcher {
   Listener listener_;
   StringMap<Object> objects_;
   std::string version_;
+  // Until a watch delivers something, its head alone is no proof that changes are seen.
+  bool last_watch_was_silent_ = false;
   Counter lists_;
   Counter failures_;
   mutable std::mutex trouble_mutex_;

@@ -187,3 +187,11 @@ def test_with_no_credentials_the_start_names_both_places(tmp_path):
     assert result.returncode == 1
     assert f"{tmp_path}/.kube/config" in result.stderr
     assert "KUBERNETES_SERVICE_HOST" in result.stderr
+
+
+@pytest.mark.parametrize(("host", "sent"), [("127.0.0.1", True), ("127.0.3.1", False)])
+def test_a_token_goes_in_clear_only_to_localhost(cluster, start_backend, tmp_path, host, sent):
+    server = start_backend(host=host)
+    env = kubernetes.write_kubeconfig(tmp_path / "config", {"server": server.url}, {"token": "t"})
+    cluster.start_router(env=env)
+    assert ("authorization" in server.wait_for_requests()[0].headers) == sent

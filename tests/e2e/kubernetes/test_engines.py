@@ -216,3 +216,11 @@ def test_a_kv_feed_is_opened_for_a_new_pod_and_closed_when_it_goes(cluster, star
     wait_for(lambda: router.metrics().total("warmroute_kv_event_batches_total"))
     cluster.api.delete("pods", "a")
     wait_until_equal(lambda: feed()["subscribers"], 0)
+
+
+def test_another_router_is_not_taken_for_an_engine(cluster, start_router, backend):
+    address = ("--host", "127.0.2.1", "--port", cluster.localhost.port)
+    cluster.add_pod("replica", start_router(*address, backends=[backend]))
+    router = cluster.start_router()
+    router.wait_for_log("replica at .* is another router")
+    assert router.engine_ids() == []

@@ -138,3 +138,13 @@ def test_no_model_is_called_unknown_before_the_first_list(cluster):
     assert is_stale(router)
     cluster.api.listen()
     wait_until_equal(lambda: router.chat().status, 200)
+
+
+def test_after_a_silent_watch_only_a_working_one_ends_the_staleness(cluster):
+    cluster.api.on_watch = send_line("")
+    router = cluster.start_router("--k8s-watcher-timeout-seconds", "1", engines=0)
+    wait_for(lambda: is_stale(router))
+    wait_for(lambda: len(cluster.api.watches) >= 3)
+    assert router.logs.count("Watching") == 1
+    cluster.api.on_watch = None
+    wait_for(lambda: not is_stale(router))
