@@ -102,7 +102,8 @@ def test_end_to_end_request_fields_pass_and_hop_fields_do_not(router, backend):
     seen = backend.requests[0].headers
     assert seen["host"] == f"127.0.0.1:{backend.port}"
     own = {"host", "content-length", "content-type", "x-request-id"}
-    assert [field for field in seen.pairs if field[0].lower() not in own] == passing
+    assert sorted(field for field in seen.pairs if field[0].lower() not in own) == sorted(passing)
+    assert seen.all("x-twice") == ["1", "2"]
 
 
 def test_the_engine_key_is_never_lent_to_a_client(start_router, backend):
