@@ -54,6 +54,17 @@ struct HubFile {
   }
 };
 
+http::Fetch request_for(const Hub& hub, std::string url, bool with_token,
+                        Cancellation& cancellation) {
+  http::Fetch request{.url = std::move(url),
+                      .timeout = kFileTimeout,
+                      .max_reply_bytes = kMaxTokenizerFileBytes,
+                      .cancellation = &cancellation};
+  request.fields.add("User-Agent", fmt::format("warmroute/{}", version()));
+  if (with_token) request.fields.add_bearer(hub.token);
+  return request;
+}
+
 // A redirect's URL holds a signature, so no error quotes one.
 Task<Result<HubFile>> fetch_file(const Hub& hub, std::string url, http::Client& client,
                                  Cancellation& cancellation) {
@@ -64,13 +75,8 @@ Task<Result<HubFile>> fetch_file(const Hub& hub, std::string url, http::Client& 
     auto address = Url::parse(url);
     if (!address || (home->tls && !address->tls))
       co_return fail("a redirect is not safe to follow");
-    http::Fetch request{.url = url,
-                        .timeout = kFileTimeout,
-                        .max_reply_bytes = kMaxTokenizerFileBytes,
-                        .cancellation = &cancellation};
-    request.fields.add("User-Agent", fmt::format("warmroute/{}", version()));
-    if (is_same_origin(*home, *address)) request.fields.add_bearer(hub.token);
-    auto reply = co_await client.fetch(std::move(request));
+    auto reply =
+        co_await client.fetch(request_for(hub, url, is_same_origin(*home, *address), cancellation));
     if (!reply) co_return fail(reply.error().cause);
     file.read_names(reply->head);
     file.status = reply->head.status;
@@ -113,11 +119,17 @@ Task<Result<HubDownload>> Hub::download(std::string id, std::string revision, ht
   for (size_t index = 0; index < kTokenizerFileNames.size(); ++index) {
     auto [name, content] = kTokenizerFileNames[index];
     std::string url = fmt::format("{}/{}/resolve/{}/{}", endpoint, id, revision, name);
-    auto file = co_await fetch_file(*this, std::move(url), client, cancellation);
+    auto file = co_await fetch_file(*this, url, client, cancellation);
     if (file && file->status == 404 && index > 0) continue;
     if (!file || file->status != 200) {
       co_return fail(fmt::format("cannot download {} of {}: {}", name, id,
                                  file ? explain(file->status) : file.error()));
+    }
+    if (file->commit.empty()) {
+      // Some mirrors name a file only in reply to HEAD, which is how Hugging Face's clients ask.
+      http::Fetch request = request_for(*this, url, true, cancellation);
+      request.method = "HEAD";
+      if (auto reply = co_await client.open(std::move(request))) file->read_names(reply->head());
     }
     // The other files come from the same commit, even if the branch moves meanwhile.
     if (index == 0 && is_hub_hash(file->commit)) result.commit = revision = file->commit;

@@ -1,6 +1,7 @@
 #include "prompt/model_tokenizer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "telemetry/log.h"
 
@@ -10,6 +11,8 @@ namespace {
 constexpr size_t kFirstChecks = 8;
 // A body this short takes less time to tokenize than to hand to a worker and back.
 constexpr size_t kMaxInlineBytes = 2 << 10;
+// Only a template that runs away takes this long over such a body.
+constexpr Duration kMaxInlineTime = std::chrono::milliseconds(20);
 // About four million tokens: more than any context, and a bound on a worker's time and memory.
 constexpr size_t kMaxPromptBytes = 16 << 20;
 constexpr std::array kSecondsBounds = {0.0001, 0.00025, 0.0005, 0.001, 0.0025,
@@ -66,8 +69,10 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
     return attempt(request, tokenizer.get(), model, may_ask);
   };
   Attempt tried{.prompt = Prompt()};
-  if (request.body().size() <= kMaxInlineBytes) {
+  if (request.body().size() <= kMaxInlineBytes && quick_enough_for_a_loop_) {
+    TimePoint too_late = Clock::now() + kMaxInlineTime;
     tried = job();
+    if (Clock::now() > too_late) quick_enough_for_a_loop_ = false;
   } else if (auto done =
                  co_await call.workers.run(std::move(job), call.deadline, &call.cancellation)) {
     tried = std::move(*done);
@@ -102,7 +107,9 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
 
 bool ModelTokenizer::take_check_turn(bool is_chat) {
   size_t earlier = checkable_requests_[is_chat ? 1 : 0].fetch_add(1, std::memory_order_relaxed);
-  return check_every_ > 0 && (earlier < kFirstChecks || earlier % check_every_ == 0);
+  // Checks that told nothing are made up for, ever less often.
+  bool unproven = passed_checks_[is_chat ? 1 : 0] < kFirstChecks && std::has_single_bit(earlier);
+  return check_every_ > 0 && (earlier < kFirstChecks || unproven || earlier % check_every_ == 0);
 }
 
 Task<> ModelTokenizer::check(Request request, SharedTokens ours, TokenizeCall call) {
@@ -111,7 +118,10 @@ Task<> ModelTokenizer::check(Request request, SharedTokens ours, TokenizeCall ca
   std::optional<EngineAnswer> theirs;
   if (tried && tried->question) theirs = co_await engine_.ask(std::move(*tried->question), call);
 
-  if (theirs && theirs->ids == *ours) co_return counters_.matches.add();
+  if (theirs && theirs->ids == *ours) {
+    ++passed_checks_[tried->prompt->is_chat() ? 1 : 0];
+    co_return counters_.matches.add();
+  }
   if (!theirs || !theirs->exact) co_return counters_.inconclusive_checks.add();
   if (!distrusted_.exchange(true)) {
     log::warning(

@@ -12,6 +12,26 @@ namespace {
 constexpr std::array<std::string_view, 6> kTextPartTypes = {
     "text", "input_text", "output_text", "refusal", "thinking", "tool_reference"};
 
+constexpr size_t kMaxIds = 4 << 20;
+constexpr size_t kMaxChatValues = 250'000;
+
+// A value of two bytes may take a kilobyte once it is normalized. Marks inside strings count too,
+// since a tool call's arguments are JSON in a string, and in plain text each is about a token.
+bool has_too_many_values(std::string_view json) {
+  if (json.size() <= kMaxChatValues) return false;
+  constexpr size_t kBlockBytes = 128;  // so that a byte holds the count, and the loop vectorizes
+  size_t marks = 0;
+  for (; json.size() >= kBlockBytes; json.remove_prefix(kBlockBytes)) {
+    uint8_t in_block = 0;
+    for (size_t i = 0; i < kBlockBytes; ++i) {
+      in_block +=
+          static_cast<uint8_t>(json[i] == ',') + static_cast<uint8_t>((json[i] | 0x20) == '{');
+    }
+    marks += in_block;
+  }
+  return marks > kMaxChatValues;
+}
+
 bool is_media(JsonValue part) {
   if (!part.is_object()) return false;
   JsonValue type = part["type"];
@@ -45,7 +65,8 @@ std::optional<Tokens> read_token_ids(JsonValue array) {
   Tokens ids;
   for (JsonValue element : array.elements()) {
     int64_t id = element.integer().value_or(-1);
-    if (id < 0 || id > std::numeric_limits<uint32_t>::max()) return std::nullopt;
+    if (ids.size() == kMaxIds || id < 0 || id > std::numeric_limits<uint32_t>::max())
+      return std::nullopt;
     ids.push_back(static_cast<uint32_t>(id));
   }
   return ids;
@@ -57,12 +78,16 @@ bool Prompt::may_be_in(Api api) {
 }
 
 std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
+  bool is_chat_api = api == Api::chat || api == Api::responses || api == Api::messages ||
+                     (is_pooling(api) && body["messages"].is_array());
+  if (is_chat_api && has_too_many_values(body.root().raw())) return std::nullopt;
+
   Prompt prompt;
   if (api == Api::responses) {
     read_responses_chat(body, prompt);
   } else if (api == Api::messages) {
     read_messages_chat(body, prompt);
-  } else if (api == Api::chat || (is_pooling(api) && body["messages"].is_array())) {
+  } else if (is_chat_api) {
     read_chat(body, prompt);
     prompt.add_generation_prompt =
         body["add_generation_prompt"].boolean().value_or(api == Api::chat);
@@ -71,7 +96,7 @@ std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
   }
   if (!prompt.is_chat() && !prompt.text && prompt.ids.empty()) return std::nullopt;
 
-  prompt.template_arguments = body["chat_template_kwargs"];
+  if (prompt.is_chat()) prompt.template_arguments = body["chat_template_kwargs"];
   prompt.add_special_tokens = body["add_special_tokens"].boolean().value_or(!prompt.is_chat());
   prompt.max_tokens = std::max<int64_t>(0, body["truncate_prompt_tokens"].integer().value_or(0));
   JsonValue side = body["truncation_side"];
@@ -81,7 +106,8 @@ std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
 
 size_t Prompt::size_in_bytes() const {
   size_t size = text.raw().size() + tools.raw().size() + documents.raw().size() +
-                template_arguments.raw().size();
+                template_arguments.raw().size() + own_template.raw().size() +
+                reasoning_effort.raw().size();
   for (std::string_view message : messages) size += message.size();
   return size;
 }

@@ -16,7 +16,8 @@ namespace warmroute {
 // are JSON, and point into the request's body where they can.
 class Prompt {
  public:
-  // Nothing if there is no prompt, or none that can be known here. Of a batch, the first prompt.
+  // Nothing if there is no prompt, none that can be known here, or one with too many parts. Of a
+  // batch, the first prompt.
   static std::optional<Prompt> read(Api api, const JsonView& body);
   static bool may_be_in(Api api);
 
@@ -56,7 +57,7 @@ class Prompt {
   std::forward_list<std::string> kept_;
 };
 
-// Nothing unless every element is a token id.
+// Nothing unless every element is a token id, and there are at most four million.
 std::optional<Tokens> read_token_ids(JsonValue array);
 
 // These fill in the chat that vLLM makes of a request to /v1/responses or /v1/messages.

@@ -93,6 +93,19 @@ def test_a_download_fills_the_standard_cache(start_router, start_backend, hub, o
     assert len(hub.requests) == asked
 
 
+def test_a_mirror_may_name_its_files_only_in_reply_to_head(start_router, backend, hub, online):
+    def answer(request):
+        name = request.path.rpartition("/")[2]
+        if request.method == "HEAD":
+            return request.reply(b"", headers={"X-Repo-Commit": COMMIT, "Content-Length": "9"})
+        request.reply(FILES.get(name, b""), 200 if name in FILES else 404)
+
+    hub.handler = answer
+    wait_for_sources(start_router(*kv_flags(), backends=[backend], env=online), m="hub")
+    snapshot = online["HF_HOME"] / "hub" / "models--m" / "snapshots" / COMMIT
+    assert {file.name: file.read_text() for file in snapshot.iterdir()} == FILES
+
+
 def test_the_hubs_token_goes_nowhere_else(start_router, start_backend, hub, online):
     backend = start_backend(model="org/m")
     router = start_router(*kv_flags(), "--log-level=debug", backends=[backend], env=online)

@@ -88,9 +88,24 @@ def test_only_the_first_requests_and_a_sample_are_checked(start_router, backend,
     router = start_router(*kv_flags(), *flags, backends=[backend])
     for number in range(21):
         router.chat("x " * number)
+        if number == 7:
+            wait_until_equal(lambda: checks(router, "match"), 8)
     wait_until_equal(lambda: checks(router, "match"), 10)
     texts = [request.json()["messages"][0]["content"] for request in asked(backend, "/tokenize")]
     assert sorted(text.count("x") for text in texts) == [*range(8), 10, 20]
+
+
+@needs_local_tokenizers
+def test_checks_that_told_nothing_are_made_up_for(start_router, backend, tokenizer_flag):
+    backend.routes["/tokenize"] = lambda request: request.reply({"error": "not now"}, 400)
+    router = start_router(*kv_flags(), tokenizer_flag("m", {"x": 2}), backends=[backend])
+    for _ in range(10):
+        router.chat("x")
+    wait_until_equal(lambda: checks(router, "inconclusive"), 9)
+    serve_tokenize(backend, {"x": 1})
+    for _ in range(7):
+        router.chat("x")
+    wait_until_equal(lambda: sources(router), {"m": "engine"})
 
 
 @needs_local_tokenizers

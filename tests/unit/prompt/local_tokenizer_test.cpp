@@ -141,6 +141,14 @@ TEST_F(LocalTokenizerTest, TakesSpecialTokensFromTheModelOnlyIfTheTokenizerNames
   EXPECT_EQ(render(*load(files), kOneMessage), "|</s>");
 }
 
+TEST_F(LocalTokenizerTest, StopsATextThatGrowsTooLong) {
+  for (const char* source : {"{% for _ in range(40) %}{{ 'a' * 1000000 }}{% endfor %}",
+                             "{{ (['a' * 1000000] * 40) | tojson | length }}"}) {
+    EXPECT_TRUE(render(source, kOneMessage).starts_with("error: ")) << source;
+  }
+  EXPECT_EQ(render("{{ (['a' * 1000000] * 2) | tojson | length }}", kOneMessage), "2000008");
+}
+
 TEST_F(LocalTokenizerTest, LeavesTheFinalMessageOpen) {
   std::string body =
       R"({"messages":[{"role":"assistant","content":"a "}],"continue_final_message":true})";

@@ -39,6 +39,23 @@ TEST(PromptTest, FindsNoPromptWhereNoneCanBeKnown) {
   EXPECT_FALSE(read(Api::rerank, R"({"prompt":"x"})"));
 }
 
+TEST(PromptTest, RefusesMorePartsThanAnyRealPromptHas) {
+  auto ones = [](size_t count) {
+    std::string text(2 * count + 1, ',');
+    for (size_t i = 1; i < text.size(); i += 2) text[i] = '1';
+    text.front() = '[';
+    text.back() = ']';
+    return text;
+  };
+  std::string chat = R"({"input":"x","messages":[{"role":"user","content":"x"}],"tools":)";
+  for (Api api : {Api::chat, Api::responses, Api::messages, Api::embeddings}) {
+    EXPECT_TRUE(read(api, chat + ones(1000) + "}"));
+    EXPECT_FALSE(read(api, chat + ones(260'000) + "}"));
+  }
+  EXPECT_TRUE(read(Api::completions, R"({"prompt":)" + ones(260'000) + "}"));
+  EXPECT_FALSE(read(Api::completions, R"({"prompt":)" + ones((4 << 20) + 1) + "}"));
+}
+
 TEST(PromptTest, GenerationKeepsTheLastTokensAndPoolingTheFirst) {
   auto truncated = [](Api api, std::string_view body) {
     Tokens tokens = {1, 2, 3};

@@ -19,6 +19,9 @@ use cache::Cache;
 use chat::Chat;
 use encoder::Encoder;
 
+/// Indentation and loops can make a text far longer than the request that it comes from.
+const MAX_TEXT_BYTES: usize = 32 << 20;
+
 enum Fault {
     Media,
     Other(String),

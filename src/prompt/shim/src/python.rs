@@ -98,6 +98,9 @@ struct JsonWriter {
 
 impl JsonWriter {
     fn value(&mut self, value: &Value, depth: usize) -> Result<(), Error> {
+        if self.out.len() > crate::MAX_TEXT_BYTES {
+            return Err(Error::new(ErrorKind::InvalidOperation, "the JSON is too long"));
+        }
         match value.kind() {
             ValueKind::None => self.out += "null",
             ValueKind::Bool => self.out += if value.is_true() { "true" } else { "false" },

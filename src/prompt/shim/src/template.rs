@@ -1,6 +1,7 @@
 //! A compiled chat template, in the Jinja environment that `transformers` sets up.
 
 use std::ffi::CString;
+use std::io;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
@@ -39,10 +40,25 @@ impl Template {
     }
 
     pub fn render(&self, context: Value, size_hint: usize) -> Result<String, Error> {
-        let mut text = Vec::with_capacity(size_hint);
+        let mut text = BoundedText(Vec::with_capacity(size_hint));
         self.environment.get_template(NAME)?.render_captured_to(context, &mut text)?;
         // SAFETY: the template engine writes only whole strings.
-        Ok(unsafe { String::from_utf8_unchecked(text) })
+        Ok(unsafe { String::from_utf8_unchecked(text.0) })
+    }
+}
+
+struct BoundedText(Vec<u8>);
+
+impl io::Write for BoundedText {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > crate::MAX_TEXT_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
