@@ -5,7 +5,6 @@
 #include "kv/index.h"
 #include "policy/auto_pace.h"
 #include "policy/cache_policy.h"
-
 #include "policy/prefix_index.h"
 
 namespace warmroute {
@@ -19,7 +18,7 @@ constexpr double kWorkHandicap = 5;
 constexpr double kMissedHandicap = 5;
 constexpr double kClaimAfter = 15;
 // Only this many of the cheapest engines have their running answers looked at.
-constexpr double kShortlist = 8;
+constexpr size_t kShortlist = 8;
 constexpr double kLongestHoldSeconds = 1;
 constexpr double kLongestHandicapSeconds = 3600;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
@@ -62,7 +61,7 @@ class Auto : public CachePolicy {
     const auto [best, terms] = best_offer(facts, candidates, experience_.timing.is_trusted(), now);
     if (terms.hold <= 0) return send_to(best, facts, candidates);
 
-    const bool is_old = job_.waited_s > kClaimAfter * goal_for(experience_.timing).first_token;
+    const bool is_old = job_.waited_s > kClaimAfter * experience_.goal().first_token;
     EngineEstimate& estimate = *estimate_of(*candidates[best].engine, now);
     estimate.read_report(*candidates[best].engine, now);
     Claims& claims = estimate.claims;
@@ -85,7 +84,7 @@ class Auto : public CachePolicy {
     const Rates rates = experience_.timing.rates();
     const double prefill_s = rates.prefill_s(Prefill::of(job_.prompt_tokens, cached));
     const double decode_s = job_.prompt_tokens * job_.answer.tokens * rates.context_token;
-    const double goal_s = goal_for(experience_.timing).first_token;
+    const double goal_s = experience_.goal().first_token;
     const double missed_s = job_.waited_s + prefill_s > goal_s ? kMissedHandicap * goal_s : 0;
     return from_seconds(
         std::min(kWorkHandicap * (prefill_s + decode_s) + missed_s, kLongestHandicapSeconds));
@@ -109,6 +108,7 @@ class Auto : public CachePolicy {
     const double scale = facts.blocks ? 1 : experience_.tokens_per_guess;
     job_.prompt_tokens = std::max(1.0, std::round(facts.prompt_tokens * scale));
     find_landmarks(facts, job_.prompt_tokens, job_.landmarks);
+    job_.pooled_tokens = experience_.prompts.pooled_tokens(job_.landmarks);
     job_.answer = facts.splittable ? experience_.answers.expect(job_.landmarks, job_.prompt_tokens)
                                    : Answer{};
   }

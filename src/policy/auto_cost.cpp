@@ -4,6 +4,7 @@
 //   + the stall that this prefill is to each running answer
 //   + what it evicts, which is the more recent the faster the cache turns over
 //   + its own decoding, and what its context adds to that of the others.
+// The prefill of a start that many share is charged to them all.
 // The weights are pure numbers, so they hold for any speed. They were chosen by replay.
 
 #include "policy/auto_cost.h"
@@ -13,18 +14,19 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kPrefillWeight = 5;
-constexpr double kStallWeight = 0.05;
-constexpr double kEvictionWeight = 0.3;
+constexpr double kPrefillWeight = 3;
+constexpr double kStallWeight = 0.06;
+constexpr double kEvictionWeight = 1.5;
 constexpr double kMostTurnover = 3;
-constexpr double kOwnDecodeWeight = 0.2;
-constexpr double kOthersDecodeWeight = 0.05;
-constexpr double kMemoryWaitWeight = 1;
+constexpr double kOwnDecodeWeight = 0.1;
+constexpr double kOthersDecodeWeight = 0.1;
+
 constexpr double kUsableMemory = 0.98;
 // Answers end at different times, so only part of their growth needs room at once.
 constexpr double kGrowthReserved = 0.5;
 // A held request leaves this many steps before the engine needs it.
 constexpr double kLeadSteps = 1.5;
+constexpr double kLastResortSeconds = 1e4;
 
 // Requests on the engine that its estimate does not count: those of another model or of an earlier
 // policy, pinned ones, and waiting ones that have a claim before this job's.
@@ -70,7 +72,11 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   const Others others = others_of(job, engine, in_flight, experience);
   const double requests = engine.requests + others.requests;
   const double backlog_s = engine.backlog.seconds(now) + others.prefill_s;
-  const double memory_s = memory_wait_s(job, cached_tokens > 0, engine, others, experience);
+  // No wait makes room for a prompt that can never fit: the engine is left to refuse it.
+  const bool is_too_large =
+      engine.capacity_tokens > 0 && job.prompt_tokens > engine.capacity_tokens;
+  const double memory_s =
+      is_too_large ? 0 : memory_wait_s(job, cached_tokens > 0, engine, others, experience);
   const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
 
   Quote result;
@@ -90,12 +96,17 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
       engine.remaining_tokens + others.requests * experience.answers.overall().mean();
   const double shared_steps =
       requests * remaining * job.answer.tokens / (remaining + requests * job.answer.tokens + 1);
-  result.cost = std::max({backlog_s, kMemoryWaitWeight * memory_s, late_s}) + result.step_after +
-                result.prefill * (kPrefillWeight + kStallWeight * requests +
-                                  kEvictionWeight * std::min(engine.turnover, kMostTurnover)) +
+  const double charged_s =
+      rates.prefill_s(Prefill::of(job.prompt_tokens, std::max(cached_tokens, job.pooled_tokens)));
+  // A fast engine's seconds are worth more to the fleet, so this part does not go by its speed.
+  const double fleet_weight =
+      (kPrefillWeight + kEvictionWeight * std::min(engine.turnover, kMostTurnover)) /
+      engine.slowness[0];
+  result.cost = std::max(result.starts_in, late_s) + kStepsToFirstToken * result.step_after +
+                charged_s * (1 + kStallWeight * requests + fleet_weight) +
                 kOwnDecodeWeight * job.answer.tokens * result.step_after +
                 kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
-                failure_cost_s(engine, now);
+                failure_cost_s(engine, now) + (is_too_large ? kLastResortSeconds : 0);
   return result;
 }
 

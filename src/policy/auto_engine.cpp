@@ -6,6 +6,8 @@
 namespace warmroute::automatic {
 namespace {
 
+constexpr uint32_t kPopularUsers = 3;
+
 double own_tokens(std::span<const Landmark> landmarks, double prompt_tokens) {
   return prompt_tokens - (landmarks.empty() ? 0 : landmarks.back().tokens);
 }
@@ -16,6 +18,16 @@ double PromptMemory::shared_tokens(std::span<const Landmark> landmarks) const {
   auto unshared = std::ranges::partition_point(
       landmarks, [this](const Landmark& landmark) { return stretches_.contains(landmark.hash); });
   return unshared == landmarks.begin() ? 0 : std::prev(unshared)->tokens;
+}
+
+double PromptMemory::pooled_tokens(std::span<const Landmark> landmarks) const {
+  double pooled = 0;
+  for (const Landmark& landmark : landmarks) {
+    auto stretch = stretches_.find(landmark.hash);
+    if (stretch == stretches_.end() || stretch->second.users < kPopularUsers) break;
+    pooled = std::max(pooled, landmark.tokens * (1 - 1.0 / stretch->second.users));
+  }
+  return pooled;
 }
 
 void PromptMemory::add(std::span<const Landmark> landmarks, double prompt_tokens) {
@@ -38,9 +50,9 @@ void PromptMemory::remove(std::span<const Landmark> landmarks, double prompt_tok
   tokens_ -= own_tokens(landmarks, prompt_tokens);
 }
 
-void Backlog::add(const Prefill& prefill, const Rates& rates, TimePoint now) {
+void Backlog::add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step) {
   sent_ = sent_ + prefill;
-  set_left(left(now) + prefill, rates, now);
+  set_left(left(now) + prefill, rates, now >= done_at_ ? now + step : std::max(now, since_));
 }
 
 void Backlog::reach(const Prefill& mark, const Rates& rates, TimePoint now) {
@@ -54,8 +66,18 @@ void Backlog::pass(const Prefill& mark, const Rates& rates, TimePoint now) {
   reached_tokens_ = std::max(reached_tokens_, mark.tokens);
 }
 
+void Backlog::withdraw(const Prefill& prefill, const Prefill& mark, const Rates& rates,
+                       TimePoint now) {
+  const double undone = std::min(mark.tokens - done(now).tokens, prefill.tokens);
+  reached_tokens_ = std::max(reached_tokens_, mark.tokens);
+  if (undone <= 0) return;
+  const Prefill rest = left(now) - prefill * (undone / prefill.tokens);
+  set_left({std::max(rest.tokens, 0.0), std::max(rest.pairs, 0.0)}, rates, now);
+}
+
 Prefill Backlog::left(TimePoint now) const {
-  return now >= done_at_ ? Prefill{} : left_ * (seconds(now) / to_seconds(done_at_ - since_));
+  if (now >= done_at_) return {};
+  return now <= since_ ? left_ : left_ * (seconds(now) / to_seconds(done_at_ - since_));
 }
 
 void Backlog::set_left(const Prefill& left, const Rates& rates, TimePoint now) {

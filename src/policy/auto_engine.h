@@ -16,6 +16,8 @@ class PromptMemory {
  public:
   double tokens() const { return tokens_; }
   double shared_tokens(std::span<const Landmark> landmarks) const;
+  // Of a start that several prompts have, all but one prompt's share.
+  double pooled_tokens(std::span<const Landmark> landmarks) const;
   // The tokens past a prompt's last landmark are its own.
   void add(std::span<const Landmark> landmarks, double prompt_tokens);
   void remove(std::span<const Landmark> landmarks, double prompt_tokens);
@@ -33,16 +35,22 @@ class PromptMemory {
 // whenever a reply shows how far the engine has come, so silence cannot leave it standing.
 class Backlog {
  public:
-  double seconds(TimePoint now) const { return std::max(0.0, to_seconds(done_at_ - now)); }
+  double seconds(TimePoint now) const {
+    return std::max(0.0, to_seconds(done_at_ - std::max(now, since_)));
+  }
   // All the prefill that the engine has been sent, and how much of that it has done.
   const Prefill& sent() const { return sent_; }
   Prefill done(TimePoint now) const { return sent_ - left(now); }
 
-  void add(const Prefill& prefill, const Rates& rates, TimePoint now);
+  // An engine with no backlog takes `step` to begin, and whatever comes by then joins in.
+  void add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step = {});
   // The engine has just come as far as `mark`, an earlier value of `sent`.
   void reach(const Prefill& mark, const Rates& rates, TimePoint now);
   // It came that far at some time before now.
   void pass(const Prefill& mark, const Rates& rates, TimePoint now);
+
+  // The `prefill` that ended at `mark` was refused or abandoned.
+  void withdraw(const Prefill& prefill, const Prefill& mark, const Rates& rates, TimePoint now);
 
  private:
   Prefill left(TimePoint now) const;
@@ -50,7 +58,7 @@ class Backlog {
 
   Prefill sent_;
   double reached_tokens_ = 0;
-  Prefill left_;  // as of `since_`
+  Prefill left_;  // as of `since_`, from when it drains
   TimePoint since_;
   TimePoint done_at_;
 };

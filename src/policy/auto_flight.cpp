@@ -7,10 +7,22 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr double kMeanWeight = 0.01;
-// A request waits for half of the step under way, and has its first token after the next.
-constexpr double kStepsToFirstToken = 1.5;
+// The price of a miss rises while more than this share of requests miss the goal.
+constexpr double kToleratedMisses = 0.08;
+constexpr double kPriceStep = 0.1;
+constexpr double kLeastPrice = 0.2;
+constexpr double kMostPrice = 1.5;
 
 }  // namespace
+
+// A brisk reading pace, or what is within reach of a slow model.
+Goal Experience::goal() const {
+  constexpr double kReadingPaceSeconds = 0.05;
+  constexpr double kIdleStepsPerToken = 4;
+  constexpr double kFirstTokenPaces = 40;
+  const double per_token = std::max(kReadingPaceSeconds, kIdleStepsPerToken * timing.rates().step);
+  return {kFirstTokenPaces * per_token, per_token};
+}
 
 JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
                      std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now)
@@ -21,11 +33,14 @@ JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
       generates_(facts.splittable),
       guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
       sent_at_(now),
+      prefill_(prefill),
       done_before_(engine_->backlog.done(now)),
       context_before_(engine_->context_token_seconds(now)) {
   ++engine_->requests;
   engine_->prompts.add(job_.landmarks, job_.prompt_tokens);
-  engine_->backlog.add(prefill, rates(), now);
+  experience_.prompts.add(job_.landmarks, job_.prompt_tokens);
+  engine_->backlog.add(prefill, rates(), now,
+                       from_seconds(rates().step_s(engine_->context_tokens)));
   mark_ = engine_->backlog.sent();
   const TimePoint due = now + from_seconds(engine_->backlog.seconds(now) + rates().latency);
 
@@ -61,6 +76,7 @@ void JobFlight::finish(const Completion& completion, TimePoint now) {
     engine_->failures_in_a_row = 0;
     learn(completion, now);
   } else if (events_ == 0) {
+    engine_->backlog.withdraw(prefill_, mark_, rates(), now);
     ++engine_->failures_in_a_row;
     engine_->failed_at = now;
   }
@@ -68,6 +84,7 @@ void JobFlight::finish(const Completion& completion, TimePoint now) {
   set_share({}, now);
   engine_->answers.erase(progress_);
   engine_->prompts.remove(job_.landmarks, job_.prompt_tokens);
+  experience_.prompts.remove(job_.landmarks, job_.prompt_tokens);
   if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
 }
 
@@ -112,6 +129,18 @@ void JobFlight::learn(const Completion& completion, TimePoint now) {
   if (tokens == 0) return;
   if (generates_) experience_.answers.learn(job_.answer, job_.landmarks, tokens);
   observe(kStepsToFirstToken + tokens - 1, now);
+
+  adjust_price(tokens, now);
+}
+
+void JobFlight::adjust_price(uint32_t tokens, TimePoint now) {
+  const Goal goal = experience_.goal();
+  const TimePoint first_at = std::min(progress_->first_token_at, now);
+  const bool missed = job_.waited_s + to_seconds(first_at - sent_at_) > goal.first_token ||
+                      (tokens > 1 && to_seconds(now - first_at) > goal.per_token * (tokens - 1));
+  experience_.miss_price =
+      std::clamp(experience_.miss_price * std::exp(kPriceStep * (missed - kToleratedMisses)),
+                 kLeastPrice, kMostPrice);
 }
 
 }  // namespace warmroute::automatic

@@ -10,26 +10,18 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kReadingPaceSeconds = 0.05;
-constexpr double kIdleStepsPerToken = 4;
-constexpr double kFirstTokenPaces = 40;
+constexpr double kPriceHalvedAfter = 5;  // goals for the first token
+constexpr double kUsualStallPaces = 6;   // what a new answer should expect to meet
+constexpr double kLeastGain = 0.1;       // of a pace, with each token
+constexpr double kDelayWeight = 1.3;     // a delay also leaves the engine with no prefill to do
 
-constexpr double kMissPrice = 1;  // as a multiple of the first token's goal, as is the next
-constexpr double kPriceHalvedAfter = 5;
-constexpr double kUsualStallPaces = 6;
-constexpr double kLeastGain = 0.1;  // of a pace, with each token
-constexpr double kStretch = 1;
-constexpr double kDelayWeight = 1;
-constexpr double kDelayWork = 0;
-constexpr double kFirst = 1;
-constexpr double kDelays = 4;
 constexpr std::array kDelayPaces = {0.0, 1.6, 5.6, 20.0};
 constexpr size_t kAnswersSampled = 24;
 
 using ByDelay = std::array<double, kDelayPaces.size()>;
 
 double tokens_to_regain_a_second(const Goal& goal, double step_s) {
-  return 1 / std::max(goal.per_token - kStretch * step_s, kLeastGain * goal.per_token);
+  return 1 / std::max(goal.per_token - step_s, kLeastGain * goal.per_token);
 }
 
 // How many of the engine's answers would newly miss the goal, for each delay of the job.
@@ -69,14 +61,9 @@ ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine,
 
 }  // namespace
 
-Goal goal_for(const Timing& timing) {
-  const double per_token = std::max(kReadingPaceSeconds, kIdleStepsPerToken * timing.rates().step);
-  return {kFirstTokenPaces * per_token, per_token};
-}
-
 void add_misses(Quote& quote, const Job& job, const EngineEstimate& engine,
                 const Experience& experience, bool may_hold, TimePoint now) {
-  const Goal goal = goal_for(experience.timing);
+  const Goal goal = experience.goal();
   const ByDelay caused = misses_caused(quote, engine, experience, goal, now);
   const double too_slow = job.answer.tokens == 0
                               ? 0
@@ -84,19 +71,18 @@ void add_misses(Quote& quote, const Job& job, const EngineEstimate& engine,
                                     .share_below(kUsualStallPaces * goal.per_token *
                                                  tokens_to_regain_a_second(goal, quote.step_after));
   // The longer a job has waited, the less it gives way.
-  const double price_s =
-      kMissPrice * goal.first_token / (1 + job.waited_s / (kPriceHalvedAfter * goal.first_token));
+  const double price_s = experience.miss_price * goal.first_token /
+                         (1 + job.waited_s / (kPriceHalvedAfter * goal.first_token));
 
   double least_s = INFINITY;
   double best_delay_s = 0;
-  for (size_t i = 0; i < (may_hold ? kDelays : 1); ++i) {
+  for (size_t i = 0; i < (may_hold ? kDelayPaces.size() : 1); ++i) {
     const double delay_s = kDelayPaces[i] * goal.per_token;
     const double first_token_s = job.waited_s + quote.starts_in + delay_s + quote.prefill;
     // The prediction is not exact, so the chance rises from 80% of the goal to 105%.
-    const double too_late =
-        kFirst * std::clamp((first_token_s / goal.first_token - 0.8) * 4, 0.0, 1.0);
-    const double cost_s = delay_s * (kDelayWeight + kDelayWork * quote.prefill) +
-                          price_s * (caused[i] + too_slow + too_late * (1 - too_slow));
+    const double too_late = std::clamp((first_token_s / goal.first_token - 0.8) * 4, 0.0, 1.0);
+    const double cost_s =
+        delay_s * kDelayWeight + price_s * (caused[i] + too_slow + too_late * (1 - too_slow));
     if (cost_s >= least_s) continue;
     least_s = cost_s;
     best_delay_s = delay_s;

@@ -7,17 +7,15 @@ namespace {
 
 constexpr double kTrustedError = 0.3;
 constexpr double kErrorMemory = 30;  // observations
+constexpr uint64_t kModelOnlyObservations = 12;
 constexpr double kLeastNoise = 0.1;
-constexpr double kEngineCommon = 0.2;
-constexpr double kEngineOwn = 0.05;
-constexpr double kEngineDrift = 0.03;
-constexpr double kFleetDrift = 0.003;
 
 }  // namespace
 
-Slowness::Slowness() : FactorFit(kEngineCommon, kEngineOwn, kEngineDrift) {}
+// Engines are taken to be alike until they show otherwise, while a model may have any speed.
+Slowness::Slowness() : FactorFit(0.2, 0.05, 0.03) {}
 
-Timing::Timing() : fit_(1.5, 0.6, kFleetDrift) {}
+Timing::Timing() : fit_(1.5, 0.6, 0.003) {}
 
 void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
   const Rates rate = rates(slowness);
@@ -32,7 +30,10 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
   const double error = std::log(std::max(seconds, 1e-6) / predicted_s);
   const double noise = std::pow(std::max(mean_error_, kLeastNoise), 2);
   fit_.update(shares, error, noise);
-  slowness.update({shares[3] + shares[4], shares[1] + shares[2]}, error, noise);
+  // The first errors are those of the first guess, and no fault of the engine that showed them.
+  if (++observations_ > kModelOnlyObservations) {
+    slowness.update({shares[3] + shares[4], shares[1] + shares[2]}, error, noise);
+  }
   mean_error_ += (std::min(std::abs(error), 1.0) - mean_error_) / kErrorMemory;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 
 // How long engines take, learnt from their replies. A span of an engine's time is
 //   latency + steps x step + context x per token + prefill tokens x per token + pairs x per pair.
@@ -119,6 +120,7 @@ class Timing {
  private:
   FactorFit<5> fit_;
   double mean_error_ = 1;
+  uint64_t observations_ = 0;
 };
 
 }  // namespace warmroute::automatic

@@ -40,6 +40,25 @@ TEST(Auto, SpreadsAHotPrefixAndCountsItsMemoryOnce) {
   EXPECT_LT(result.summary.ttft_p50_s, 0.1);
 }
 
+TEST(Auto, CopiesAPopularPrefixToEveryEngineEarly) {
+  Trace trace = generate_workload("hot-prefix", 16, 1);
+  trace.requests.resize(200);
+  const PolicyRun result = run("auto", trace, engines(16));
+  for (uint32_t engine = 0; engine < 16; ++engine) {
+    EXPECT_GT(std::ranges::count(result.outcomes, engine, &RequestOutcome::engine), 0);
+  }
+}
+
+TEST(Auto, KeepsChatsInPlaceOnEnginesFarSlowerThanItsFirstGuess) {
+  Trace trace{.block_tokens = 32};
+  for (uint32_t turn = 0; turn < 3; ++turn) {
+    for (uint32_t chat = 0; chat < 3; ++chat)
+      add_request(trace, (turn * 3 + chat) * 10, chat, 6 + turn, 0, 12);
+  }
+  silence_share(trace, 1);
+  EXPECT_DOUBLE_EQ(run("auto", trace, engines(2, {.speed = 0.1})).summary.hit_rate, 13.0 / 21);
+}
+
 TEST(Auto, LearnsWhichEngineIsSlowEvenIfNothingStreams) {
   for (double silent_share : {0, 1}) {
     Trace trace;
@@ -84,6 +103,14 @@ TEST(Auto, SmallRequestsDoNotKeepAnUrgentLargeOneFromMemory) {
   };
   EXPECT_LT(wait_of_large_s(-1), 2);
   EXPECT_LT(wait_of_large_s(0), 35);
+}
+
+TEST(Auto, APromptThatCanNeverFitIsNotHeldAndHoldsUpNobody) {
+  Trace trace;
+  for (int i = 0; i < 300; ++i) add_request(trace, i * 0.3, 0, 0, i == 200 ? 2000 : 2, 200);
+  const PolicyRun result = run("auto", trace, engines(1));
+  EXPECT_EQ(result.summary.rejected, 1);
+  EXPECT_EQ(count_held(result), 0);
 }
 
 TEST(Timing, LearnsTheRatesOfAModelFarFromItsFirstGuess) {
