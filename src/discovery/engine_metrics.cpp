@@ -8,6 +8,9 @@
 namespace warmroute {
 namespace {
 
+// Far above any count, and far enough below infinity that sums stay finite.
+constexpr double kLargestSample = 1e20;
+
 struct Sample {
   std::string_view name;    // without "vllm:"
   std::string_view labels;  // between the braces
@@ -83,7 +86,7 @@ void add_sample(const Sample& sample, Page& page, EngineReport& report) {
     if (name != sample.name) continue;
     std::string_view text = trim(sample.value);
     std::optional<double> value = parse_real(text.substr(0, text.find_first_of(" \t")));
-    if (!value || *value < 0) return;
+    if (!value || *value < 0 || *value > kLargestSample) return;
     (page.*series).sum += *value;
     ++(page.*series).count;
   }
@@ -105,7 +108,7 @@ EngineReport parse_engine_metrics(std::string_view page) {
   report.kv_usage = found.usage.or_else(found.old_usage).mean();
   report.prefix_cache_hits = found.hits.or_else(found.old_hits).sum;
   report.prefix_cache_queries = found.queries.or_else(found.old_queries).sum;
-  report.prefix_cache_hit_rate = found.old_hit_rate.count == 0 && report.prefix_cache_queries > 0
+  report.prefix_cache_hit_rate = found.old_hit_rate.count == 0 && report.prefix_cache_queries >= 1
                                      ? report.prefix_cache_hits / report.prefix_cache_queries
                                      : found.old_hit_rate.mean();
   return report;

@@ -59,6 +59,14 @@ TEST(EngineMetrics, WhatIsMalformedCountsAsZero) {
   EXPECT_EQ(report.ranks, 1);
 }
 
+TEST(EngineMetrics, NoSumOrRateIsInfinite) {
+  EngineReport report = parse_engine_metrics(
+      "vllm:num_requests_running 1e308\nvllm:num_requests_running 1e308\n"
+      "vllm:prefix_cache_hits_total 5\nvllm:prefix_cache_queries_total 1e-320\n");
+  EXPECT_EQ(report.running, 0);
+  EXPECT_EQ(report.prefix_cache_hit_rate, 0);
+}
+
 TEST(ModelList, KeepsEachCardWithoutWhatChangesOnEveryCall) {
   auto models = parse_model_list(R"({"data": [
       {"id": "base", "created": 5, "root": "org/base", "parent": null, "max_model_len": 4096,
