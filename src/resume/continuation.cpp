@@ -8,6 +8,9 @@
 namespace warmroute::resume {
 namespace {
 
+constexpr size_t kMaxBodyBytes = 32 << 20;
+constexpr size_t kMaxMembers = 1000;
+
 // What the completions route lacks, or reads in another way.
 constexpr std::string_view kChatOnlyFields[] = {
     "messages",
@@ -58,6 +61,17 @@ Splice rest_of(const Request& request, const Terms& terms, const Answer& answer)
 }
 
 }  // namespace
+
+bool can_be_rewritten(const Request& request) {
+  const std::vector<JsonMember>& members = request.json()->members();
+  // A splice would write the whole context once for each copy of a key.
+  auto is_repeated = [&](std::string_view key) {
+    return std::ranges::count_if(members, [&](const JsonMember& m) { return m.key.equals(key); }) >
+           1;
+  };
+  return request.body().size() <= kMaxBodyBytes && members.size() <= kMaxMembers &&
+         !is_repeated("prompt") && !is_repeated("messages") && !is_repeated("kv_transfer_params");
+}
 
 Request with_token_ids(const Request& request) {
   Splice body(request);

@@ -10,6 +10,9 @@
 // The requests that the router sends for a stream that it may have to continue.
 namespace warmroute::resume {
 
+// False if the requests below would be too large to make on a loop, or to read back.
+bool can_be_rewritten(const Request& request);
+
 // The client's request, also asking for the ids of its prompt's and its answer's tokens.
 Request with_token_ids(const Request& request);
 

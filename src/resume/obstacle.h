@@ -36,7 +36,7 @@ inline constexpr auto kObstacleTexts = std::to_array<ObstacleText>({
     {"no_token_ids", "the engine did not report token ids"},
     {"unclear_seam", "the text that was sent does not end where a token does"},
     {"other_context", "another engine could not be given exactly the same tokens"},
-    {"memory", "keeping it would have passed --resume-max-memory"},
+    {"memory", "it was too large to keep; see --resume-max-memory"},
     {"attempts", "it has had all of --resume-max-attempts"},
 });
 

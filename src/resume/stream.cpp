@@ -13,8 +13,6 @@ namespace {
 
 using State = Stitcher::State;
 
-// A body is copied on the loop, at about 10 ms for this much.
-constexpr size_t kMaxBodyBytes = 32 << 20;
 // Each costs a call to /detokenize.
 constexpr int kMaxTokensTakenBack = 16;
 constexpr size_t kMaxQuotedBytes = 300;
@@ -44,13 +42,13 @@ class Stream {
     if (!is_over_) co_await end_in_error();
     call_.out = &client_;
     call_.received_at = received_at;
-    if (stitcher_.state() == State::done) note_whole_answer();
+    if (!cause_.empty()) sum_up_legs();
   }
 
  private:
   void prepare() {
     request_ = call_.request;
-    if (request_->body().size() > kMaxBodyBytes || !count_memory()) {
+    if (!can_be_rewritten(*request_) || !count_memory()) {
       if (!terms_.obstacle) terms_.obstacle = Obstacle::memory;
       stitcher_.give_up(*terms_.obstacle);
       request_.reset();
@@ -217,7 +215,8 @@ class Stream {
 
   void note_failure(const LegWriter& reply, std::string cause) {
     cause_ = call_.broken_by ? call_.broken_by->cause : std::move(cause);
-    found_no_engine_ = reply.head().engine_id().empty() && reply.head().status == 503;
+    found_no_engine_ = reply.head().engine_id().empty() &&
+                       (reply.head().status == 503 || reply.head().status == 429);
     const Member* member = call_.loop.routing()->fleet->find_engine(reply.head().engine_id());
     if (member == nullptr) return;
     if (!call_.broken_by) {
@@ -243,13 +242,13 @@ class Stream {
     co_await client_.write(stream_error_event(Api::chat, message));
   }
 
-  // For the screens before this one.
-  void note_whole_answer() {
-    if (attempts_ == 0 && cause_.empty()) return;
+  // The screens before this one want to know of the whole stream, not of its last leg.
+  void sum_up_legs() {
+    if (answer_.prompt_tokens > 0) call_.usage = {answer_.prompt_tokens, answer_.output_tokens};
+    if (stitcher_.state() != State::done) return;
     ledger_.resumed.add();
     call_.broken_by.reset();
     call_.succeeded = true;
-    if (answer_.prompt_tokens > 0) call_.usage = {answer_.prompt_tokens, answer_.output_tokens};
   }
 
   Ledger& ledger_;

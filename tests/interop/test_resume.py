@@ -66,8 +66,8 @@ class Breakers:
 @pytest.mark.parametrize(
     ("path", "members", "events"),
     [
-        ("/v1/completions", {"prompt": "One, two, three,", "logprobs": 0}, 5),
-        ("/v1/completions", {"prompt": "One, two, three, four,", "stop": ", six, seven"}, 5),
+        ("/v1/completions", {"prompt": "One, two, three,", "logprobs": 0, "max_tokens": 12}, 5),
+        ("/v1/completions", {"prompt": "One, two, three, four,", "stop": ", six, seven"}, 3),
         ("/v1/completions", {"prompt": "😀😀😀😀😀😀", "max_tokens": 9}, 4),
         (CHAT, {"stop": ["never said"], "max_tokens": 16}, 9),
         (CHAT, {"tools": TOOLS, "max_tokens": 12}, 5),

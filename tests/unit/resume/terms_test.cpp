@@ -75,6 +75,14 @@ TEST(Continuation, OnTheChatRouteCarriesTheTextAndTheTokens) {
   EXPECT_EQ(next.max_tokens(), 7);
 }
 
+TEST(Continuation, IsNotMadeFromABodyThatItWouldMultiplyOrOverfill) {
+  EXPECT_TRUE(can_be_rewritten(request_with(R"("prompt":"a")")));
+  EXPECT_FALSE(can_be_rewritten(request_with(R"("prompt":"a","prompt":"b")")));
+  std::string members = R"("a":0)";
+  for (size_t i = 2; i < JsonView::kMaxMembers; ++i) members += R"(,"a":0)";
+  EXPECT_FALSE(can_be_rewritten(request_with(members)));
+}
+
 TEST(Continuation, NeverReplacesMediaWithTokens) {
   const Request chat = request_with(R"("messages":[{"content":[{"type":"image_url"}]}])");
   const Terms terms = Terms::of(chat);
