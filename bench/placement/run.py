@@ -22,6 +22,7 @@ GENERATED = (
     "--workload agents",
     "--workload hot-prefix",
     "--workload no-reuse",
+    "--workload no-reuse --speedup 1.3",
     "--workload long-answers",
     "--workload chat --engine-speeds 1.5,1,0.5,1",
     "--workload chat --engines 4",
