@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 # The benchmarks to run, by their folders in bench/.
 BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
 
-.PHONY: all setup configure build demo test interop bench fuzz soak lint clean
+.PHONY: all setup configure build demo test sanitize interop bench fuzz soak lint clean
 .NOTPARALLEL:
 
 all: build
@@ -25,7 +25,12 @@ test: configure
 	@cmake --build $(BUILD) -j $(JOBS)
 	@ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	@WARMROUTE_BINARY=$(abspath $(BUILD))/warmroute \
-	  "$$(scripts/venv tests/requirements.txt)/bin/pytest" -q tests/e2e
+	  "$$(scripts/venv tests/requirements.txt)/bin/pytest" -q -n $(JOBS) tests/e2e
+
+sanitize: setup
+	@scripts/setup test sanitize
+	@scripts/sanitize address,undefined
+	@scripts/sanitize thread
 
 interop: build
 	@scripts/interop $(ARGS)
@@ -43,7 +48,7 @@ fuzz: setup
 	@scripts/fuzz $(or $(FUZZ_SECONDS),600) $(ARGS)
 
 soak: build
-	@PYTHONPATH=bench:tests "$$(scripts/venv tests/requirements.txt)/bin/python" bench/soak/soak.py $(ARGS)
+	@PYTHONPATH=bench:tests "$$(scripts/venv tests/requirements.txt)/bin/python" -m soak.soak $(ARGS)
 
 lint: configure
 	@scripts/setup lint

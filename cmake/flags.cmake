@@ -13,6 +13,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Most of a file's compile time, and of clang-tidy's, goes to the standard headers. So the files of
+# a folder are compiled in batches, and their private names must differ.
+option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 
@@ -28,6 +32,6 @@ endif()
 
 if(WARMROUTE_SANITIZE)
   add_compile_options(-fsanitize=${WARMROUTE_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+                      -fno-omit-frame-pointer -O0 -gline-tables-only)
   add_link_options(-fsanitize=${WARMROUTE_SANITIZE})
 endif()

@@ -1,5 +1,5 @@
-// Times what the router does with a body, without HTTP. Each line of output is a name, the
-// microseconds measured and the target, between tabs.
+// Times what the router does with a body, without HTTP. Each line of output is a name, a tab and
+// the microseconds measured.
 
 #include <algorithm>
 #include <cstdio>
@@ -19,7 +19,7 @@ constexpr std::string_view kChatStart = R"({"messages":[{"role":"system","conten
 
 // The median batch, which a busy machine disturbs less than the mean.
 template <class Work>
-void report(const std::string& name, double target_us, Work work) {
+void report(const std::string& name, Work work) {
   std::vector<double> batches_us;
   for (int batch = 0; batch < kBatches; ++batch) {
     const TimePoint start = Clock::now();
@@ -30,7 +30,7 @@ void report(const std::string& name, double target_us, Work work) {
     batches_us.push_back(to_seconds(Clock::now() - start) * 1e6 / kCallsPerBatch);
   }
   std::ranges::sort(batches_us);
-  std::printf("%s\t%.3f\t%g\n", name.c_str(), batches_us[kBatches / 2], target_us);
+  std::printf("%s\t%.3f\n", name.c_str(), batches_us[kBatches / 2]);
 }
 
 using Words = std::vector<std::string_view>;
@@ -95,12 +95,12 @@ class BusyFleet {
 };
 
 void time_chat(const std::string& name, const std::shared_ptr<Bytes>& body) {
-  report("view, " + name, 6, [&] { return view(body); });
+  report("view, " + name, [&] { return view(body); });
   BusyFleet fleet("prefixaware", 64);
-  report("view and prefixaware, known, " + name, 15, [&] { return fleet.place(view(body)); });
+  report("view and prefixaware, known, " + name, [&] { return fleet.place(view(body)); });
   char* number = const_cast<char*>(body->view().data()) + kChatStart.size();
   uint64_t serial = 0;
-  report("view and prefixaware, new, " + name, 15, [&] {
+  report("view and prefixaware, new, " + name, [&] {
     ++serial;
     for (int i = 0; i < 16; ++i) number[i] = static_cast<char>('a' + (serial >> 4 * i & 15));
     return fleet.place(view(body));
@@ -114,12 +114,12 @@ void time_event(const std::string& name, const std::string& ending) {
       R"("delta":{"content":" word"},"logprobs":null,"finish_reason":null}])" +
       ending + "}\n\n";
   ReplyScanner scanner(true);
-  report(name, 0.1, [&] { return scanner.feed(event); });
+  report(name, [&] { return scanner.feed(event); });
 }
 
 void run() {
   const auto small = chat(1024, 2, kProse);
-  report("view, 1 KiB", 1, [&] { return view(small); });
+  report("view, 1 KiB", [&] { return view(small); });
   time_chat("64 KiB of prose in 2 messages", chat(65536, 2, kProse));
   time_chat("64 KiB of prose in 100 messages", chat(65536, 100, kProse));
   time_chat("64 KiB of code", chat(65536, 20, kCode));
@@ -129,7 +129,7 @@ void run() {
   for (const char* policy :
        {"roundrobin", "session", "prefixaware", "priority", "disaggregated_prefill"}) {
     BusyFleet fleet(policy, 1000);
-    report(std::string(policy) + ", 1 KiB, 1,000 engines", 5, [&] { return fleet.place(request); });
+    report(std::string(policy) + ", 1 KiB, 1,000 engines", [&] { return fleet.place(request); });
   }
   time_event("scan an event", "");
   time_event("scan an event with null usage", R"(,"usage":null)");

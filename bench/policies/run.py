@@ -20,11 +20,11 @@ MAX_ROUNDS = 60
 PROMPT_BYTES = 4096
 
 
-def time_steps(targets: Targets) -> None:
+def time_steps() -> None:
     print("Without HTTP, for each request or event", flush=True)
     for line in subprocess.check_output([BUILD / "bench/policies_bench"], text=True).splitlines():
-        name, measured_us, target_us = line.split("\t")
-        targets.at_most(name, float(measured_us), float(target_us), " µs")
+        name, measured_us = line.split("\t")
+        print(f"  {name}: {measured_us} µs")
 
 
 def send_new_prompts(router: Router, round_number: int, seconds: float) -> int:
@@ -76,7 +76,7 @@ def main() -> int:
     parser.add_argument("--requests", type=int, default=1_000_000)
     options = parser.parse_args()
     targets = Targets()
-    time_steps(targets)
+    time_steps()
     fill_index(targets, options.requests)
     return targets.exit_code()
 

@@ -2,9 +2,7 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "api/listings.h"
 #include "api/routes.h"
 #include "proxy/proxy.h"
 #include "telemetry/metrics.h"
@@ -23,8 +21,6 @@ class Extension {
 
   // These are for any thread. A trouble shows in the body of /health.
   virtual std::optional<std::string> trouble() const { return std::nullopt; }
-  // Models that it serves itself, which /v1/models lists after those of the engines.
-  virtual std::vector<OutsideModel> models() const { return {}; }
   virtual void write_metrics(MetricsWriter& /*out*/) const {}
 };
 

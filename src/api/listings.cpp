@@ -39,8 +39,7 @@ std::string card_of(const ModelPool& pool) {
 
 }  // namespace
 
-std::string list_models(const Snapshot& fleet, const std::vector<OutsideModel>& outside,
-                        const ClientKey* key) {
+std::string list_models(const Snapshot& fleet, const ClientKey* key) {
   std::string cards;
   std::set<std::string_view> listed;
   for (const Member& member : fleet.members) {
@@ -50,12 +49,6 @@ std::string list_models(const Snapshot& fleet, const std::vector<OutsideModel>& 
         append_item(cards, card_of(*fleet.find_model(model.name)));
       }
     }
-  }
-  for (const OutsideModel& model : outside) {
-    if ((key != nullptr && !key->may_use(model.id)) || !listed.insert(model.id).second) continue;
-    ServedModel served{.name = model.id,
-                       .card = R"({"owned_by":)" + json_string(model.owned_by) + "}"};
-    append_item(cards, card_of({std::move(served), model.created_unix_s}));
   }
   return R"({"object":"list","data":[)" + cards + "]}";
 }

@@ -90,8 +90,12 @@ Task<http::Response> SleepRoutes::handle(const http::RequestHead& head, std::str
 Task<http::Response> SleepRoutes::change_state(Call& call, bool to_asleep) const {
   const Engine& engine = *call.member.engine;
   // Falling asleep takes a while, and a request that arrived meanwhile would be lost.
-  if (to_asleep) co_await record(call, true, false);
+  if (to_asleep) {
+    control_loop_->post([this, url = engine.url] { fleet_.begin_sleep_call(url); });
+    co_await record(call, true, false);
+  }
   auto reply = co_await call.access.client.fetch(std::move(call.fetch));
+  if (to_asleep) control_loop_->post([this, url = engine.url] { fleet_.end_sleep_call(url); });
   // The engine may yet obey. Discovery's next question to it settles the state.
   if (call.cancellation.cancelled()) co_return relay(std::move(reply), engine);
 

@@ -1,5 +1,6 @@
 #include "api/status_routes.h"
 
+#include "api/listings.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "request/api_error.h"
@@ -39,11 +40,9 @@ void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& worker
   routes.add_simple("GET", "/version", Audience::clients, [](const Visit&) {
     return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
   });
-  routes.add_simple("GET", "/v1/models", Audience::clients,
-                    [outside = sources.outside_models](const Visit& visit) {
-                      return http::Response{200, list_models(*visit.loop.routing()->fleet,
-                                                             outside(), visit.key.get())};
-                    });
+  routes.add_simple("GET", "/v1/models", Audience::clients, [](const Visit& visit) {
+    return http::Response{200, list_models(*visit.loop.routing()->fleet, visit.key.get())};
+  });
   routes.add_simple("GET", "/engines", Audience::admins, [](const Visit& visit) {
     return http::Response{200, list_engines(*visit.loop.routing()->fleet)};
   });

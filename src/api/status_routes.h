@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "api/listings.h"
 #include "api/routes.h"
 #include "base/worker_pool.h"
 #include "telemetry/metrics.h"
@@ -21,7 +20,6 @@ struct Health {
 // These are called on any thread.
 struct StatusSources {
   std::function<Health()> health;
-  std::function<std::vector<OutsideModel>()> outside_models;
   std::function<void(MetricsWriter&)> write_metrics;
 };
 

@@ -23,15 +23,14 @@ std::unique_ptr<Extension> as_extension(std::unique_ptr<AnyScreen> screen) {
 
 }  // namespace
 
-Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost& host) {
+Result<Extensions> open_extensions(const Settings& settings, http::ServerCommons& commons) {
   using Opened = Result<std::unique_ptr<Extension>>;
   const AccessSettings& access = settings.access;
   const struct {
     bool is_on;
     std::function<Opened()> open;
   } table[] = {
-      {!access.certificate_path.empty(),
-       [&] { return open_certificate(access, host.commons.tls); }},
+      {!access.certificate_path.empty(), [&] { return open_certificate(access, commons.tls); }},
       {!access.cors_origins.empty(), [&] { return make_cors(access.cors_origins); }},
       {!access.keys_path.empty(), [&] { return open_client_keys(access.keys_path); }},
       {!settings.record_trace.empty(),

@@ -75,27 +75,26 @@ class Router::Parts {
       placer_.follow(snapshot);
       traffic_.follow(*snapshot);
     });
-    tokenizers_.set_enabled(placer_.needs_tokens());
+    tokenizers_.set_enabled(placer_.needs_tokens(*find_policy(settings_.routing_logic)));
     add_proxy_routes(routes_, proxy_);
     add_sleep_routes(routes_, sleep_routes_);
-    add_status_routes(routes_,
-                      {[this] { return health(); }, [this] { return outside_models(); },
-                       [this](MetricsWriter& out) { write_metrics(out); }},
-                      workers_);
+    add_status_routes(
+        routes_, {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); }},
+        workers_);
   }
 
   uint16_t port() const { return listener_.port(); }
   void reload() { watcher_.reload_now(); }
 
-  Result<> start_feeds() {
-    return kv_feeds_.start(
-        {placer_.needs_tokens(), find_policy(settings_.routing_logic)->is_lmcache_controller},
-        settings_.host);
+  Result<> start_feeds(const Settings& settings) {
+    const PolicyEntry& policy = *find_policy(settings.routing_logic);
+    return kv_feeds_.start({placer_.needs_tokens(policy), policy.is_lmcache_controller},
+                           settings.host);
   }
+  Result<> start_feeds() { return start_feeds(settings_); }
 
   Result<> attach_extensions() {
-    auto opened = open_extensions(
-        settings_, {commons_, client_, workers_, traffic_, [this] { return make_loop_context(); }});
+    auto opened = open_extensions(settings_, commons_);
     if (!opened) return fail(opened.error());
     extensions_ = std::move(*opened);
     for (const auto& extension : extensions_) extension->attach(routes_, proxy_);
@@ -133,15 +132,15 @@ class Router::Parts {
     if (kubernetes_changed || next.discovery.mode != settings_.discovery.mode) {
       if (auto usable = check_discovery(next); !usable) return usable;
     }
+    if (auto started = start_feeds(next); !started) return started;
     if (kubernetes_changed) {
       keeper_.replace_kubernetes(kubernetes_discovery_factory(next.kubernetes, fleet_));
     }
     keeper_.apply(next.discovery);
     placer_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
-    tokenizers_.set_enabled(placer_.needs_tokens());
+    tokenizers_.set_enabled(placer_.needs_tokens(*find_policy(next.routing_logic)));
     log::configure(next.logging);
     settings_ = next;
-    if (auto started = start_feeds(); !started) log::error("{}", started.error());
     return {};
   }
 
@@ -149,13 +148,6 @@ class Router::Parts {
   std::unique_ptr<LoopContext> make_loop_context() {
     return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_), placer_.tables(),
                                          traffic_);
-  }
-
-  std::vector<OutsideModel> outside_models() const {
-    std::vector<OutsideModel> models;
-    for (const auto& extension : extensions_)
-      std::ranges::copy(extension->models(), std::back_inserter(models));
-    return models;
   }
 
   Task<> drain(ServingLoops& loops, Shutdown& shutdown) {

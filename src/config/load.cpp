@@ -82,6 +82,10 @@ flags::Outcome<> resolve(Configuration& configuration) {
   if (auto held = table.check_rules(); !held) {
     return flags::invalid(in_terms_of_file(held.error().message, counting));
   }
+  if (settings.routing_logic == "priority") {
+    warnings.emplace_back(
+        "Engines honour priorities only if they run with --scheduling-policy priority");
+  }
   std::ranges::move(settings.unbuilt.warnings(), std::back_inserter(warnings));
   return {};
 }

@@ -24,7 +24,12 @@ const Member* member_of(const Snapshot& fleet, const Engine& engine) {
 bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
   return std::ranges::any_of(member.spec->models, [&](const ServedModel& model) {
     const Candidates& candidates = *fleet.find_model(model.name)->candidates;
-    return model.parent.empty() && candidates.size() == 1 && candidates[0].engine == member.engine;
+    // Where labels are roles, an engine of another role cannot stand in.
+    auto shares_role = [&](const Candidate& other) {
+      return other.engine != member.engine && other.label == model.label;
+    };
+    return model.parent.empty() && candidates.in_slot(member.engine->slot) != nullptr &&
+           std::ranges::none_of(candidates, shares_role);
   });
 }
 

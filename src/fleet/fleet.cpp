@@ -56,8 +56,18 @@ void Fleet::set_membership(Membership membership) {
 }
 
 void Fleet::set_asleep(std::string_view url, bool asleep) {
+  if (!asleep && std::ranges::count(falling_asleep_, url) > 0) return;
   Member* member = find_member(url);
   if (member != nullptr && std::exchange(member->asleep, asleep) != asleep) publish();
+}
+
+void Fleet::begin_sleep_call(const std::string& url) {
+  falling_asleep_.push_back(url);
+  set_asleep(url, true);
+}
+
+void Fleet::end_sleep_call(const std::string& url) {
+  falling_asleep_.erase(std::ranges::find(falling_asleep_, url));
 }
 
 void Fleet::set_ejected(std::string_view url, bool ejected) {

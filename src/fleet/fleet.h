@@ -28,6 +28,9 @@ class Fleet {
   void set_membership(Membership membership);
   // These ignore an engine that has left.
   void set_asleep(std::string_view url, bool asleep);
+  // Between these two calls an engine is falling asleep, and reports that it is awake are ignored.
+  void begin_sleep_call(const std::string& url);
+  void end_sleep_call(const std::string& url);
   void set_ejected(std::string_view url, bool ejected);
   void set_model_failing(std::string_view url, const std::string& model, bool failing);
 
@@ -48,6 +51,7 @@ class Fleet {
   std::vector<Member> members_;
   StringMap<std::string> aliases_;
   std::vector<std::string> declared_models_;
+  std::vector<std::string> falling_asleep_;
   bool still_listing_ = false;
   StringMap<int64_t> first_seen_unix_s_;
   // By slot. An engine that rejoins while its old requests run is found here, with its load.

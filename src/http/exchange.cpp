@@ -12,7 +12,7 @@ namespace warmroute::http {
 namespace {
 
 // A claimed length gets this much memory before its bytes have come.
-constexpr size_t kTrustedLengthBytes = 1 << 20;
+constexpr size_t kTrustedLengthBytes = 128 << 10;
 constexpr size_t kFirstChunkedBytes = 16 << 10;
 // A body that nobody read is skipped up to here; a longer one closes the connection.
 constexpr size_t kMaxSkippedBytes = 64 << 10;
@@ -56,15 +56,19 @@ bool Exchange::expects_continue() const {
 Task<Outcome<Bytes>> Exchange::read_body() {
   const size_t limit = peer_.limits.max_body_bytes;
   if (head_.content_length > limit) co_return body_too_large(limit);
-  // A body of known length is refused before it is sent, or not at all.
-  if (!body_charge_.resize(head_.content_length.value_or(0))) co_return fail(out_of_budget());
+  // A body that cannot fit is refused before it is sent. One that can is charged only as it comes,
+  // or clients that merely announce bodies could use the budget up.
+  if (!new_charge().resize(head_.content_length.value_or(0))) co_return fail(out_of_budget());
   Bytes body;
   const size_t first_capacity = head_.chunked ? kFirstChunkedBytes : kTrustedLengthBytes;
   const size_t last_capacity = head_.content_length.value_or(limit + 1);
   while (!body_.done()) {
     if (body.spare().empty()) {
       const size_t capacity = std::min(std::max(body.size() * 2, first_capacity), last_capacity);
-      if (head_.chunked && !body_charge_.resize(capacity)) co_return fail(out_of_budget());
+      if (!body_charge_.resize(capacity)) {
+        body_charge_.resize(0);
+        co_return fail(out_of_budget());
+      }
       body.reserve(capacity);
     }
     auto piece = co_await read_body_piece(body.spare());
@@ -114,7 +118,7 @@ void Exchange::start_reply(int status, const Fields& fields,
       body_.done() || (!body_read_began_ && !head_.chunked &&
                        head_.content_length <= kMaxSkippedBytes && !expects_continue());
   head_.keep_alive &=
-      can_reach_next_request && !peer_.close_after_reply && framing_ != Framing::until_close;
+      can_reach_next_request && !peer_.refuses_keep_alive && framing_ != Framing::until_close;
   if (!head_.keep_alive) {
     out += "Connection: close\r\n";
   } else if (head_.http_1_0) {
@@ -181,7 +185,7 @@ Task<bool> Exchange::conclude() {
   while (!body_.done()) {
     if (!co_await read_body_piece()) co_return false;
   }
-  co_return !peer_.close_after_reply;
+  co_return !peer_.server_stopping;
 }
 
 Response refusal_for(const Error& error) {

@@ -28,7 +28,8 @@ struct Peer {
   // Fires when the client hangs up during an exchange, or when the server stops waiting for it.
   Cancellation cancellation;
   bool in_exchange = false;
-  bool close_after_reply = false;
+  bool refuses_keep_alive = false;  // in replies that have not begun
+  bool server_stopping = false;
 };
 
 // One request and its reply.
@@ -42,9 +43,6 @@ class Exchange final : public ReplyWriter {
 
   // The whole body. Answers "Expect: 100-continue".
   Task<Outcome<Bytes>> read_body();
-  // For a body that need not be held: its next piece, valid until the caller next waits, and empty
-  // at its end. No limit on its size applies.
-  Task<Outcome<std::string_view>> read_body_piece(std::span<char> into = {});
   // What read_body() charged to the budget. Unless taken, it ends with the exchange.
   MemoryBudget::Charge take_body_charge() { return std::move(body_charge_); }
   // An empty charge to the same budget.
@@ -70,6 +68,7 @@ class Exchange final : public ReplyWriter {
   enum class Framing { no_body, counted, chunked, until_close };
 
   bool expects_continue() const;
+  Task<Outcome<std::string_view>> read_body_piece(std::span<char> into = {});
   Task<bool> send_body(std::string_view bytes, bool last);
   Task<bool> send(std::span<std::string_view> pieces);
   // Readies the connection for its next request. False if it must close.

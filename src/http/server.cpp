@@ -52,13 +52,14 @@ void Server::adopt(Accepted accepted) {
 
 void Server::discourage_keep_alive() {
   keep_alive_ = false;
-  for (Peer* peer : peers_) peer->close_after_reply = true;
+  for (Peer* peer : peers_) peer->refuses_keep_alive = true;
 }
 
 Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
   co_await acceptors_.stop();
   discourage_keep_alive();
   for (Peer* peer : peers_) {
+    peer->server_stopping = true;
     if (!peer->in_exchange) peer->cancellation.cancel();
   }
   if (co_await connections_.join(deadline, give_up)) co_return;
@@ -83,7 +84,7 @@ Task<> Server::converse(Accepted accepted, bool surplus) {
   if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
     connection.socket().start_server_tls(*tls);
   Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text()};
-  peer.close_after_reply = surplus || !keep_alive_;
+  peer.refuses_keep_alive = surplus || !keep_alive_;
   auto entry = peers_.insert(peers_.end(), &peer);
   // A new connection, and so a TLS handshake, has only as long as a head may take.
   for (Duration wait = peer.limits.head_timeout; co_await await_request(peer, wait);

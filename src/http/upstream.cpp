@@ -97,19 +97,23 @@ Task<Outcome<std::string_view>> Reply::read(TimePoint deadline, Cancellation* ca
   return link_.connection->read_body(body_, deadline, cancellation);
 }
 
-Task<Outcome<std::string>> Reply::read_rest(size_t max_bytes, TimePoint deadline,
-                                            Cancellation* cancellation) {
+Task<Outcome<std::string>> Reply::read_start(size_t max_bytes, TimePoint deadline,
+                                             Cancellation* cancellation) {
   std::string body;
-  while (!done()) {
+  while (!done() && body.size() <= max_bytes) {
     auto piece = co_await read(deadline, cancellation);
     if (!piece) co_return fail(piece.error());
-    if (body.size() + piece->size() > max_bytes) {
-      co_return fail_with(Fault::too_large,
-                          "the reply is larger than " + std::to_string(max_bytes) + " bytes");
-    }
     body += *piece;
   }
   co_return body;
+}
+
+Task<Outcome<std::string>> Reply::read_rest(size_t max_bytes, TimePoint deadline,
+                                            Cancellation* cancellation) {
+  auto body = co_await read_start(max_bytes, deadline, cancellation);
+  if (!body || body->size() <= max_bytes) co_return body;
+  co_return fail_with(Fault::too_large,
+                      "the reply is larger than " + std::to_string(max_bytes) + " bytes");
 }
 
 Upstream::Upstream(Resolver& resolver, Url url, std::shared_ptr<const TlsContext> tls)

@@ -55,6 +55,10 @@ class Reply {
 
   // The next piece of the body, valid until the caller next waits or reads. Empty only if done().
   Task<Outcome<std::string_view>> read(TimePoint deadline, Cancellation* cancellation);
+  // Reads until the body ends or more than `max_bytes` have come.
+  Task<Outcome<std::string>> read_start(size_t max_bytes, TimePoint deadline,
+                                        Cancellation* cancellation);
+  // The same, but a body that is longer is an error.
   Task<Outcome<std::string>> read_rest(size_t max_bytes, TimePoint deadline,
                                        Cancellation* cancellation);
 

@@ -9,7 +9,6 @@
 #include "http/error.h"
 #include "http/reply_writer.h"
 #include "policy/facts.h"
-#include "proxy/attempt_observer.h"
 #include "proxy/client_key.h"
 #include "proxy/loop_context.h"
 #include "request/api_error.h"
@@ -37,10 +36,6 @@ struct Call {
   std::shared_ptr<const Engine> pinned;
   std::shared_ptr<RequestFacts> facts;
   std::vector<uint64_t> failed_engines;  // by serial; they are not tried again
-
-  bool background = false;  // it gives way to every client's request
-  std::string_view placement_reason;
-  AttemptObserver* observer = nullptr;
 
   // What the answering attempt saw.
   Usage usage;

@@ -36,13 +36,16 @@ class Forwarder::Journey {
     auto plan = co_await forwarder_.placer_.place(call_, Stage::whole);
     if (!plan) co_return fail(std::move(plan.error()));
     forwarder_.traffic_.router_delay_s().observe(to_seconds(Clock::now() - call_.received_at));
-    call_.placement_reason = plan->reason;
     handoff_ = plan->handoff;
     forwards_priority_ = plan->forwards_priority;
     const bool split = static_cast<bool>(plan->prefill);
     if (split) {
       auto prefilled = co_await run_leg(std::move(plan->prefill), Stage::prefill);
       if (!prefilled) co_return prefilled;
+      if (!is_in_service(plan->answer.engine())) {
+        plan = co_await forwarder_.placer_.place(call_, Stage::decode);
+        if (!plan) co_return fail(std::move(plan.error()));
+      }
     }
     co_return co_await run_leg(std::move(plan->answer), split ? Stage::decode : Stage::whole);
   }
@@ -79,6 +82,11 @@ class Forwarder::Journey {
     }
   }
 
+  bool is_in_service(const Engine& engine) {
+    const ModelRoute* route = call_.loop.routing()->find(call_.model);
+    return route != nullptr && route->pool->candidates->in_slot(engine.slot) == &engine;
+  }
+
   // When every engine in service has failed, one that was ejected may be back already.
   Engine* untried_ejected_engine() {
     for (const Member& member : call_.loop.routing()->fleet->members) {
@@ -109,7 +117,7 @@ class Forwarder::Journey {
     const TimePoint now = Clock::now();
     log_routing(call_, *engine, now);
     Attempt attempt(call_, std::move(leg), link.traffic, now);
-    auto reply = co_await send(*link.upstream, fields_for(*engine, stage, rank), stage, now);
+    auto reply = co_await send(*link.upstream, fields_for(stage, rank), stage, now);
     if (!reply) co_return fail(note_failure(attempt, *engine, std::move(reply.error())));
     forwarder_.report_health_(*engine, true);
     attempt.on_head(reply->head());
@@ -160,17 +168,13 @@ class Forwarder::Journey {
     return body;
   }
 
-  http::Fields fields_for(const Engine& engine, Stage stage, std::optional<uint32_t> rank) const {
+  http::Fields fields_for(Stage stage, std::optional<uint32_t> rank) const {
     // The body has been decoded, and the router itself reads the replies of a split request.
-    const bool traced = call_.observer != nullptr;
     const std::string_view dropped[] = {
-        kCredentialFields[0],        kCredentialFields[1],
-        kCredentialFields[2],        "x-request-id",
-        "content-encoding",          stage == Stage::whole ? "" : "accept-encoding",
-        traced ? "traceparent" : "", traced ? "tracestate" : ""};
+        kCredentialFields[0], kCredentialFields[1], kCredentialFields[2],
+        "x-request-id",       "content-encoding",   stage == Stage::whole ? "" : "accept-encoding"};
     http::Fields fields;
     fields.add_end_to_end(call_.head, dropped);
-    if (traced) call_.observer->on_attempt(engine.url, fields);
     add_credentials(fields, call_, settings_.engine_key);
     fields.add("X-Request-Id", call_.id);
     if (rank && !call_.head.find("x-data-parallel-rank")) {
@@ -187,9 +191,9 @@ class Forwarder::Journey {
   Task<LegOutcome> keep_reply(Attempt& attempt, http::Reply& reply, const Engine& engine,
                               Stage stage) {
     const int status = reply.head().status;
-    auto body = co_await reply.read_rest(
-        status >= 400 ? kMaxErrorReplyBytes : kMaxPrefillReplyBytes,
-        deadline_after(Clock::now(), settings_.stream_silence_timeout), &call_.cancellation);
+    const TimePoint deadline = deadline_after(Clock::now(), settings_.stream_silence_timeout);
+    auto body = co_await reply.read_start(
+        status >= 400 ? kMaxErrorReplyBytes : kMaxPrefillReplyBytes, deadline, &call_.cancellation);
     if (!body) co_return fail(note_failure(attempt, engine, std::move(body.error())));
     attempt.on_body(*body, Clock::now());
     attempt.end();

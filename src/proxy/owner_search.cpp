@@ -32,24 +32,31 @@ struct Search {
   std::string owner;
 };
 
-bool may_hold(const Member& member, std::string_view model) {
-  auto is_wanted = [&](const ServedModel& served) { return model.empty() || served.name == model; };
-  return !member.ejected && std::ranges::any_of(member.spec->models, is_wanted);
+// A key must not reach, through an id, an engine whose models it may not use.
+bool may_hold(const Member& member, const Call& call) {
+  return std::ranges::any_of(member.spec->models, [&](const ServedModel& served) {
+    return call.model.empty() ? !call.key || call.key->may_use(served.name)
+                              : served.name == call.model;
+  });
 }
 
 }  // namespace
 
 Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, Call& call,
                              std::string_view engine_key) {
-  if (std::string known = owners.owner_of(response_id); !known.empty()) co_return known;
-  if (!response_id.starts_with("resp") || response_id.size() > kMaxIdBytes) co_return "";
+  if (response_id.size() > kMaxIdBytes) co_return "";
+  const SharedSnapshot fleet = call.loop.routing()->fleet;
+  if (std::string known = owners.owner_of(response_id); !known.empty()) {
+    const Member* owner = fleet->find_engine(known);
+    co_return owner != nullptr&& may_hold(*owner, call) ? known : "";
+  }
+  if (!response_id.starts_with("resp")) co_return "";
 
   Search search{call.loop, "/v1/responses/" + percent_encode(response_id)};
   add_credentials(search.fields, call, engine_key);
-  const SharedSnapshot fleet = call.loop.routing()->fleet;
   size_t asked = 0;
   for (const Member& member : fleet->members) {
-    if (may_hold(member, call.model) && asked++ < kMaxEnginesAsked) {
+    if (!member.ejected && may_hold(member, call) && asked++ < kMaxEnginesAsked) {
       search.asking.spawn(search.ask(member.engine));
     }
   }

@@ -97,7 +97,9 @@ void Placer::set_policy(const PolicyEntry& policy, PolicySettings settings,
   publish(tables_.get()->fleet, false);
 }
 
-bool Placer::needs_tokens() const { return wants_tokens(policy_->make(context_, "")->needs()); }
+bool Placer::needs_tokens(const PolicyEntry& policy) const {
+  return wants_tokens(policy.make(context_, "")->needs());
+}
 
 void Placer::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
   const std::shared_ptr<const RoutingTable> earlier = tables_.get();

@@ -22,7 +22,7 @@ class Placer {
   // requests that the old one holds are still its to place.
   void follow(const SharedSnapshot& snapshot);
   void set_policy(const PolicyEntry& policy, PolicySettings settings, const QueueSettings& queue);
-  bool needs_tokens() const;
+  bool needs_tokens(const PolicyEntry& policy) const;
 
   const RoutingTables& tables() const { return tables_; }
 

@@ -84,8 +84,8 @@ Task<> Proxy::forward(Call& call) {
     if (!pin(call, id)) co_return co_await refuse(call, model_unavailable(call.model));
   } else if (call.request->route().api == Api::responses) {
     // If the owner is gone, any engine can say that the response is.
-    if (auto previous = call.request->string_field("previous_response_id")) {
-      pin(call, co_await forwarder_.owner_of(*previous, call));
+    if (JsonValue previous = call.request->field("previous_response_id"); previous.is_string()) {
+      pin(call, co_await forwarder_.owner_of(previous.escaped(), call));
     }
   }
   co_await forwarder_.forward(call);

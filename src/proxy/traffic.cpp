@@ -93,11 +93,6 @@ std::shared_ptr<ServerTraffic> Traffic::of_engine(const Engine& engine) {
   return entry.traffic;
 }
 
-std::shared_ptr<ServerTraffic> Traffic::of_provider(const std::string& name) {
-  std::lock_guard lock(mutex_);
-  return providers_.try_emplace(name, std::make_shared<ServerTraffic>(window_)).first->second;
-}
-
 std::shared_ptr<ModelTraffic> Traffic::of_model(std::string_view name) {
   std::lock_guard lock(mutex_);
   if (auto unknown = unknown_models_.find(name); unknown != unknown_models_.end()) {
@@ -124,11 +119,8 @@ std::vector<Traffic::ServerReading> Traffic::read_servers(const Snapshot& snapsh
       if (found == engines_.end()) continue;
       traffic = found->second.traffic;
     }
-    readings.push_back({member.engine->url, member.engine, traffic->read(now)});
+    readings.push_back({member.engine, traffic->read(now)});
   }
-  std::lock_guard lock(mutex_);
-  for (const auto& [name, traffic] : providers_)
-    readings.push_back({name, nullptr, traffic->read(now)});
   return readings;
 }
 

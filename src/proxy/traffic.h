@@ -38,7 +38,7 @@ struct AttemptRecord {
   std::optional<http::Fault> fault;
 };
 
-// The requests sent to one engine or provider.
+// The requests sent to one engine.
 class ServerTraffic {
  public:
   static constexpr size_t kFaultKinds = static_cast<size_t>(http::Fault::cancelled);
@@ -76,8 +76,7 @@ class ServerTraffic {
 class Traffic {
  public:
   struct ServerReading {
-    std::string name;                      // the value of the `server` label
-    std::shared_ptr<const Engine> engine;  // null for a provider
+    std::shared_ptr<const Engine> engine;
     ServerTraffic::Reading traffic;
   };
 
@@ -88,7 +87,6 @@ class Traffic {
 
   // These take a lock: keep what they give.
   std::shared_ptr<ServerTraffic> of_engine(const Engine& engine);
-  std::shared_ptr<ServerTraffic> of_provider(const std::string& name);
   std::shared_ptr<ModelTraffic> of_model(std::string_view name);
   // For a model that nobody serves. An autoscaler may be waiting for it, so it has a label of its
   // own, up to a bound on the number of such labels.
@@ -112,7 +110,6 @@ class Traffic {
   Histogram router_delay_s_;
   mutable std::mutex mutex_;
   std::map<uint64_t, EngineEntry> engines_;  // by serial
-  std::map<std::string, std::shared_ptr<ServerTraffic>> providers_;
   StringMap<std::shared_ptr<ModelTraffic>> models_;
   StringMap<std::shared_ptr<ModelTraffic>> unknown_models_;
 };

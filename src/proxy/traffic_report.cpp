@@ -28,7 +28,7 @@ void write_request_gauges(const std::vector<Server>& servers, Duration window, M
   auto gauge = [&](std::string_view name, std::string_view help, auto value_of) {
     out.gauge(name, help);
     for (const Server& server : servers) {
-      if (server.engine) out.sample({{"server", server.name}}, value_of(server));
+      out.sample({{"server", server.engine->url}}, value_of(server));
     }
   };
   gauge("vllm:current_qps", "Requests sent per second, over the stats window.",
@@ -74,7 +74,7 @@ void write_server_totals(const std::vector<Server>& servers, MetricsWriter& out)
   auto for_each_model = [&](auto write) {
     for (const Server& server : servers) {
       for (const auto& [model, counts] : server.traffic.models) {
-        write(Label{"server", server.name}, Label{"model", model}, *counts);
+        write(Label{"server", server.engine->url}, Label{"model", model}, *counts);
       }
     }
   };
@@ -137,19 +137,17 @@ void write_traffic_metrics(const Traffic& traffic, const Snapshot& snapshot, Met
 
 void log_traffic(const Traffic& traffic, const Snapshot& snapshot) {
   const std::vector<Server> servers = traffic.read_servers(snapshot, Clock::now());
-  log::info(
-      "Stats: {} engines, of which {} have had requests", snapshot.members.size(),
-      std::ranges::count_if(servers, [](const Server& one) { return one.engine != nullptr; }));
+  log::info("Stats: {} engines, of which {} have had requests", snapshot.members.size(),
+            servers.size());
   for (const Server& server : servers) {
-    if (!server.engine) continue;
     const EngineReport report = server.engine->report().value_or(EngineReport());
     log::info(
         "Stats for {}: QPS {:.2f}, TTFT {:.3f} s, latency {:.3f} s, prefilling {}, decoding {}, "
         "finished {}; the engine reports running {}, waiting {}, cache hit rate {:.2f}",
-        server.name, qps(server, traffic.window()), server.traffic.recent.first_byte_s.value(),
-        server.traffic.recent.latency_s.value(), server.engine->prefilling(),
-        decoding(*server.engine), server.traffic.finished, report.running, report.waiting,
-        report.prefix_cache_hit_rate);
+        server.engine->url, qps(server, traffic.window()),
+        server.traffic.recent.first_byte_s.value(), server.traffic.recent.latency_s.value(),
+        server.engine->prefilling(), decoding(*server.engine), server.traffic.finished,
+        report.running, report.waiting, report.prefix_cache_hit_rate);
   }
 }
 

@@ -27,6 +27,14 @@ bool means_true(std::string_view text) {
       [&](std::string_view word) { return equals_ignoring_case(text, word); });
 }
 
+// The name is copied, and copies are outside the memory budget.
+constexpr size_t kMaxModelBytes = 16 << 10;
+
+auto model_too_long() {
+  return fail(
+      openai_error(400, "invalid_request_error", "The model's name is longer than 16 KiB."));
+}
+
 }  // namespace
 
 Result<Request, ApiError> Request::read(const Route& route, SharedBytes body,
@@ -47,7 +55,9 @@ Result<void, ApiError> Request::State::read_json(std::string_view text, std::str
     auto view = JsonView::parse(text);
     if (!view) return invalid_request(describe(view.error()));
     json = std::move(*view);
-    name = (*json)["model"].string();
+    const JsonValue given = (*json)["model"];
+    if (given.escaped().size() > kMaxModelBytes) return model_too_long();
+    name = given.string();
     const JsonValue stream = (*json)["stream"];
     streaming = stream && means_true(stream.is_string() ? stream.escaped() : stream.raw());
   }
@@ -67,6 +77,7 @@ Result<void, ApiError> Request::State::read_form(std::string_view text,
   }
   const FormPart* name = find_part(form, "model");
   if (name == nullptr) return invalid_request("missing 'model' in form data.");
+  if (name->content.size() > kMaxModelBytes) return model_too_long();
   model = name->content;
   const FormPart* stream = find_part(form, "stream");
   streaming = stream != nullptr && means_true(stream->content);

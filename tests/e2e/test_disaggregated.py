@@ -2,9 +2,11 @@
 
 import json
 import re
+import uuid
 
 import pytest
 from support.client import CHAT, chat_body
+from support.sleeper import Sleeper
 from support.wait import wait_until_equal
 
 PLAIN = "disaggregated_prefill"
@@ -189,3 +191,34 @@ def test_prefill_of_a_response_is_limited_too(start, policy, prefill, decode):
     assert start(policy, [prefill], [decode]).post("/v1/responses", body).status == 200
     assert prefill.requests[0].json()["max_output_tokens"] == 1
     assert decode.requests[0].json()["max_output_tokens"] == 200
+
+
+@both_policies
+def test_a_long_refusal_keeps_its_status(start, start_backend, policy, decode):
+    wordy = start_backend(lambda request: request.reply({"error": "Too long: " + "x" * 10**6}, 400))
+    reply = start(policy, [wordy], [decode]).chat()
+    assert reply.status == 400
+    assert "Too long" in reply.text
+
+
+def test_a_decode_engine_that_falls_asleep_during_prefill_is_replaced(start, start_backend):
+    prefill, *decodes = (start_backend() for _ in range(3))
+    router = start(PLAIN, [prefill], decodes)
+    prefill.gate.shut()
+    waiting = router.send(CHAT, chat_body())
+    prefill.wait_for_requests(1)
+    chosen = min(decodes, key=lambda each: each.url)  # the first turn among equals
+    Sleeper(chosen)
+    assert router.post(f"/sleep?id={uuid.uuid5(uuid.NAMESPACE_DNS, chosen.url)}").status == 200
+    prefill.gate.open()
+    assert waiting.read_reply().status == 200
+    assert not chosen.requests
+
+
+def test_the_last_engine_of_a_role_is_not_ejected(start, prefill, decode):
+    router = start(PLAIN, [prefill], [decode])
+    prefill.refuse()
+    assert {router.chat().status for _ in range(6)} == {500}
+    prefill.listen()
+    assert router.chat().status == 200
+    assert router.metrics().value("warmroute_ejections_total") == 0

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -218,3 +219,12 @@ def test_a_hangup_without_a_config_file_does_no_harm(router):
     router.signal(signal.SIGHUP)
     router.wait_for_log("no config file to reload")
     assert router.chat().status == 200
+
+
+def test_a_change_whose_feed_cannot_start_is_rejected_whole(start_live, backend, start_backend):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        live = start_live("--lmcache-controller-port", taken.getsockname()[1], backends=[backend])
+        live.write(backends=[start_backend()], routing_logic="kvaware")
+        wait_until_equal(lambda: live.reloads("failure"), 1)
+    assert live.dynamic_config()["routing_logic"] == "roundrobin"
+    assert live.reached() == {backend.url}

@@ -25,6 +25,7 @@ def test_each_refusal_names_its_limit(start_router, backend):
         (announce(router, MIB + 1), 413, "--max-body-size"),
         (router.post(CHAT, bomb, {"Content-Encoding": "gzip"}), 413, "1048576"),
         (router.chat(headers={"X-Padding": "x" * 3000}), 431, "--max-header-size"),
+        (router.chat(model="m" * 20_000), 400, "16 KiB"),
         (router.chat(extra=[[[[[1]]]]]), 400, "--max-json-depth"),
     ):
         assert reply.status == status
@@ -59,12 +60,16 @@ def test_a_client_that_stops_reading_frees_its_engine(start_router, start_backen
 
 
 def test_uploads_past_the_memory_budget_are_shed_and_small_requests_go_on(start_router, backend):
-    flags = ("--max-body-size", "4MiB", "--max-buffered-size", "12MiB")
+    flags = ("--max-body-size", "4MiB", "--max-buffered-size", "16MiB")
     router = start_router(*flags, backends=[backend])
-    replies = [announce(router, 4 * MIB) for _ in range(3)]
-    assert [reply.status for reply in replies] == [100, 100, 503]
-    assert "--max-buffered-size" in replies[2].text
-    assert replies[2].headers["Retry-After"] == "1"
+    stalled = [announce(router, 4 * MIB) for _ in range(10)]
+    assert {reply.status for reply in stalled} == {100}
+    for reply in stalled[:2]:
+        reply.connection.send_raw(b" " * 3 * MIB)
+    wait_for(lambda: router.metrics().value("warmroute_buffered_bytes") >= 8 * MIB, "the uploads")
+    refused = announce(router, 4 * MIB)
+    assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+    assert "--max-buffered-size" in refused.text
     assert router.chat().status == 200
     router.hang_up()
     wait_until_equal(lambda: router.metrics().value("warmroute_buffered_bytes"), 0)

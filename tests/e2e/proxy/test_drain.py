@@ -56,3 +56,14 @@ def test_the_deadline_cuts_what_is_still_open(start_router, backend):
         _ = stream.body
     with contextlib.suppress(ConnectionError):
         assert unanswered.read_reply().status == 503
+
+
+def test_a_connection_that_was_promised_keep_alive_keeps_it_during_the_delay(start_router, backend):
+    router = start_router("--drain-delay", "600", backends=[backend])
+    backend.gate.shut()
+    stream = router.open_stream()
+    router.signal(signal.SIGTERM)
+    wait_until_equal(lambda: router.get("/health").status, 503)
+    backend.gate.open()
+    assert stream.body.endswith(b"[DONE]\n\n")
+    assert stream.connection.request("POST", CHAT, chat_body()).status == 200

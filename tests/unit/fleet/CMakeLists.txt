@@ -1,0 +1,1 @@
+warmroute_tests(fleet warmroute_fleet)

@@ -1,0 +1,1 @@
+warmroute_tests(proxy warmroute_proxy)

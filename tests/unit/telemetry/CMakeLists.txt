@@ -1,0 +1,1 @@
+warmroute_tests(telemetry warmroute_telemetry)
