@@ -1,3 +1,6 @@
+# A target takes files from several folders, whose private names may be the same.
+set(CMAKE_UNITY_BUILD OFF)
+
 # Makes the libFuzzer program fuzz_<name> from <name>.cpp. The files that match PARSERS, under
 # src/, are compiled again with coverage and sanitizers. LIBRARIES supply the rest as it is.
 set(instrumentation -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

@@ -27,16 +27,17 @@ class LineCounter {
   size_t line_ = 1;
 };
 
-DocumentNode convert(JsonValue value, int depth, LineCounter& lines) {
+DocumentNode from_json_value(JsonValue value, int depth, LineCounter& lines) {
   DocumentNode node{.line = lines.line_at(value.raw().data())};
   if (value.is_object() || value.is_array()) {
     node.kind = value.is_object() ? Kind::map : Kind::list;
     if (depth == kMaxDocumentDepth) return node;
     for (JsonValue item : value.elements())
-      node.children.push_back(convert(item, depth + 1, lines));
+      node.children.push_back(from_json_value(item, depth + 1, lines));
     for (const JsonMember& member : value.members()) {
       size_t line = lines.line_at(member.key.raw().data());
-      DocumentNode& child = node.children.emplace_back(convert(member.value, depth + 1, lines));
+      DocumentNode& child =
+          node.children.emplace_back(from_json_value(member.value, depth + 1, lines));
       child.key = *member.key.string();
       child.line = line;
     }
@@ -90,7 +91,7 @@ Result<DocumentNode, DocumentError> parse_json(const std::string& saved) {
   } catch (const nlohmann::json::exception& error) {
     return fail(DocumentError{1, cause_of(error.what())});
   }
-  return convert(JsonValue(trim(text)), 0, lines);
+  return from_json_value(JsonValue(trim(text)), 0, lines);
 }
 
 }  // namespace warmroute

@@ -57,7 +57,7 @@ void apply_merge_keys(std::vector<DocumentNode>& members) {
   }
 }
 
-DocumentNode convert(const YAML::Node& source, int depth, size_t& nodes) {
+DocumentNode from_yaml(const YAML::Node& source, int depth, size_t& nodes) {
   if (depth > kMaxDocumentDepth || ++nodes > kMaxNodes) {
     throw YAML::Exception(source.Mark(), "it is nested too deeply or is too large");
   }
@@ -67,11 +67,11 @@ DocumentNode convert(const YAML::Node& source, int depth, size_t& nodes) {
     node.text = source.Scalar();
   } else if (source.IsSequence()) {
     node.kind = Kind::list;
-    for (const auto& item : source) node.children.push_back(convert(item, depth + 1, nodes));
+    for (const auto& item : source) node.children.push_back(from_yaml(item, depth + 1, nodes));
   } else if (source.IsMap()) {
     node.kind = Kind::map;
     for (const auto& member : source) {
-      DocumentNode& child = node.children.emplace_back(convert(member.second, depth + 1, nodes));
+      DocumentNode& child = node.children.emplace_back(from_yaml(member.second, depth + 1, nodes));
       child.key = member.first.Scalar();
       child.line = line_of(member.first.Mark());
     }
@@ -90,7 +90,7 @@ Result<DocumentNode, DocumentError> parse_yaml(const std::string& text) {
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (document.IsNull()) continue;
       if (nodes > 0) throw YAML::Exception(document.Mark(), "a second document starts here");
-      root = convert(document, 0, nodes);
+      root = from_yaml(document, 0, nodes);
     }
     return root;
   } catch (const YAML::Exception& error) {

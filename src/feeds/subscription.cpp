@@ -12,7 +12,7 @@ using zeromq::Message;
 using zeromq::Socket;
 using zeromq::SocketKind;
 
-constexpr int kMessagesPerTurn = 64;
+constexpr int kBatchesPerTurn = 64;
 constexpr Duration kReplaySilence = 2s;
 constexpr Duration kRetryDelay = 2s;
 constexpr uint64_t kEndOfReplay = ~uint64_t{0};
@@ -115,7 +115,7 @@ void Subscription::watch_link(TimePoint now) {
 
 bool Subscription::pump(TimePoint now) {
   watch_link(now);
-  for (int count = 0; count < kMessagesPerTurn; ++count) {
+  for (int count = 0; count < kBatchesPerTurn; ++count) {
     if (!read_replay(now) && !read_live(now)) return false;
   }
   return true;

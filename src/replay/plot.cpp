@@ -56,7 +56,7 @@ class Scale {
   std::vector<double> ticks_;
 };
 
-std::string grid(const Scale& x, const Scale& y) {
+std::string grid_lines(const Scale& x, const Scale& y) {
   std::string svg;
   for (double tick : x.ticks()) {
     svg += fmt::format(R"(<path class="grid" d="M{0:.1f} {1}V{2}"/>)"
@@ -88,7 +88,7 @@ std::string line_plot(const Axis& x_axis, const Axis& y_axis,
       R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="{2} against {3}">{4})"
       R"(<text x="{5}" y="{1}" dy="-8" text-anchor="middle">{3}</text>)"
       R"x(<text transform="translate(14 {6}) rotate(-90)" text-anchor="middle">{2}</text>)x",
-      kWidth, kHeight, y_axis.label, x_axis.label, grid(x, y), (kLeft + kRight) / 2,
+      kWidth, kHeight, y_axis.label, x_axis.label, grid_lines(x, y), (kLeft + kRight) / 2,
       (kTop + kBottom) / 2);
   for (size_t i = 0; i < lines.size(); ++i) {
     svg += fmt::format(R"(<polyline fill="none" stroke-width="2" stroke="{}" points=")",

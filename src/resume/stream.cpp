@@ -15,7 +15,7 @@ using State = Stitcher::State;
 
 // Each costs a call to /detokenize.
 constexpr int kMaxTokensTakenBack = 16;
-constexpr size_t kMaxQuotedBytes = 300;
+constexpr size_t kMaxQuotedReplyBytes = 300;
 constexpr Duration kPauseWithoutEngines = std::chrono::seconds(1);
 
 std::string describe_refusal(const LegWriter& reply) {
@@ -23,7 +23,8 @@ std::string describe_refusal(const LegWriter& reply) {
   const JsonValue error = json ? (*json)["error"] : JsonValue();
   const std::string message = (error.is_object() ? error["message"] : error).string().value_or("");
   if (message.empty()) return fmt::format("status {}", reply.head().status);
-  return fmt::format("status {} ({})", reply.head().status, message.substr(0, kMaxQuotedBytes));
+  return fmt::format("status {} ({})", reply.head().status,
+                     message.substr(0, kMaxQuotedReplyBytes));
 }
 
 // One client's stream, over all of its legs.

@@ -9,7 +9,7 @@
 namespace warmroute::sim {
 namespace {
 
-constexpr Duration kPollPeriod = std::chrono::milliseconds(25);
+constexpr Duration kReplayPollPeriod = std::chrono::milliseconds(25);
 constexpr int kTriesForFreePorts = 50;
 
 std::string sequence_frame(uint64_t sequence) {
@@ -106,7 +106,7 @@ EventPublisher::EventPublisher(const EngineSettings& settings, uint32_t rank, Zm
     : settings_(settings.events), rank_(rank), live_(std::move(live)), replay_(std::move(replay)) {}
 
 Task<> EventPublisher::run(Cancellation& stop) {
-  while (replay_ && co_await sleep_for(kPollPeriod, &stop)) {
+  while (replay_ && co_await sleep_for(kReplayPollPeriod, &stop)) {
     while (auto request = replay_->receive()) {
       if (request->size() == 3) replay_to(request->front(), sequence_in(request->back()));
     }
