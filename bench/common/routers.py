@@ -21,7 +21,9 @@ Command = list[str | Path]
 @dataclass(frozen=True)
 class Setup:
     engines: Sequence[str]
-    policy: str = "roundrobin"  # by warmroute's name; for any other the Rust routers use cache_aware
+    policy: str = (
+        "roundrobin"  # by warmroute's name; for any other the Rust routers use cache_aware
+    )
     model: str = "m"
     logging: bool = False
     streaming: bool = False

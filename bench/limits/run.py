@@ -24,7 +24,11 @@ PIECE = b"word " * (MIB // 5)
 
 def upload(router: Router, chunked: bool) -> str:
     """Sends a huge chat without waiting for leave to. Gives the status, or how it failed."""
-    pieces = [b'{"model":"m","messages":[{"role":"user","content":"', *[PIECE] * UPLOAD_MIB, b'"}]}']
+    pieces = [
+        b'{"model":"m","messages":[{"role":"user","content":"',
+        *[PIECE] * UPLOAD_MIB,
+        b'"}]}',
+    ]
     length = sum(map(len, pieces))
     framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {length}"
     address = ("127.0.0.1", urlsplit(router.url).port or 80)

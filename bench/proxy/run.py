@@ -43,7 +43,9 @@ class Bench:
         results = {}
         for name in routers:
             cpu, p50, p99, failed, resident = zip(*(astuple(r[name]) for r in rounds), strict=True)
-            results[name] = Result(median(cpu), median(p50), median(p99), sum(failed), max(resident))
+            results[name] = Result(
+                median(cpu), median(p50), median(p99), sum(failed), max(resident)
+            )
         return results
 
     def compare(self, title: str, setup: Setup, load: Load) -> dict[str, Result]:

@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 using enum Finding::Grade;
 
-constexpr Duration kGreetingTimeout = 5s;
+constexpr Duration kCheckTimeout = 5s;
 
 std::vector<std::string> names_of(const std::vector<ServedModel>& models) {
   std::vector<std::string> names;
@@ -45,7 +45,7 @@ Task<http::Outcome<>> hear_zeromq_greeting(http::Address address, TimePoint dead
 
 Task<Finding> inspect_feed(std::string what, std::string host, uint16_t port,
                            http::Resolver& resolver) {
-  TimePoint deadline = Clock::now() + kGreetingTimeout;
+  TimePoint deadline = Clock::now() + kCheckTimeout;
   auto addresses = co_await resolver.resolve(host, deadline, nullptr);
   http::Outcome<> heard = addresses.map([](const auto&) {});
   for (const http::Address& address : addresses.value_or(std::vector<http::Address>())) {
@@ -70,7 +70,7 @@ Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings,
 }
 
 Task<Finding> inspect_metrics(std::string url, const EngineAccess& access, Cancellation& stop) {
-  auto page = co_await access.body_of(access.request(url, "/metrics", kGreetingTimeout, stop));
+  auto page = co_await access.body_of(access.request(url, "/metrics", kCheckTimeout, stop));
   if (!page) co_return Finding{warning, "metrics", url + ": " + page.error()};
   EngineReport report = parse_engine_metrics(*page);
   if (report.kv_capacity_tokens == 0) {
@@ -95,7 +95,7 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
                                       const EngineAccess& access, http::Resolver& resolver) {
   Cancellation never;
   const std::string& url = engine.configured.url;
-  auto models = co_await fetch_models(access, url, kGreetingTimeout, never);
+  auto models = co_await fetch_models(access, url, kCheckTimeout, never);
   if (models && models->empty()) models = fail("it lists none");
   if (!models) {
     std::string hint = url.ends_with("/v1") ? ". Give the URL without /v1" : "";
@@ -114,7 +114,7 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
   });
   findings.push_back(co_await inspect_metrics(url, access, never));
   co_await inspect_feeds(spec, settings.kv.events, resolver, findings);
-  auto sleep_state = co_await fetch_is_sleeping(access, url, kGreetingTimeout, never);
+  auto sleep_state = co_await fetch_is_sleeping(access, url, kCheckTimeout, never);
   bool asleep = sleep_state && sleep_state->value_or(false);
   if (asleep) findings.push_back({warning, "engine", url + " is asleep"});
   const HealthCheckSettings& checks = settings.discovery.health_checks;

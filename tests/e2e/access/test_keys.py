@@ -2,7 +2,6 @@ import hashlib
 import json
 
 import pytest
-
 from support.client import multipart
 from support.process import run_warmroute
 from support.wait import wait_until_equal
@@ -111,7 +110,9 @@ def test_the_request_rate_is_per_key_and_survives_a_reload(start_keyed, backend,
 def test_generated_tokens_count_against_the_token_rate(start_keyed, start_engine, stream):
     router = start_keyed(start_engine("--speedup", "100"))
     thrifty = bearer("sk-thrifty")
-    assert router.chat(headers=thrifty, max_tokens=200, stream=stream, ignore_eos=True).status == 200
+    assert (
+        router.chat(headers=thrifty, max_tokens=200, stream=stream, ignore_eos=True).status == 200
+    )
     wait_until_equal(
         lambda: router.metrics().total("warmroute_key_tokens_total", name="thrifty") >= 200, True
     )
@@ -157,7 +158,9 @@ def test_a_mistake_stops_start_up_and_names_its_line(keys_file, backend, entry, 
 
 
 def test_cors_is_off_until_origins_are_listed(start_keyed, start_router, start_backend):
-    backend = start_backend(lambda request: request.reply({}, 200, {"Access-Control-Allow-Origin": "*"}))
+    backend = start_backend(
+        lambda request: request.reply({}, 200, {"Access-Control-Allow-Origin": "*"})
+    )
     page = {"Origin": "https://app.example"}
     preflight = page | {
         "Access-Control-Request-Method": "POST",
@@ -169,8 +172,15 @@ def test_cors_is_off_until_origins_are_listed(start_keyed, start_router, start_b
 
     router = start_keyed(backend, flags=("--cors-origins", "https://app.example"))
     allowed = router.request("OPTIONS", "/v1/chat/completions", headers=preflight)
-    assert (allowed.status, allowed.headers["Access-Control-Allow-Headers"]) == (204, "authorization")
-    for reply in (allowed, router.chat(headers=page), router.chat(headers=page | bearer("sk-team"))):
+    assert (allowed.status, allowed.headers["Access-Control-Allow-Headers"]) == (
+        204,
+        "authorization",
+    )
+    for reply in (
+        allowed,
+        router.chat(headers=page),
+        router.chat(headers=page | bearer("sk-team")),
+    ):
         assert reply.headers["Access-Control-Allow-Origin"] == "https://app.example"
     stranger = router.chat(headers={"Origin": "https://other.example"} | bearer("sk-team"))
     assert "Access-Control-Allow-Origin" not in stranger.headers

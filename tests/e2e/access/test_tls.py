@@ -5,7 +5,6 @@ import ssl
 from http.client import HTTPSConnection
 
 import pytest
-
 from support.client import CHAT, chat_body
 from support.process import run_warmroute
 from support.wait import PATIENCE_S, wait_until_equal
@@ -45,7 +44,9 @@ def served_name(router, authority):
 def test_large_bodies_and_streams_share_a_connection(secure, authority):
     connection = connect(secure, authority)
     for size in (10, 300_000):
-        connection.request("POST", CHAT, json.dumps(chat_body("x" * size, stream=True, max_tokens=50)))
+        connection.request(
+            "POST", CHAT, json.dumps(chat_body("x" * size, stream=True, max_tokens=50))
+        )
         assert connection.getresponse().read().endswith(b"data: [DONE]\n\n")
     connection.close()
 
