@@ -11,7 +11,8 @@ namespace {
 
 using Slots = std::vector<size_t>;
 
-Slots place_many(Placement& placement, size_t count, const std::string& members = R"("n":1)") {
+Slots place_many(PolicyUnderTest& placement, size_t count,
+                 const std::string& members = R"("n":1)") {
   Slots slots;
   while (slots.size() < count) slots.push_back(placement.place(members));
   return slots;
@@ -19,7 +20,7 @@ Slots place_many(Placement& placement, size_t count, const std::string& members 
 
 TEST(RoundRobin, ARetryAmongFewerEnginesDoesNotSkipATurn) {
   const auto all = candidate_list(3);
-  Placement placement("roundrobin", all);
+  PolicyUnderTest placement("roundrobin", all);
   EXPECT_EQ(place_many(placement, 4), (Slots{0, 1, 2, 0}));
   placement.engines = {all[1], all[2]};
   EXPECT_EQ(placement.place(), 1);
@@ -34,7 +35,7 @@ TEST(Session, MatchesThePythonRoutersRing) {
     size_t without_second;
   };
   const auto all = candidate_list(3);
-  Placement placement("session", all, {.session_key = "user"});
+  PolicyUnderTest placement("session", all, {.session_key = "user"});
   for (const Vector& vector : {Vector{"alice", 1, 2},
                                {"bob", 0, 0},
                                {"user-1", 1, 2},
@@ -80,13 +81,13 @@ TEST(Session, ARingThatFollowedChangesAgreesWithANewOne) {
 }
 
 TEST(Session, WithoutAnIdTakesTheLeastLoadedAndRotatesTies) {
-  Placement placement("session", candidate_list(3), {.session_key = "user"});
+  PolicyUnderTest placement("session", candidate_list(3), {.session_key = "user"});
   placement.add_load(0, 8);
   EXPECT_EQ(place_many(placement, 4), (Slots{1, 2, 1, 2}));
 }
 
 TEST(Priority, UrgentRequestsTakeTheLeastLoadedAndLeaveTheTurnAlone) {
-  Placement placement("priority", candidate_list(3));
+  PolicyUnderTest placement("priority", candidate_list(3));
   placement.add_load(0);
   EXPECT_EQ(placement.place(), 0);
   EXPECT_EQ(place_many(placement, 2, R"("priority":-1)"), (Slots{1, 1}));
@@ -108,9 +109,10 @@ TEST(Priority, ComesFromTheHeaderThenTheBodyThenTheDefault) {
 
 TEST(Priority, TheThresholdFollowsTheDefaultUnlessItIsSet) {
   const Request request = request_with(R"("priority":4)");
-  Placement following("priority", candidate_list(2), {.priority_default = 5});
+  PolicyUnderTest following("priority", candidate_list(2), {.priority_default = 5});
   EXPECT_EQ(following.decide(request).reason, "urgent");
-  Placement set("priority", candidate_list(2), {.priority_default = 5, .priority_threshold = 4});
+  PolicyUnderTest set("priority", candidate_list(2),
+                      {.priority_default = 5, .priority_threshold = 4});
   EXPECT_EQ(set.decide(request).reason, "round_robin");
 }
 
@@ -120,7 +122,7 @@ class Disaggregated : public testing::Test {
   const std::vector<Candidate> all_{candidate(0, "d"), candidate(1, "p"), candidate(2, "d"),
                                     candidate(3, "p2"), candidate(4, "pd")};
   const Request chat_ = request_with(R"("prompt":"one")");
-  Placement placement_{"disaggregated_prefill", all_, settings_};
+  PolicyUnderTest placement_{"disaggregated_prefill", all_, settings_};
 };
 
 TEST_F(Disaggregated, ChoosesPrefillByCacheAndDecodeByLoad) {
@@ -137,7 +139,7 @@ TEST_F(Disaggregated, ChoosesPrefillByCacheAndDecodeByLoad) {
 }
 
 TEST_F(Disaggregated, ReplacesOneLegWithoutNeedingTheOtherRole) {
-  Placement placement("disaggregated_prefill_orchestrated", {all_[3]}, settings_);
+  PolicyUnderTest placement("disaggregated_prefill_orchestrated", {all_[3]}, settings_);
   const Decision prefill = placement.decide(chat_, {}, Stage::prefill);
   EXPECT_EQ(prefill.engine, 3);
   EXPECT_EQ(prefill.prefill_engine, std::nullopt);

@@ -23,8 +23,9 @@ inline std::vector<Candidate> candidate_list(size_t count) {
 }
 
 // A policy, called as the scheduler calls it.
-struct Placement {
-  Placement(std::string_view name, std::vector<Candidate> list, const PolicySettings& settings = {})
+struct PolicyUnderTest {
+  PolicyUnderTest(std::string_view name, std::vector<Candidate> list,
+                  const PolicySettings& settings = {})
       : context{settings, std::make_shared<PrefixIndex>(settings.prefix_index_bytes)},
         policy(find_policy(name)->make(context, "m")),
         engines(std::move(list)) {}

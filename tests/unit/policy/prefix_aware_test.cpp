@@ -18,13 +18,13 @@ std::string long_text(size_t number, size_t size = 1000) {
 }
 
 TEST(PrefixAware, NewPromptsSpreadAndKnownOnesReturn) {
-  Placement placement("prefixaware", candidate_list(4));
+  PolicyUnderTest placement("prefixaware", candidate_list(4));
   for (size_t i = 0; i < 8; ++i) EXPECT_EQ(placement.place(chat({long_text(i) + "a"})), i % 4);
   for (size_t i = 8; i-- > 0;) EXPECT_EQ(placement.place(chat({long_text(i) + "b"})), i % 4);
 }
 
 TEST(PrefixAware, ShortChatsSpreadAndThenKeepTheirEngines) {
-  Placement placement("prefixaware", candidate_list(4));
+  PolicyUnderTest placement("prefixaware", candidate_list(4));
   for (size_t i = 0; i < 8; ++i) {
     EXPECT_EQ(placement.place(chat({"Be brief.", std::to_string(i)})), i % 4);
   }
@@ -34,7 +34,7 @@ TEST(PrefixAware, ShortChatsSpreadAndThenKeepTheirEngines) {
 }
 
 TEST(PrefixAware, AMatchBelowTheMinimumCountsForNothing) {
-  Placement placement("prefixaware", candidate_list(2), {.prefix_min_match_length = 512});
+  PolicyUnderTest placement("prefixaware", candidate_list(2), {.prefix_min_match_length = 512});
   EXPECT_EQ(placement.place(chat({long_text(0)})), 0);
   placement.add_load(0);
   EXPECT_EQ(placement.place(chat({long_text(0, 511) + "x"})), 0);
@@ -44,7 +44,7 @@ TEST(PrefixAware, AMatchBelowTheMinimumCountsForNothing) {
 TEST(PrefixAware, ASharedSystemPromptSpreadsAndEachChatStays) {
   const std::string system = long_text(0, 8192);
   for (size_t engines : {2, 4, 64}) {
-    Placement placement("prefixaware", candidate_list(engines));
+    PolicyUnderTest placement("prefixaware", candidate_list(engines));
     std::vector<size_t> homes;
     for (size_t i = 0; i < 200; ++i) {
       homes.push_back(placement.place(chat({system, std::to_string(i)})));
@@ -62,7 +62,7 @@ TEST(PrefixAware, ASharedSystemPromptSpreadsAndEachChatStays) {
 }
 
 TEST(PrefixAware, AConversationLeavesOnlyAnEngineThatIsFarBusier) {
-  Placement placement("prefixaware", candidate_list(2));
+  PolicyUnderTest placement("prefixaware", candidate_list(2));
   const std::string opening = long_text(0);
   EXPECT_EQ(placement.place(chat({opening, "a"})), 0);
   placement.add_load(0, 16);
@@ -76,7 +76,7 @@ TEST(PrefixAware, AConversationLeavesOnlyAnEngineThatIsFarBusier) {
 }
 
 TEST(PrefixAware, AnEngineInAReusedSlotStartsCold) {
-  Placement placement("prefixaware", candidate_list(2));
+  PolicyUnderTest placement("prefixaware", candidate_list(2));
   const Request request = request_with(chat({long_text(0)}));
   EXPECT_EQ(placement.decide(request).engine, 0);
   const Candidate first = placement.engines[0];
@@ -87,7 +87,7 @@ TEST(PrefixAware, AnEngineInAReusedSlotStartsCold) {
 }
 
 TEST(PrefixAware, AFullIndexForgetsTheOldestFirst) {
-  Placement placement("prefixaware", candidate_list(4), {.prefix_index_bytes = 32768});
+  PolicyUnderTest placement("prefixaware", candidate_list(4), {.prefix_index_bytes = 32768});
   const auto is_known = [&](size_t i) {
     return placement.decide(request_with(chat({long_text(i)}))).reason == "prefix";
   };
