@@ -135,7 +135,11 @@ Task<Outcome<Reply>> Upstream::send(const Outgoing& request) {
     }
     bool answered = false;
     auto head = co_await round_trip(*link.connection, request_head, request, answered);
-    if (head) co_return Reply(std::move(self), std::move(link), std::move(*head));
+    if (head) {
+      Reply reply(std::move(self), std::move(link), std::move(*head));
+      if (request.method == "HEAD") reply.body_ = BodyDecoder();
+      co_return reply;
+    }
     if (!reused || answered || head.error().fault != Fault::disconnected) {
       co_return fail(head.error());
     }

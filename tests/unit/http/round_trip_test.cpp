@@ -59,6 +59,12 @@ TEST(RoundTrip, AReplyThatComesBeforeTheBodyIsSentIsRead) {
   with_server(echo, body, {.max_body_bytes = 10});
 }
 
+TEST(RoundTrip, TheReplyToHeadHasNoBody) {
+  with_server(echo, [](Client& client, std::string url) -> Task<> {
+    EXPECT_EQ((co_await client.fetch({.method = "HEAD", .url = url})).value().body, "");
+  });
+}
+
 TEST(RoundTrip, AnUnfinishedReplyIsAnError) {
   auto half = [](Exchange& exchange) -> Task<> {
     exchange.start_reply(200, {}, std::nullopt);
