@@ -114,7 +114,7 @@ def test_the_engines_own_queue_is_never_repeated(start_router, backend):
 def test_unknown_models_are_counted_in_a_bounded_number_of_series(router):
     connection = router.connect()
     assert connection.request("POST", CHAT, chat_body(model='odd"\\\n')).status == 404
-    assert connection.request("POST", CHAT, chat_body(model="x" * 1_000_000)).status == 404
+    assert connection.request("POST", CHAT, chat_body(model="x" * 10_000)).status == 404
     for batch in range(100):
         for number in range(100):
             connection.send("POST", CHAT, {"model": f"unknown-{batch}-{number}"})

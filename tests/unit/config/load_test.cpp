@@ -172,7 +172,10 @@ TEST_F(WithFile, AFlagWinsExceptForTheKeysThatThePythonRouterReloads) {
   EXPECT_EQ(loaded.settings.host, "::");
   EXPECT_EQ(loaded.settings.logging.level, log::Level::debug);
   EXPECT_EQ(loaded.settings.routing_logic, "priority");
-  EXPECT_EQ(loaded.warnings, Strings{path + ", line 4: routing_logic overrides --routing-logic"});
+  EXPECT_EQ(
+      loaded.warnings,
+      (Strings{path + ", line 4: routing_logic overrides --routing-logic",
+               "Engines honour priorities only if they run with --scheduling-policy priority"}));
 }
 
 TEST_F(WithFile, MistakesNameTheLine) {
