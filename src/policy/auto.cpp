@@ -19,6 +19,7 @@ constexpr double kMissedHandicap = 5;
 constexpr double kClaimAfter = 15;
 // Only this many of the cheapest engines have their running answers looked at.
 constexpr size_t kShortlist = 8;
+constexpr uint64_t kNeglectedAfterRounds = 8;
 constexpr double kLongestHoldSeconds = 1;
 constexpr double kLongestHandicapSeconds = 3600;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
@@ -59,7 +60,8 @@ class Auto : public CachePolicy {
                           TimePoint now) override {
     weigh(facts, waited);
     const auto [best, terms] = best_offer(facts, candidates, experience_.timing.is_trusted(), now);
-    if (terms.hold <= 0) return send_to(best, facts, candidates);
+    if (terms.hold <= 0)
+      return send_to(neglected_or(best, facts, candidates, now), facts, candidates);
 
     const bool is_old = job_.waited_s > kClaimAfter * experience_.goal().first_token;
     EngineEstimate& estimate = *estimate_of(*candidates[best].engine, now);
@@ -95,6 +97,7 @@ class Auto : public CachePolicy {
                                  TimePoint now) override {
     const std::shared_ptr<EngineEstimate>& estimate = estimate_of(engine, now);
     estimate->read_report(engine, now);
+    estimate->last_turn = ++turn_;
     const Prefill prefill = Prefill::of(job_.prompt_tokens, cached_tokens(facts, engine));
     count_turnover(*estimate, prefill.tokens);
     return std::make_unique<JobFlight>(facts, job_, prefill, estimate, experience_, now);
@@ -176,6 +179,24 @@ class Auto : public CachePolicy {
     return *best;
   }
 
+  // An engine that is thought slow would never show otherwise. So each is looked at in turn, and
+  // one that has long been idle gets a request that loses no cache by it.
+  size_t neglected_or(size_t best, const RequestFacts& facts, const Candidates& candidates,
+                      TimePoint now) {
+    const size_t index = turn_ % candidates.size();
+    const Engine& engine = *candidates[index].engine;
+    const EngineEstimate& estimate = *estimate_of(engine, now);
+    const bool is_neglected =
+        engine.in_flight() == 0 && estimate.failures_in_a_row == 0 &&
+        turn_ - estimate.last_turn >= kNeglectedAfterRounds * candidates.size();
+    const bool fits =
+        estimate.capacity_tokens == 0 || 2 * job_.prompt_tokens < estimate.capacity_tokens;
+    // A popular start is worth copying, and most of it is pooled.
+    const bool loses_cache = cached_tokens(facts, *candidates[best].engine) >
+                             std::max(cached_tokens(facts, engine), 2 * job_.pooled_tokens);
+    return is_neglected && fits && !loses_cache ? index : best;
+  }
+
   Decision send_to(size_t index, const RequestFacts& facts, const Candidates& candidates) {
     const Engine& engine = *candidates[index].engine;
     const bool is_warm = 2 * cached_tokens(facts, engine) >= job_.prompt_tokens;
@@ -191,6 +212,7 @@ class Auto : public CachePolicy {
   size_t rotation_ = 0;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
+  uint64_t turn_ = 0;
   double turnover_ = 0;  // of all engines
 };
 

@@ -21,6 +21,11 @@ constexpr double kMostTurnover = 3;
 constexpr double kOwnDecodeWeight = 0.1;
 constexpr double kOthersDecodeWeight = 0.1;
 
+// On lightly loaded engines a request costs next to nothing, so errors in their learnt speeds would
+// decide. Each of the first few requests outweighs such an error.
+constexpr double kSpreadPerRequest = 0.06;
+constexpr double kSpreadRequests = 5;
+
 constexpr double kUsableMemory = 0.98;
 // Answers end at different times, so only part of their growth needs room at once.
 constexpr double kGrowthReserved = 0.5;
@@ -102,9 +107,10 @@ Quote quote(const Job& job, double cached_tokens, const EngineEstimate& engine, 
   const double fleet_weight =
       (kPrefillWeight + kEvictionWeight * std::min(engine.turnover, kMostTurnover)) /
       engine.slowness[0];
-  result.cost = std::max(result.starts_in, late_s) + kStepsToFirstToken * result.step_after +
+  result.cost = std::max(result.starts_in, late_s) +
                 charged_s * (1 + kStallWeight * requests + fleet_weight) +
-                kOwnDecodeWeight * job.answer.tokens * result.step_after +
+                (kStepsToFirstToken + kOwnDecodeWeight * job.answer.tokens) * result.step_after *
+                    (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) +
                 kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
                 failure_cost_s(engine, now) + (is_too_large ? kLastResortSeconds : 0);
   return result;

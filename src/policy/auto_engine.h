@@ -94,6 +94,7 @@ struct EngineEstimate {
 
   double capacity_tokens = 0;  // 0 if unknown
   double turnover = 0;         // the prefill of late, in fills of its memory
+  uint64_t last_turn = 0;      // how many requests the fleet had been sent when it last had one
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;

@@ -68,8 +68,29 @@ TEST(Auto, LearnsWhichEngineIsSlowEvenIfNothingStreams) {
     scenario.engines[0].speed = 0.5;
     // Each request finds both engines idle, so only their speed tells them apart.
     EXPECT_LT(std::ranges::count(run("auto", trace, scenario).outcomes, 0, &RequestOutcome::engine),
-              20);
+              30);
   }
+}
+
+TEST(Auto, SpreadsLightLoadOverEnginesOfNearlyEqualSpeed) {
+  Trace trace;
+  for (int i = 0; i < 1800; ++i) trace.requests.push_back({i * 0.01, 30, 40});
+  Scenario scenario = engines(9);
+  for (size_t i = 0; i < 9; ++i) scenario.engines[i].speed = 1 + 0.015 * i;
+  const PolicyRun result = run("auto", trace, scenario);
+  for (uint32_t engine = 0; engine < 9; ++engine) {
+    EXPECT_GT(std::ranges::count(result.outcomes, engine, &RequestOutcome::engine), 100);
+  }
+}
+
+TEST(Auto, KeepsTryingAnEngineThatItThinksSlow) {
+  Trace trace;
+  for (int i = 0; i < 200; ++i) add_request(trace, i * 3, 0, 0, 2, 20);
+  Scenario scenario = engines(2);
+  scenario.engines[0].speed = 0.5;
+  const PolicyRun result = run("auto", trace, scenario);
+  EXPECT_GE(std::ranges::count(std::span(result.outcomes).last(100), 0, &RequestOutcome::engine),
+            5);
 }
 
 TEST(Auto, HoldsNothingWhileAnEngineIsFree) {
