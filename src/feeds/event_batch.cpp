@@ -17,6 +17,14 @@ constexpr uint64_t kMaxBlockTokens = 1 << 20;
 constexpr size_t kMaxNames = 1 << 21;
 constexpr size_t kMaxEvents = 1 << 18;
 
+enum class Type { unstated, stored, removed, cleared, unknown };
+
+Type type_named(std::string_view name) {
+  if (name == "BlockRemoved") return Type::removed;
+  if (name == "BlockStored") return Type::stored;
+  return name == "AllBlocksCleared" ? Type::cleared : Type::unknown;
+}
+
 enum class Field {
   type,
   block_hashes,
@@ -40,14 +48,21 @@ constexpr Field kRemovedFields[] = {Field::type, Field::block_hashes, Field::med
                                     Field::group_idx};
 
 Field field_named(std::string_view name) {
-  return static_cast<Field>(std::ranges::find(kFieldNames, name) - std::begin(kFieldNames));
+  size_t index = 0;
+  // Unrolled, each comparison is with a constant, and needs no call.
+#pragma GCC unroll 16
+  for (std::string_view known : kFieldNames) {
+    if (name == known) break;
+    ++index;
+  }
+  return static_cast<Field>(index);
 }
 
-Field field_at(size_t position, std::string_view type) {
-  if (type == "BlockRemoved") {
+Field field_at(size_t position, Type type) {
+  if (type == Type::removed) {
     return position < std::size(kRemovedFields) ? kRemovedFields[position] : Field::unknown;
   }
-  if (position > 0 && type != "BlockStored") return Field::unknown;
+  if (position > 0 && type != Type::stored) return Field::unknown;
   return static_cast<Field>(std::min(position, std::size(kFieldNames)));
 }
 
@@ -97,7 +112,7 @@ struct EventBatch::Fields {
   std::vector<uint64_t>& names;
   std::vector<uint32_t>& tokens;
   const size_t first_name = names.size();
-  std::string_view type;
+  Type type = Type::unstated;
   bool has_names = false;
   bool has_tokens = false;
   uint64_t block_size = 0;
@@ -109,7 +124,7 @@ struct EventBatch::Fields {
     if (reader.peek() == Kind::map) {
       for (size_t left = reader.map(); left > 0; --left) {
         Field field = field_named(reader.text());
-        read(is_of_unknown_type() ? Field::unknown : field, reader);
+        read(type == Type::unknown ? Field::unknown : field, reader);
       }
     } else {
       size_t count = reader.array();
@@ -119,15 +134,11 @@ struct EventBatch::Fields {
     }
   }
 
-  bool is_of_unknown_type() const {
-    return !type.empty() && type != "BlockStored" && type != "BlockRemoved";
-  }
-
   void read(Field field, Reader& reader) {
     if (reader.take_nil()) return;
     switch (field) {
       case Field::type:
-        type = reader.text();
+        type = type_named(reader.text());
         return;
       case Field::block_hashes:
         has_names = true;
@@ -211,13 +222,14 @@ bool EventBatch::extend_last_removal(const KvEvent& removal, const Extent& exten
 bool EventBatch::add_event(Fields& fields) {
   KvEvent& event = fields.event;
   Extent extent{fields.first_name, names_.size() - fields.first_name, false};
-  if (fields.type == "AllBlocksCleared") {
+  if (fields.type == Type::cleared) {
     event.kind = KvEvent::Kind::cleared;
-  } else if (fields.is_of_unknown_type()) {
+  } else if (fields.type == Type::unknown) {
     return true;
-  } else if (fields.type.empty() || !fields.has_names || fields.block_size > kMaxBlockTokens) {
+  } else if (fields.type == Type::unstated || !fields.has_names ||
+             fields.block_size > kMaxBlockTokens) {
     return false;
-  } else if (fields.type == "BlockRemoved") {
+  } else if (fields.type == Type::removed) {
     event.kind = KvEvent::Kind::removed;
     if (extend_last_removal(event, extent)) return true;
   } else {

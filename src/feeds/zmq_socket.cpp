@@ -23,8 +23,8 @@ namespace {
 constexpr int kMaxSockets = 32'768;
 // LMCache sends up to 50 frames at once. Those beyond this are dropped.
 constexpr size_t kMaxFrames = 4096;
-// Further messages wait with the sender.
-constexpr int kMaxQueuedMessages = 256;
+// Further messages wait with the sender. A thousand sockets may all be full at once.
+constexpr int kMaxQueuedMessages = 32;
 
 auto last_error() { return fail(zmq_strerror(zmq_errno())); }
 

@@ -92,7 +92,12 @@ uint64_t Reader::integer() {
   return expect(Kind::integer);
 }
 
-std::string_view Reader::text() { return bytes(expect(Kind::text)); }
+std::string_view Reader::text() {
+  // Every key takes this form.
+  if (!at_end() && (*next_ & 0xE0) == 0xA0) return bytes(*next_++ & 0x1F);
+  return bytes(expect(Kind::text));
+}
+
 std::string_view Reader::binary() { return bytes(expect(Kind::binary)); }
 size_t Reader::array() { return expect(Kind::array); }
 size_t Reader::map() { return expect(Kind::map); }
@@ -125,6 +130,7 @@ void Reader::small_integers(std::vector<uint32_t>& out) {
 std::string_view Reader::skip() {
   const uint8_t* start = next_;
   for (uint64_t values = 1; values > 0 && ok_; --values) {
+    if (take_nil()) continue;
     Head found = head();
     if (found.kind == Kind::array) {
       values += found.value;
