@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <deque>
 
@@ -11,6 +12,7 @@ namespace warmroute {
 namespace {
 
 constexpr size_t kRunBlocks = 64;
+constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kCrowd = 12;
 constexpr RunId kNoRun = ~RunId{0};
 
@@ -29,7 +31,7 @@ struct Run {
   std::vector<uint64_t> hashes;              // empty while the run is unused
   absl::InlinedVector<Holding, 1> holdings;  // sorted by holder
   // By holder, once there is a crowd of them: a lookup then reads a sixteenth of the memory.
-  std::unique_ptr<std::vector<Lead>> leads;
+  std::vector<Lead> leads;
   uint64_t prompt_ends = 0;
   RunId parent = kNoRun;
   uint32_t children = 0;
@@ -65,15 +67,14 @@ Lead lead_of(const HeldMasks& masks) {
 
 void update_leads(Run& run, HolderId holder, const HeldMasks& masks) {
   auto set = [&run](HolderId id, const HeldMasks& held) {
-    if (id >= run.leads->size()) run.leads->resize(id + 1);
-    (*run.leads)[id] = lead_of(held);
+    if (id >= run.leads.size()) run.leads.resize(id + 1);
+    run.leads[id] = lead_of(held);
   };
   if (run.holdings.size() < kCrowd / 2) {
-    run.leads.reset();
-  } else if (run.leads) {
+    run.leads = std::vector<Lead>();
+  } else if (!run.leads.empty()) {
     set(holder, masks);
   } else if (run.holdings.size() >= kCrowd) {
-    run.leads = std::make_unique<std::vector<Lead>>();
     for (const Holding& holding : run.holdings) set(holding.holder, holding.masks);
   }
 }
@@ -117,16 +118,40 @@ struct BlockTree::Runs {
     return found == by_first_hash.end() ? kNoRun : found->second;
   }
 
+  // A walk waits for memory several times in each run. Most runs are full, so where the next ones
+  // start can be guessed, and their memory asked for all at once. Gives the blocks covered.
+  size_t prefetch(std::span<const uint64_t> hashes) const {
+    std::array<const Run*, 32> runs;
+    size_t most = std::min(runs.size(), (hashes.size() + kRunBlocks - 1) / kRunBlocks);
+    size_t count = 0;
+    for (; count < most; ++count) {
+      RunId id = starting_with(hashes[count * kRunBlocks]);
+      if (id == kNoRun) break;
+      runs[count] = &all[id];
+      __builtin_prefetch(runs[count]);
+      __builtin_prefetch(&runs[count]->leads);
+    }
+    for (const Run* run : std::span(runs).first(count)) {
+      __builtin_prefetch(&run->hashes.back());
+      for (size_t i = 0; i < run->leads.size(); i += kCacheLineBytes / sizeof(Lead)) {
+        __builtin_prefetch(&run->leads[i]);
+      }
+    }
+    return count * kRunBlocks;
+  }
+
   // Calls visit(id, run, blocks in common) along the path of `hashes` while it returns true.
   template <class Visit>
   void walk(std::span<const uint64_t> hashes, Visit visit) const {
-    while (!hashes.empty()) {
+    for (size_t prefetched = 0; !hashes.empty();) {
+      if (prefetched == 0) prefetched = prefetch(hashes);
       RunId id = starting_with(hashes.front());
       if (id == kNoRun) return;
       const Run& run = all[id];
       size_t length = common_length(run.hashes, hashes);
       if (!visit(id, run, static_cast<uint32_t>(length))) return;
       hashes = hashes.subspan(length);
+      prefetched = length == kRunBlocks ? prefetched - length : 0;
     }
   }
 
@@ -188,8 +213,8 @@ bool BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out)
     if (depth == 0) {
       for (const Holding& holding : run.holdings) contenders.push_back({holding.holder});
     }
-    if (run.leads) {
-      std::span<const Lead> leads = *run.leads;
+    if (!run.leads.empty()) {
+      std::span<const Lead> leads = run.leads;
       advance(contenders, depth, length, out,
               [leads](HolderId holder) { return holder < leads.size() ? leads[holder] : Lead{}; });
     } else {
