@@ -60,8 +60,10 @@ class Auto : public CachePolicy {
                           TimePoint now) override {
     weigh(facts, waited);
     const auto [best, terms] = best_offer(facts, candidates, experience_.timing.is_trusted(), now);
-    if (terms.hold <= 0)
-      return send_to(neglected_or(best, facts, candidates, now), facts, candidates);
+    if (terms.hold <= 0) {
+      const size_t warm = idle_home_or(best, facts, candidates, now);
+      return send_to(neglected_or(warm, facts, candidates, now), facts, candidates);
+    }
 
     const bool is_old = job_.waited_s > kClaimAfter * experience_.goal().first_token;
     EngineEstimate& estimate = *estimate_of(*candidates[best].engine, now);
@@ -145,7 +147,8 @@ class Auto : public CachePolicy {
         tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens
                                              : index().settings().default_capacity_tokens);
     engine.turnover += fills;
-    if ((turnover_ += fills) < static_cast<double>(estimates_.size())) return;
+    turnover_ += fills;
+    if (turnover_ < static_cast<double>(estimates_.size())) return;
     turnover_ /= 2;
     for (const auto& estimate : estimates_) {
       if (estimate) estimate->turnover /= 2;
@@ -177,6 +180,22 @@ class Auto : public CachePolicy {
       if (best == nullptr || cheaper(offer, *best)) best = &offer;
     }
     return *best;
+  }
+
+  // A cache is certain where a difference of speed is only learnt, so a prompt does not leave an
+  // idle engine that holds most of it.
+  size_t idle_home_or(size_t best, const RequestFacts& facts, const Candidates& candidates,
+                      TimePoint now) {
+    double most = std::max(cached_tokens(facts, *candidates[best].engine), job_.prompt_tokens / 2);
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const Engine& engine = *candidates[i].engine;
+      if (engine.in_flight() > 0) continue;
+      const double cached = cached_tokens(facts, engine);
+      if (cached <= most || estimate_of(engine, now)->failures_in_a_row > 0) continue;
+      most = cached;
+      best = i;
+    }
+    return best;
   }
 
   // An engine that is thought slow would never show otherwise. So each is looked at in turn, and

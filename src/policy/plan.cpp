@@ -27,7 +27,8 @@ void Leg::first_output(TimePoint now) {
 }
 
 void Leg::more_output(uint32_t events, TimePoint now) {
-  if (!flight_ || (unreported_events_ += events) < Flight::kEventsPerReport) return;
+  unreported_events_ += events;
+  if (!flight_ || unreported_events_ < Flight::kEventsPerReport) return;
   std::lock_guard lock(scheduler_->mutex_);
   flight_->more_output(std::exchange(unreported_events_, 0), scheduler_->advance_to(now));
 }

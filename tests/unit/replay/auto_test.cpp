@@ -59,6 +59,14 @@ TEST(Auto, KeepsChatsInPlaceOnEnginesFarSlowerThanItsFirstGuess) {
   EXPECT_DOUBLE_EQ(run("auto", trace, engines(2, {.speed = 0.1})).summary.hit_rate, 13.0 / 21);
 }
 
+TEST(Auto, AShortChatStaysOnItsIdleEngineThoughAnotherIsFaster) {
+  Trace trace{.block_tokens = 32};
+  for (uint32_t i = 0; i < 300; ++i) add_request(trace, i * 10, i / 2, 6 + i % 2, 0, 200);
+  Scenario scenario = engines(2);
+  scenario.engines[0].speed = 0.5;
+  EXPECT_DOUBLE_EQ(run("auto", trace, scenario).summary.hit_rate, 6.0 / 13);
+}
+
 TEST(Auto, LearnsWhichEngineIsSlowEvenIfNothingStreams) {
   for (double silent_share : {0, 1}) {
     Trace trace;
