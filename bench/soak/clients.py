@@ -14,8 +14,8 @@ REFUSED = "error status with a cause"
 ERROR_EVENT = "error event"
 CUT_OFF = "reply left unterminated"
 LEFT = "client left"
-# The router does not judge a body that the engine has framed correctly, unless it may resume it.
-GARBAGE = "an engine's own garbage, relayed"
+# A transcription may have any format, so the router does not judge one.
+GARBAGE = "garbage in answer to an upload, relayed"
 
 PROMPTS = 40
 COMPLETIONS = "/v1/completions"
@@ -80,7 +80,7 @@ class Judge:
             return REFUSED
         if call.streams and call.path in (CHAT, COMPLETIONS):
             return self._resumable_verdict(call, body, terminated)
-        if INJECTED_GARBAGE in body:
+        if INJECTED_GARBAGE in body and call.content_type != "application/json":
             return GARBAGE
         if call.streams and b'"error":{' in body:
             return ERROR_EVENT

@@ -64,13 +64,12 @@ struct SignalWatch {
   std::function<void()> handler;
 };
 
-Task<> run_to_end(Task<> task, std::exception_ptr& thrown, bool& done) {
+Task<> run_to_end(Task<> task, std::exception_ptr& thrown) {
   try {
     co_await task;
   } catch (...) {
     thrown = std::current_exception();
   }
-  done = true;
   uv_stop(Loop::current().native());
 }
 
@@ -116,12 +115,10 @@ Loop& Loop::current() { return *current_loop; }
 
 void Loop::run(Task<> task) {
   std::exception_ptr thrown;
-  bool done = false;
   TaskGroup group;
-  group.spawn(run_to_end(std::move(task), thrown, done));
-  do {
-    uv_run(&state_->loop, UV_RUN_DEFAULT);
-  } while (!done);
+  group.spawn(run_to_end(std::move(task), thrown));
+  // The inbox keeps libuv running until the task stops it.
+  uv_run(&state_->loop, UV_RUN_DEFAULT);
   if (thrown) std::rethrow_exception(thrown);
 }
 

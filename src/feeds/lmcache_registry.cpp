@@ -260,6 +260,7 @@ void Registry::link_workers() {
 
 std::vector<FeedStatus> Registry::status() const {
   std::vector<FeedStatus> out;
+  out.reserve(status_.size());
   for (const auto& [engine, status] : status_) out.push_back(status);
   return out;
 }

@@ -109,8 +109,8 @@ void EngineTokenizer::note_success() {
 
 void EngineTokenizer::note_failure(const std::string& cause) {
   std::lock_guard lock(mutex_);
-  if (failures_in_a_row_ == kFailuresBeforeRest || ++failures_in_a_row_ < kFailuresBeforeRest)
-    return;
+  if (failures_in_a_row_ == kFailuresBeforeRest) return;
+  if (++failures_in_a_row_ < kFailuresBeforeRest) return;
   rest_until_ = Clock::now() + rests_.next();
   log::warning(
       "The engines of {} do not tokenize ({}). Until they do, a request that needs them to is "

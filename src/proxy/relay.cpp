@@ -1,5 +1,6 @@
 #include "proxy/relay.h"
 
+#include "base/text.h"
 #include "proxy/errors.h"
 #include "telemetry/log.h"
 
@@ -20,12 +21,43 @@ void start_reply(Call& call, const http::ResponseHead& head, std::string_view se
   call.out->start_reply(head.status, fields, head.content_length);
 }
 
-// A body that ends when its connection does looks whole wherever it is cut.
-bool is_cut_mid_event(const Attempt& attempt, const http::ResponseHead& head) {
-  return !head.chunked && !head.content_length && head.find("content-type") &&
-         attempt.is_event_stream() && attempt.scanner() != nullptr &&
-         !attempt.scanner()->between_events();
-}
+// Valid HTTP can carry a reply that no client could use, and it must not look like an answer.
+class BodyCheck {
+ public:
+  BodyCheck(const Attempt& attempt, const http::ResponseHead& head, const Route& route) {
+    if (head.status != 200 || attempt.scanner() == nullptr || !head.find("content-type")) return;
+    if (attempt.is_event_stream()) {
+      stream_ = attempt.scanner();
+      ends_at_close_ = !head.chunked && !head.content_length;
+    } else {
+      // Transcriptions come in many formats, under any content type.
+      awaits_json_ = route.body != BodyKind::multipart;
+    }
+  }
+
+  bool begins_badly(std::string_view piece) {
+    if (piece = awaits_json_ ? trim(piece) : ""; piece.empty()) return false;
+    awaits_json_ = false;
+    return piece[0] != '{' && piece[0] != '[';
+  }
+
+  void note(std::string_view piece) {
+    if (!piece.empty()) last_byte_ = piece.back();
+  }
+
+  // Some servers leave out the blank line after "[DONE]", so an end that the framing confirms is
+  // doubted only within a line.
+  bool ended_mid_event() const {
+    if (stream_ == nullptr || stream_->between_events()) return false;
+    return ends_at_close_ || (last_byte_ != '\n' && last_byte_ != ']');
+  }
+
+ private:
+  const ReplyScanner* stream_ = nullptr;
+  bool ends_at_close_ = false;
+  bool awaits_json_ = false;
+  char last_byte_ = '\n';
+};
 
 Task<> break_off(Call& call, Attempt& attempt, http::Error error, const RelayOptions& options,
                  bool started, bool open_ended) {
@@ -53,12 +85,13 @@ Task<> relay(Call& call, Attempt& attempt, http::Reply& reply, RelayOptions opti
     start_reply(call, reply.head(), options.server_id);
     if (!co_await call.out->write({})) co_return;
   }
+  BodyCheck check(attempt, reply.head(), options.route);
   for (TimePoint now = Clock::now();;) {
     auto piece =
         co_await reply.read(deadline_after(now, options.silence_limit), &call.cancellation);
-    if (piece && piece->empty() && is_cut_mid_event(attempt, reply.head())) {
-      piece =
-          http::fail_with(http::Fault::disconnected, "the connection was closed within an event");
+    if (piece && check.begins_badly(*piece)) {
+      piece = http::fail_with(http::Fault::malformed,
+                              "its body is not the JSON that it is labelled as");
     }
     if (!piece) {
       co_return co_await break_off(call, attempt, piece.error(), options, started, open_ended);
@@ -68,6 +101,12 @@ Task<> relay(Call& call, Attempt& attempt, http::Reply& reply, RelayOptions opti
       std::exchange(options.on_response_id, nullptr)(attempt.scanner()->response_id());
     }
     if (!std::exchange(started, true)) start_reply(call, reply.head(), options.server_id);
+    check.note(*piece);
+    if (reply.done() && check.ended_mid_event()) {
+      co_await call.out->write(*piece);
+      http::Error cut{http::Fault::disconnected, "the stream ended within an event"};
+      co_return co_await break_off(call, attempt, std::move(cut), options, started, open_ended);
+    }
     if (reply.done()) {
       // Before the last write, so that the client's next request finds the engine free.
       attempt.end();

@@ -64,8 +64,8 @@ class Stream {
     const size_t bytes = request_ ? request_->body().size() + stitcher_.kept_bytes() : 0;
     if (bytes == counted_bytes_) return true;
     const size_t change = bytes - counted_bytes_;  // wraps if negative, as does the sum
-    if ((ledger_.kept_bytes += change) > ledger_.settings.max_kept_bytes &&
-        bytes > counted_bytes_) {
+    const size_t kept_bytes = ledger_.kept_bytes += change;
+    if (kept_bytes > ledger_.settings.max_kept_bytes && bytes > counted_bytes_) {
       ledger_.kept_bytes -= change;
       return false;
     }

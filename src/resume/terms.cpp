@@ -46,8 +46,8 @@ bool is_set(JsonValue value) {
 
 bool has_several_prompts(JsonValue prompt) {
   auto item = prompt.elements().begin();
-  return item != std::default_sentinel && item->type() != JsonType::number &&
-         ++item != std::default_sentinel;
+  if (item == std::default_sentinel || item->type() == JsonType::number) return false;
+  return ++item != std::default_sentinel;
 }
 
 bool holds_media(JsonValue messages) {

@@ -233,3 +233,28 @@ def test_two_thousand_streams_all_reach_the_engine(router, backend):
     assert router.get("/health").status == 200
     backend.gate.open()
     assert all(each.read_reply().body.endswith(b"[DONE]\n\n") for each in connections)
+
+
+def test_a_body_that_is_not_the_json_it_claims_to_be_is_a_bad_gateway(start_router, start_backend):
+    as_json = {"Content-Type": "application/json"}
+    backend = start_backend(lambda request: request.reply(b"<html>Oops</html>", 200, as_json))
+    reply = start_router(backends=[backend]).chat()
+    assert (reply.status, reply.json()["error"]["type"]) == (502, "engine_error")
+
+
+@pytest.mark.parametrize(("last", "whole"), [(b'data: {"cho', False), (b"data: [DONE]\n", True)])
+def test_a_stream_that_is_terminated_within_an_event_stays_unterminated(
+    start_router, start_backend, last, whole
+):
+    def answer(request):
+        request.start_stream()
+        request.send_chunk(b"data: {}\n\n" + last)
+        request.send_raw(b"0\r\n\r\n")
+
+    reply = start_router(backends=[start_backend(answer)]).open_stream()
+    reply.read_until(last)
+    if whole:
+        assert reply.body.endswith(last)
+    else:
+        with pytest.raises(ConnectionError):
+            _ = reply.body

@@ -18,6 +18,7 @@ inline Candidate candidate(EngineSlot slot, const std::string& label = "") {
 
 inline std::vector<Candidate> candidate_list(size_t count) {
   std::vector<Candidate> list;
+  list.reserve(count);
   for (size_t slot = 0; slot < count; ++slot) list.push_back(candidate(slot));
   return list;
 }

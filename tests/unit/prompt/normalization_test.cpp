@@ -22,7 +22,7 @@ TEST_F(NormalizationTest, MessagesAndToolsMatchVllmInBothContentFormats) {
   const Json cases = vectors()["requests"];
   ASSERT_EQ(cases.size(), 6U);
   for (const Json& test : cases) {
-    for (auto [format, source] : {std::pair{"string", dump}, {"openai", loop + dump}}) {
+    for (const auto& [format, source] : {std::pair{"string", dump}, {"openai", loop + dump}}) {
       Json expected = Json::array({test[format]["conversation"], test["tools"]});
       EXPECT_EQ(Json::parse(render(source, test["request"].dump())).dump(), expected.dump())
           << test["meaning"];
