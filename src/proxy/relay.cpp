@@ -38,7 +38,8 @@ class BodyCheck {
   bool begins_badly(std::string_view piece) {
     if (piece = awaits_json_ ? trim(piece) : ""; piece.empty()) return false;
     awaits_json_ = false;
-    return piece[0] != '{' && piece[0] != '[';
+    constexpr std::string_view kJsonStarts = "{[\"-0123456789tfn";
+    return kJsonStarts.find(piece[0]) == std::string_view::npos;
   }
 
   void note(std::string_view piece) {
