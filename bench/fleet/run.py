@@ -65,8 +65,7 @@ def rolling_replacement(plane: ControlPlane, _: Path, targets: Targets) -> None:
             return kubernetes.engine_id(name)
 
         first_ids = {add_engine() for _ in range(SMALL_FLEET)}
-        # This policy spreads short prompts, so each engine has streams open when it is replaced.
-        flags = [*kubernetes.discovery_flags(engines[0].port), "--routing-logic", "prefixaware"]
+        flags = kubernetes.discovery_flags(engines[0].port)
         router = stack.enter_context(start_router(plane, *flags))
         router.wait_for_engines(SMALL_FLEET)
         with StreamLoad(router) as load:

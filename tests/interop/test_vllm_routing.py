@@ -41,7 +41,7 @@ def test_a_greedy_chat_gives_the_same_text_direct_and_routed(start_router, vllms
     assert routed.messages == direct.messages
 
 
-@pytest.mark.parametrize("policy", ["prefixaware", "kvaware"])
+@pytest.mark.parametrize("policy", ["prefixaware", "kvaware", "auto"])
 def test_later_turns_stay_on_one_engine_and_hit_its_cache(start_router, vllms, policy):
     empty_caches(vllms.pair)
     flags = ("--routing-logic", policy, "--tokenize-timeout", 30, "--lmcache-controller-port", 0)

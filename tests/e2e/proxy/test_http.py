@@ -52,15 +52,15 @@ def test_pipelined_requests_are_answered_in_order(router, backend):
     backend.handler = lambda request: request.reply(request.json()["n"])
     connection = router.connect()
     requests = [
-        connection.encode("POST", CHAT, chat_body(n="first")),
+        connection.encode("POST", CHAT, chat_body(n=1)),
         connection.encode("POST", "/unknown", BODY),
         connection.encode("POST", CHAT, wire.chunk(b'{"model":"m","n":2}') + b"0\r\n\r\n", CHUNKED),
-        connection.encode("POST", CHAT, chat_body("x" * 300_000, n="large")),
+        connection.encode("POST", CHAT, chat_body("x" * 300_000, n=3)),
         connection.encode("GET", "/health"),
     ]
     connection.send_raw(b"".join(requests))
     assert [connection.read_reply().text for _ in requests] == [
-        *("first", '{"detail":"Not Found"}', "2", "large", '{"status":"healthy"}')
+        *("1", '{"detail":"Not Found"}', "2", "3", '{"status":"healthy"}')
     ]
 
 
