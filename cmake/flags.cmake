@@ -33,5 +33,7 @@ endif()
 if(WARMROUTE_SANITIZE)
   add_compile_options(-fsanitize=${WARMROUTE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O0 -gline-tables-only)
+  # This check opens a pipe, and so reports falsely in the test that uses up all descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${WARMROUTE_SANITIZE})
 endif()
