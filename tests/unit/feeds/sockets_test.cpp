@@ -35,6 +35,9 @@ class Peer {
     int linger = 0;
     zmq_setsockopt(socket_, ZMQ_RCVTIMEO, &patience_ms, sizeof patience_ms);
     zmq_setsockopt(socket_, ZMQ_LINGER, &linger, sizeof linger);
+    // Otherwise a subscriber that returns before its old connection is gone is not announced.
+    int verbose = 1;
+    if (type == ZMQ_XPUB) zmq_setsockopt(socket_, ZMQ_XPUB_VERBOSE, &verbose, sizeof verbose);
     zmq_bind(socket_, "tcp://127.0.0.1:0");
     char endpoint[64] = {};
     size_t length = sizeof endpoint;
