@@ -1,6 +1,7 @@
 """Real vLLMs, which start once and only if a test asks for them."""
 
 import contextlib
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,13 @@ from support.vllm import Vllm
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OTHER_MODEL = "distilbert/distilgpt2"
 TOOL_TEMPLATE = Path(__file__).with_name("tool_template.jinja")
+
+os.environ.update(LMCACHE_TRACK_USAGE="false", VLLM_NO_USAGE_STATS="1")
+
+
+def pytest_collection_modifyitems(items):
+    # LMCache's workers run in this process, and it keeps growing after they are closed.
+    items.sort(key=lambda item: item.path.name == "test_kv_feeds.py")
 
 
 @pytest.fixture(scope="session")
