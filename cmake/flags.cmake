@@ -21,7 +21,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
-                    -ffunction-sections -fdata-sections)
+                    -fno-plt -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 
 include(CheckLinkerFlag)

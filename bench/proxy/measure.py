@@ -46,7 +46,7 @@ def measure(router: Router, load: Load) -> Result:
         "bodies": load.bodies,
         "rate": load.rate,
         "streams": load.streams,
-        "warm-up": 0.7 + load.streams / load.rate,
+        "warm-up": 0.4 + load.streams / load.rate,
         "duration": load.seconds,
     }
     command = [str(BUILD / "bench/load"), *(f"--{name}={value}" for name, value in flags.items())]

@@ -123,7 +123,7 @@ class Bench:
 
     def fleet(self) -> None:
         load = Load(self.bodies(KIB), 4000, self.seconds)
-        for policy in ("roundrobin", "prefixaware"):
+        for policy in ("roundrobin", "prefixaware", "auto"):
             print(f"\n1 KiB chat, {policy}, 4,000/s, by the number of engines", flush=True)
             with stub_engines(1000) as engines, ExitStack() as stack:
                 routers = {
@@ -144,8 +144,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", default=",".join(parts))
     parser.add_argument("--routers", default=",".join(ROUTERS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=1.5)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1)
     options = parser.parse_args()
     os.sched_setaffinity(0, {OTHER_CORE})
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/frame_pool.h"
+
 namespace warmroute {
 namespace detail {
 
@@ -34,6 +36,9 @@ class [[nodiscard]] Task {
         return self.promise().caller;
       }
     };
+
+    static void* operator new(size_t bytes) { return frame_pool::allocate(bytes); }
+    static void operator delete(void* frame, size_t bytes) { frame_pool::release(frame, bytes); }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

@@ -13,9 +13,9 @@ Candidates::Candidates(std::vector<Candidate> list) : list_(std::move(list)) {
     key_ ^= key_ >> 29;
     slot_limit_ = std::max(slot_limit_, candidate.engine->slot + 1);
   }
-  by_slot_.resize(slot_limit_);
-  for (const Candidate& candidate : list_)
-    by_slot_[candidate.engine->slot] = candidate.engine.get();
+  index_by_slot_.resize(slot_limit_, kAbsent);
+  for (uint32_t index = 0; index < list_.size(); ++index)
+    index_by_slot_[list_[index].engine->slot] = index;
 }
 
 }  // namespace warmroute

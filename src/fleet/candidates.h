@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,14 +30,22 @@ class Candidates {
   uint64_t key() const { return key_; }
   // Above every candidate's slot.
   EngineSlot slot_limit() const { return slot_limit_; }
+  // Where the candidate in that slot is, if there is one.
+  std::optional<size_t> index_of(EngineSlot slot) const {
+    if (slot >= index_by_slot_.size() || index_by_slot_[slot] == kAbsent) return std::nullopt;
+    return index_by_slot_[slot];
+  }
   // The candidate in that slot, or null.
   const Engine* in_slot(EngineSlot slot) const {
-    return slot < by_slot_.size() ? by_slot_[slot] : nullptr;
+    auto index = index_of(slot);
+    return index ? list_[*index].engine.get() : nullptr;
   }
 
  private:
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+
   std::vector<Candidate> list_;
-  std::vector<const Engine*> by_slot_;
+  std::vector<uint32_t> index_by_slot_;
   uint64_t key_ = 0;
   EngineSlot slot_limit_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -26,12 +27,14 @@ size_t gather(std::span<const std::string_view> pieces, std::span<char> into) {
   return size;
 }
 
+// The usual reads and writes go round libc, whose wrappers pay for thread cancellation.
 ssize_t send_pieces(int descriptor, std::span<const std::string_view> pieces) {
   size_t total = 0;
   for (std::string_view piece : pieces) total += piece.size();
   if (total <= kSmallWriteBytes) {
     char joined[kSmallWriteBytes];
-    return ::send(descriptor, joined, gather(pieces, joined), MSG_NOSIGNAL);
+    return syscall(SYS_sendto, descriptor, joined, gather(pieces, joined), MSG_NOSIGNAL, nullptr,
+                   0);
   }
   iovec vectors[kMaxPiecesPerWrite];
   msghdr message{};
@@ -119,7 +122,8 @@ Socket::Transfer Socket::try_read(std::span<char> into) {
     int result = SSL_read_ex(tls_, into.data(), into.size(), &bytes);
     return after_tls_call(result, bytes);
   }
-  ssize_t bytes = ::recv(descriptor_.number(), into.data(), into.size(), 0);
+  ssize_t bytes =
+      syscall(SYS_recvfrom, descriptor_.number(), into.data(), into.size(), 0, nullptr, nullptr);
   if (bytes == 0) return {Transfer::closed};
   if (bytes < 0)
     return errno == EAGAIN ? block_on(Readiness::kReadable) : Transfer{Transfer::failed};

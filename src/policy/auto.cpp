@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kv/index.h"
+#include "policy/auto_contenders.h"
 #include "policy/auto_pace.h"
 #include "policy/cache_policy.h"
 #include "policy/prefix_index.h"
@@ -160,9 +161,7 @@ class Auto : public CachePolicy {
                    TimePoint now) {
     offers_.clear();
     auto cheaper = [](const Offer& a, const Offer& b) { return a.terms.cost < b.terms.cost; };
-    size_t index = ++rotation_ % candidates.size();  // so that ties favour no engine
-    for (size_t left = candidates.size(); left > 0; --left) {
-      if (++index == candidates.size()) index = 0;
+    for (size_t index : contenders_.pick(facts, candidates)) {
       const Engine& engine = *candidates[index].engine;
       const Offer offer{index, quote(job_, cached_tokens(facts, engine), *estimate_of(engine, now),
                                      engine.in_flight(), experience_, now)};
@@ -187,7 +186,7 @@ class Auto : public CachePolicy {
   size_t idle_home_or(size_t best, const RequestFacts& facts, const Candidates& candidates,
                       TimePoint now) {
     double most = std::max(cached_tokens(facts, *candidates[best].engine), job_.prompt_tokens / 2);
-    for (size_t i = 0; i < candidates.size(); ++i) {
+    for (size_t i : contenders_.last_picked()) {
       const Engine& engine = *candidates[i].engine;
       if (engine.in_flight() > 0) continue;
       const double cached = cached_tokens(facts, engine);
@@ -228,7 +227,7 @@ class Auto : public CachePolicy {
   Experience experience_;
   std::vector<std::shared_ptr<EngineEstimate>> estimates_;  // by slot
   std::vector<Offer> offers_;
-  size_t rotation_ = 0;
+  Contenders contenders_;
   Job job_;  // the request last weighed
   uint64_t review_ = 0;
   uint64_t turn_ = 0;
