@@ -6,7 +6,7 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr size_t kMostWeighedWhole = 128;
-constexpr size_t kSampled = 32;
+constexpr size_t kSampled = 16;
 constexpr size_t kMostHolders = 16;
 
 }  // namespace

@@ -21,9 +21,9 @@ TEST(Contenders, ALargeFleetAlwaysOffersTheBestHolderAndInTurnEveryEngine) {
   facts.matched[777] = 1000;
   Contenders contenders;
   std::set<size_t> seen;
-  for (int request = 0; request < 40; ++request) {
+  for (int request = 0; request < 70; ++request) {
     const std::vector<size_t>& picked = contenders.pick(facts, fleet);
-    EXPECT_LE(picked.size(), 48U);
+    EXPECT_LE(picked.size(), 32U);
     EXPECT_GE(std::ranges::count(picked, *fleet.index_of(777)), 1);
     seen.insert(picked.begin(), picked.end());
   }
