@@ -13,7 +13,7 @@ ROUNDS = 3
 
 def measure(part: str) -> dict[str, float]:
     """The median of each figure."""
-    command = [BUILD / "bench/kv_index", part]
+    command = [str(BUILD / "bench/kv_index"), part]
     results = [json.loads(subprocess.check_output(command)) for _ in range(ROUNDS)]
     return {name: statistics.median(result[name] for result in results) for name in results[0]}
 

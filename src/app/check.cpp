@@ -8,6 +8,7 @@
 
 #include "app/check_engine.h"
 #include "app/engine_tls.h"
+#include "app/extensions.h"
 #include "base/task_group.h"
 #include "config/load.h"
 #include "kubernetes/kubernetes_discovery.h"
@@ -187,6 +188,13 @@ class Checker {
   bool failed_ = false;
 };
 
+// Loads the certificate and the client keys as the router would, and writes nothing.
+Result<> check_access_files(Settings settings) {
+  settings.record_trace.clear();
+  http::ServerCommons commons(0, 0);
+  return open_extensions(settings, commons).map([](const Extensions&) {});
+}
+
 }  // namespace
 
 int run_check(flags::Arguments arguments) {
@@ -198,6 +206,9 @@ int run_check(flags::Arguments arguments) {
   }
   auto tls = engine_tls(startup->configuration.settings);
   if (!tls) return flags::report("warmroute check", {1, tls.error()});
+  if (auto usable = check_access_files(startup->configuration.settings); !usable) {
+    return flags::report("warmroute check", {1, usable.error()});
+  }
   // The report says all that the log would.
   log::configure({.level = log::Level::critical});
   Loop loop;

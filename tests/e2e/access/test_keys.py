@@ -145,9 +145,11 @@ def test_a_bad_file_leaves_the_old_keys_in_force(start_keyed, backend, keys_file
         ("sk-x", "must be a map"),
     ],
 )
-def test_a_mistake_stops_start_up_and_names_its_line(keys_file, backend, entry, message):
+@pytest.mark.parametrize("command", [(), ("check",)])
+def test_a_mistake_stops_start_up_and_names_its_line(keys_file, backend, command, entry, message):
     keys_file.write_text(f"keys:\n  - {entry}\n")
     done = run_warmroute(
+        *command,
         *("--host", "127.0.0.1", "--port", "0", "--static-backends", backend.url),
         *("--client-keys-file", keys_file),
     )
