@@ -9,8 +9,12 @@ namespace {
 
 constexpr size_t kStepBytes = 64;
 constexpr size_t kSizes = 64;
+#ifdef WARMROUTE_SANITIZED
 // A sanitizer must see every frame freed.
-constexpr size_t kKeptPerSize = WARMROUTE_SANITIZED ? 0 : 32;
+constexpr size_t kKeptPerSize = 0;
+#else
+constexpr size_t kKeptPerSize = 32;
+#endif
 
 struct FreeFrame {
   FreeFrame* next;
