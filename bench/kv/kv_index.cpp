@@ -73,6 +73,7 @@ struct Subject {
 
   void hold(size_t i, const Tokens& tokens, size_t blocks) {
     std::vector<uint64_t> contents;
+    contents.reserve(blocks);
     for (size_t block = 0; block < blocks; ++block) {
       contents.push_back(content_hash({&tokens[block * kBlockTokens], kBlockTokens}));
     }
