@@ -31,6 +31,7 @@ if(WARMROUTE_HAS_LLD)
 endif()
 
 if(WARMROUTE_SANITIZE)
+  add_compile_definitions(WARMROUTE_SANITIZED)
   add_compile_options(-fsanitize=${WARMROUTE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O0 -gline-tables-only)
   # This check opens a pipe, and so reports falsely in the test that uses up all descriptors.

@@ -3,18 +3,24 @@ find_package(Threads REQUIRED)
 
 # Adds every folder under `parent` that has a CMakeLists.txt.
 function(warmroute_add_folders parent)
-  file(GLOB lists CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt")
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS
+       "${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt")
   foreach(list IN LISTS lists)
     get_filename_component(folder "${list}" DIRECTORY)
     add_subdirectory("${folder}")
   endforeach()
 endfunction()
 
-# Makes the .cpp files of the current folder the library warmroute_<name>. The remaining
-# arguments go to target_link_libraries.
+# Makes the .cpp files under the current folder the library warmroute_<name>, except for those of a
+# subfolder with its own CMakeLists.txt. The remaining arguments go to target_link_libraries.
 function(warmroute_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+  file(GLOB lists RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder "${list}" DIRECTORY)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/")
+  endforeach()
+  list(FILTER sources EXCLUDE REGEX "^main\\.cpp$")
   add_library(warmroute_${name} STATIC ${sources})
   target_include_directories(warmroute_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(warmroute_${name} ${ARGN})

@@ -9,7 +9,7 @@ function(warmroute_fuzzer name)
   list(TRANSFORM arg_PARSERS PREPEND "${PROJECT_SOURCE_DIR}/src/")
   list(TRANSFORM arg_PARSERS APPEND .cpp)
   file(GLOB parsers CONFIGURE_DEPENDS ${arg_PARSERS})
-  add_executable(fuzz_${name} ${name}.cpp ${parsers} "${PROJECT_SOURCE_DIR}/src/base/text.cpp")
+  add_executable(fuzz_${name} ${name}.cpp ${parsers} "${PROJECT_SOURCE_DIR}/src/lib/base/text.cpp")
   target_compile_options(fuzz_${name} PRIVATE ${instrumentation} -O1 -gline-tables-only
                                               -D_GLIBCXX_ASSERTIONS)
   # The libraries hold the parsers too. The first definition wins, which is the instrumented one.
@@ -17,22 +17,24 @@ function(warmroute_fuzzer name)
   target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES})
 endfunction()
 
-warmroute_fuzzer(http PARSERS http/head_parser http/body_decoder http/message
+warmroute_fuzzer(http PARSERS lib/http/head_parser lib/http/body_decoder lib/http/message
                  LIBRARIES warmroute_http)
-warmroute_fuzzer(json PARSERS request/json_* request/request request/splice request/text_chunks
-                 LIBRARIES warmroute_request)
-warmroute_fuzzer(multipart PARSERS request/multipart* request/request request/splice
-                 LIBRARIES warmroute_request)
-warmroute_fuzzer(upload PARSERS request/multipart* batches/input LIBRARIES warmroute_batches)
-warmroute_fuzzer(sse PARSERS request/reply_* request/json_* resume/answer resume/chunk
-                             resume/event_splitter resume/stitcher resume/stop_strings
-                 LIBRARIES warmroute_request)
-warmroute_fuzzer(metrics PARSERS discovery/engine_metrics LIBRARIES warmroute_base)
-warmroute_fuzzer(config PARSERS document/* config/config_file flags/value
-                                discovery/static_list base/url
+warmroute_fuzzer(json PARSERS lib/json/* protocol/request protocol/splice protocol/text_chunks
+                 LIBRARIES warmroute_protocol)
+warmroute_fuzzer(multipart PARSERS protocol/multipart* protocol/request protocol/splice
+                 LIBRARIES warmroute_protocol)
+warmroute_fuzzer(upload PARSERS protocol/multipart* extensions/batches/input
+                 LIBRARIES warmroute_batches)
+warmroute_fuzzer(sse PARSERS protocol/reply_* lib/json/* lib/sse/* extensions/resume/answer
+                             extensions/resume/chunk extensions/resume/sti* extensions/resume/stop_*
+                 LIBRARIES warmroute_protocol)
+warmroute_fuzzer(metrics PARSERS engines/vllm/engine_metrics LIBRARIES warmroute_base)
+warmroute_fuzzer(config PARSERS lib/config_file/* app/config/config_file lib/flags/value
+                                discovery/static/static_list lib/base/url
                  LIBRARIES warmroute_config)
-warmroute_fuzzer(trace PARSERS replay/trace LIBRARIES warmroute_request)
-warmroute_fuzzer(kv_frames PARSERS msgpack/reader feeds/event_batch feeds/event_applier
-                                   feeds/lmcache_message kv/block_* kv/index* kv/shelf kv/chunk_table
-                                   kv/recent_prompts
-                 LIBRARIES warmroute_feeds)
+warmroute_fuzzer(trace PARSERS simulation/replay/trace LIBRARIES warmroute_protocol)
+warmroute_fuzzer(kv_frames PARSERS lib/msgpack/reader engines/vllm/event_batch
+                                   engines/vllm/event_applier engines/lmcache/message
+                                   cache_index/block_* cache_index/index* cache_index/cache_view
+                                   cache_index/chunk_table cache_index/recent_prompts
+                 LIBRARIES warmroute_engines)

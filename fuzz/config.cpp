@@ -1,9 +1,9 @@
 // A config file is either refused with a cause, or gives settings that /health can show and that
 // reading it again does not change.
 
-#include "config/load.h"
+#include "app/config/load.h"
 #include "fuzz.h"
-#include "request/json_view.h"
+#include "lib/json/json_view.h"
 
 namespace warmroute::fuzz {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string>
 
-#include "base/text.h"
 #include "fuzz.h"
-#include "http/body_decoder.h"
-#include "http/head_parser.h"
+#include "lib/base/text.h"
+#include "lib/http/body_decoder.h"
+#include "lib/http/head_parser.h"
 
 namespace warmroute::fuzz {
 namespace {
@@ -52,7 +52,7 @@ Pieces uncut(std::string_view text) { return {{text.begin(), text.end()}}; }
 
 void check_fields(const http::Head& head) {
   int framing_fields = 0;
-  for (const auto& [name, value] : head.fields) {
+  for (const auto& [name, value] : head.headers) {
     check(lies_in(name, view(head.storage)) && lies_in(value, view(head.storage)),
           "fields point into the head");
     check(!name.empty() && name.find_first_of(" \t\r\n:") == name.npos, "a name is a token");
@@ -64,7 +64,7 @@ void check_fields(const http::Head& head) {
         "a head has one framing at most");
 
   const std::string text =
-      "HTTP/1.1 200 OK\r\n" + std::string(http::Fields().add_end_to_end(head).text()) + "\r\n";
+      "HTTP/1.1 200 OK\r\n" + std::string(http::Headers().add_end_to_end(head).text()) + "\r\n";
   http::ResponseHead forwarded;
   forwarded.storage.assign(text.begin(), text.end());
   check(head_size(uncut(text)) == text.size() && http::parse_head(forwarded),

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "fuzz.h"
-#include "request/splice.h"
-#include "request/text_chunks.h"
+#include "protocol/splice.h"
+#include "protocol/text_chunks.h"
 
 namespace warmroute::fuzz {
 namespace {
@@ -99,7 +99,7 @@ void test(std::string_view input) {
   if (valid) compare(json->root(), reference, 0);
 
   const auto body = std::make_shared<const Bytes>(input);
-  for (const Route& route : proxy_routes()) {
+  for (const ApiRoute& route : proxy_routes()) {
     if (!route.generates_text && route.api != Api::embeddings) continue;
     const auto request = Request::read(route, body, "application/json", "");
     check(request.has_value() == (*json)["model"].is_string(), "a request needs only a model");

@@ -4,11 +4,11 @@
 #include <array>
 #include <numeric>
 
-#include "feeds/event_applier.h"
-#include "feeds/lmcache_message.h"
+#include "engines/lmcache/message.h"
+#include "engines/vllm/event_applier.h"
 #include "fleet/fleet.h"
 #include "fuzz.h"
-#include "msgpack/reader.h"
+#include "lib/msgpack/reader.h"
 
 namespace warmroute::fuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string>
 
-#include "discovery/engine_metrics.h"
+#include "engines/vllm/engine_metrics.h"
 #include "fuzz.h"
 
 namespace warmroute::fuzz {

@@ -1,7 +1,7 @@
 // The input's first line is the Content-Type. Renaming the model changes no other part.
 
 #include "fuzz.h"
-#include "request/splice.h"
+#include "protocol/splice.h"
 
 namespace warmroute::fuzz {
 

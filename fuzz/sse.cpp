@@ -1,10 +1,10 @@
 // What is read from an engine's reply does not depend on how the reply is cut, and a resumed
 // stream is whole events with one [DONE] at most.
 
-#include "base/text.h"
+#include "extensions/resume/stitcher.h"
 #include "fuzz.h"
-#include "request/reply_scanner.h"
-#include "resume/stitcher.h"
+#include "lib/base/text.h"
+#include "protocol/reply_scanner.h"
 
 namespace warmroute::fuzz {
 namespace {

@@ -1,6 +1,6 @@
 // A trace is either refused by name, or keeps the promises that replay relies on.
 
-#include "replay/trace.h"
+#include "simulation/replay/trace.h"
 
 #include <cmath>
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <utility>
 
-#include "base/bytes.h"
-#include "batches/input.h"
+#include "extensions/batches/input.h"
 #include "fuzz.h"
-#include "request/json_view.h"
-#include "request/multipart_stream.h"
+#include "lib/base/bytes.h"
+#include "lib/json/json_view.h"
+#include "protocol/multipart_stream.h"
 
 namespace warmroute::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "msgpack/writer.h"
+#include "lib/msgpack/writer.h"
 
 namespace warmroute {
 

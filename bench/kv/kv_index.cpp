@@ -11,11 +11,11 @@
 #include <fstream>
 #include <thread>
 
+#include "engines/kv_feeds.h"
+#include "engines/vllm/event_applier.h"
 #include "event_source.h"
-#include "feeds/event_applier.h"
-#include "feeds/kv_feeds.h"
 #include "fleet/fleet.h"
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
 
 namespace warmroute {
 namespace {
@@ -25,7 +25,7 @@ using Tokens = std::vector<uint32_t>;
 
 constexpr size_t kEngines = 256;
 constexpr size_t kCapacity = 8192;
-constexpr Duration kPatience = 60s;
+constexpr Duration kTimeout = 60s;
 
 // Each engine's batches in turn.
 struct Stream {
@@ -168,7 +168,7 @@ void measure_sockets() {
   move_to_core(Core::other);
   for (void* socket : publishers) {
     zmq_pollitem_t subscription{socket, 0, ZMQ_POLLIN, 0};
-    require(zmq_poll(&subscription, 1, kPatience / 1ms) == 1, "nobody subscribed");
+    require(zmq_poll(&subscription, 1, kTimeout / 1ms) == 1, "nobody subscribed");
   }
 
   TimePoint start = Clock::now();
@@ -180,7 +180,7 @@ void measure_sockets() {
     zmq_send_const(socket, stream.batches[i].data(), stream.batches[i].size(), 0);
   }
   for (size_t applied = 0; applied < stream.batches.size();) {
-    require(Clock::now() < start + kPatience, "the events never drained");
+    require(Clock::now() < start + kTimeout, "the events never drained");
     std::this_thread::sleep_for(5ms);
     applied = 0;
     for (const FeedStatus& feed : feeds.status()) applied += feed.batches;
@@ -214,7 +214,7 @@ void measure_lookups(bool all_hold_all) {
   std::vector<uint32_t> matched;
   std::vector<MatchDetail> details;
   // The pause lets events push the index out of the CPU's caches, as they do in a router.
-  for (TimePoint end = Clock::now() + kPatience; streaming && Clock::now() < end;) {
+  for (TimePoint end = Clock::now() + kTimeout; streaming && Clock::now() < end;) {
     TimePoint start = Clock::now();
     subject.index.look_up(*prompts[samples.size() % prompts.size()], start, matched, details);
     samples.push_back(Clock::now() - start);

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "policy/auto.h"
-#include "replay/simulation.h"
-#include "replay/summary.h"
-#include "replay/workloads.h"
+#include "placement/auto/auto.h"
+#include "simulation/replay/simulation.h"
+#include "simulation/replay/summary.h"
+#include "simulation/replay/workloads.h"
 
 namespace warmroute {
 namespace {

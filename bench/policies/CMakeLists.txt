@@ -1,1 +1,1 @@
-warmroute_benchmark(policies_bench SOURCES main.cpp LIBRARIES warmroute_policy)
+warmroute_benchmark(policies_bench SOURCES main.cpp LIBRARIES warmroute_placement)

@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <random>
 
-#include "policy/describe.h"
-#include "policy/prefix_index.h"
-#include "policy/table.h"
-#include "request/reply_scanner.h"
+#include "placement/describe.h"
+#include "placement/policies/prefix_index.h"
+#include "placement/table.h"
+#include "protocol/reply_scanner.h"
 
 namespace warmroute {
 namespace {
@@ -52,7 +52,7 @@ std::shared_ptr<Bytes> chat(size_t bytes, size_t messages, const Words& words) {
 }
 
 Request view(const SharedBytes& body) {
-  static const Route& route = *find_route("/v1/chat/completions");
+  static const ApiRoute& route = *find_route("/v1/chat/completions");
   return Request::read(route, body, "application/json", "").value();
 }
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/file.h"
-#include "base/task_group.h"
-#include "base/text.h"
-#include "flags/command_line.h"
-#include "http/client.h"
+#include "lib/async/task_group.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/flags/command_line.h"
+#include "lib/http/client.h"
 
 namespace warmroute {
 namespace {
@@ -37,8 +37,8 @@ class Load {
         upstream_(http::Client(resolver_).upstream_at(Url::parse(options.url).value())) {
     for (std::string_view body : bodies)
       bodies_.push_back({body, std::min(body.find(kStamp), body.size())});
-    fields_.add("Content-Type", "application/json").add("Accept", "*/*");
-    fields_.add("User-Agent", "load").add("Authorization", "Bearer none");
+    headers_.add("Content-Type", "application/json").add("Accept", "*/*");
+    headers_.add("User-Agent", "load").add("Authorization", "Bearer none");
   }
 
   Task<> run() {
@@ -86,7 +86,7 @@ class Load {
     Cancellation* stop = &requests_.cancellation();
     const TimePoint start = Clock::now();
     auto reply = co_await upstream_->send(
-        {.method = "POST", .fields = fields_, .body = body, .cancellation = stop});
+        {.method = "POST", .headers = headers_, .body = body, .cancellation = stop});
     bool whole = reply && reply->head().status == 200;
     opened_ += whole;
     while (whole && !reply->done()) {
@@ -117,7 +117,7 @@ class Load {
   std::vector<Body> bodies_;
   http::Resolver resolver_;
   std::shared_ptr<http::Upstream> upstream_;
-  http::Fields fields_;
+  http::Headers headers_;
   TaskGroup requests_;
   std::vector<double> latencies_us_;
   size_t failures_ = 0;

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <list>
 
-#include "flags/command_line.h"
-#include "http/server.h"
+#include "lib/flags/command_line.h"
+#include "lib/http/server.h"
 
 namespace warmroute {
 namespace {
@@ -26,7 +26,7 @@ constexpr std::string_view kEvent =
 constexpr Duration kLongestStream = std::chrono::minutes(2);
 
 Task<> stream(http::Exchange& exchange, Duration interval) {
-  exchange.start_reply(200, http::Fields().add("Content-Type", "text/event-stream"), std::nullopt);
+  exchange.start_reply(200, http::Headers().add("Content-Type", "text/event-stream"), std::nullopt);
   const TimePoint start = Clock::now();
   for (TimePoint next = start; next < start + kLongestStream; next += interval) {
     if (!co_await sleep_until(next, &exchange.cancellation())) co_return;

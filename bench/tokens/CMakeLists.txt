@@ -1,1 +1,1 @@
-warmroute_benchmark(tokens_bench SOURCES main.cpp LIBRARIES warmroute_kv warmroute_prompt)
+warmroute_benchmark(tokens_bench SOURCES main.cpp LIBRARIES warmroute_cache_index warmroute_tokenizer)

@@ -7,12 +7,12 @@
 
 #include <iostream>
 
+#include "cache_index/index.h"
 #include "fleet/fleet.h"
-#include "kv/index.h"
-#include "prompt/local_tokenizer.h"
-#include "prompt/settings.h"
-#include "request/request.h"
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
+#include "protocol/request.h"
+#include "tokenizer/local_tokenizer.h"
+#include "tokenizer/settings.h"
 
 namespace warmroute {
 namespace {
@@ -29,7 +29,7 @@ SharedSnapshot make_fleet() {
   return fleet.snapshot();
 }
 
-void measure(const LocalTokenizer& tokenizer, const Route& route) {
+void measure(const LocalTokenizer& tokenizer, const ApiRoute& route) {
   SharedSnapshot fleet = make_fleet();
   const ModelPool& pool = *fleet->find_model("m");
   KvIndex index;
@@ -68,7 +68,7 @@ int main(int count, char** words) try {
   using namespace warmroute;
   std::ios::sync_with_stdio(false);
   log::configure({.level = log::Level::error});
-  const Route* route = count == 3 ? find_route(words[2]) : nullptr;
+  const ApiRoute* route = count == 3 ? find_route(words[2]) : nullptr;
   if (route == nullptr) throw std::invalid_argument("usage: tokens_bench FOLDER /v1/PATH < BODIES");
   auto tokenizer = read_tokenizer_files(words[1]).and_then([](const TokenizerFiles& files) {
     return LocalTokenizer::load(files, "", TurnCache(TokenizerSettings().cache_bytes));

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The program finds the candidates in its option tables: see src/flags/completion.h.
+# The program finds the candidates in its option tables: see src/lib/flags/completion.h.
 _warmroute() {
   local word words=() typed=${COMP_WORDS[COMP_CWORD]} answer
   # Bash has cut --flag=value into three words.

@@ -1,4 +1,4 @@
-# The program finds the candidates in its option tables: see src/flags/completion.h.
+# The program finds the candidates in its option tables: see src/lib/flags/completion.h.
 function __warmroute_complete
     set -l words (commandline --current-process --tokenize --cut-at-cursor)
     set -l typed (commandline --current-token --cut-at-cursor)

@@ -1,6 +1,6 @@
 #include "app/access_log.h"
 
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
 
 namespace warmroute {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/routes.h"
+#include "server/routes.h"
 
 namespace warmroute {
 

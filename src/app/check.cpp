@@ -6,23 +6,23 @@
 #include <cstdio>
 #include <set>
 
-#include "access/certificate.h"
-#include "access/client_keys.h"
 #include "app/check_engine.h"
+#include "app/config/load.h"
 #include "app/engine_tls.h"
-#include "base/task_group.h"
-#include "config/load.h"
-#include "http/server_commons.h"
-#include "kubernetes/kubernetes_discovery.h"
-#include "kv/index.h"
-#include "otel/tracing.h"
-#include "policy/prefix_index.h"
-#include "policy/table.h"
-#include "prompt/tokenizers.h"
-#include "providers/providers_file.h"
-#include "replicas/store.h"
-#include "sentry/sentry.h"
-#include "telemetry/log.h"
+#include "cache_index/index.h"
+#include "discovery/kubernetes/kubernetes_discovery.h"
+#include "extensions/access/certificate.h"
+#include "extensions/access/client_keys.h"
+#include "extensions/providers/providers_file.h"
+#include "extensions/replicas/store.h"
+#include "extensions/tracing/otel/tracing.h"
+#include "extensions/tracing/sentry/sentry.h"
+#include "lib/async/task_group.h"
+#include "lib/http/server_commons.h"
+#include "lib/telemetry/log.h"
+#include "placement/policies/prefix_index.h"
+#include "placement/table.h"
+#include "tokenizer/tokenizers.h"
 
 namespace warmroute {
 namespace {
@@ -31,12 +31,12 @@ using namespace std::chrono_literals;
 using enum Finding::Grade;
 
 constexpr int kExitUnreachable = 3;
-constexpr Duration kClusterPatience = 12s;
+constexpr Duration kClusterTimeout = 12s;
 // A tokenizer may have to be downloaded.
-constexpr Duration kTokenizerPatience = 60s;
+constexpr Duration kTokenizerTimeout = 60s;
 
-Task<> wait_until(std::function<bool()> condition, Duration patience) {
-  for (TimePoint deadline = Clock::now() + patience; !condition() && Clock::now() < deadline;) {
+Task<> wait_until(std::function<bool()> condition, Duration timeout) {
+  for (TimePoint deadline = Clock::now() + timeout; !condition() && Clock::now() < deadline;) {
     co_await sleep_for(20ms);
   }
 }
@@ -103,18 +103,18 @@ class Checker {
     TaskGroup task;
     task.spawn(discovery->run(task.cancellation()));
     co_await wait_until(
-        [&] { return !discovery->trouble() && !fleet_.snapshot()->awaiting_models; },
-        kClusterPatience);
-    std::optional<std::string> trouble = discovery->trouble();
+        [&] { return !discovery->warning() && !fleet_.snapshot()->awaiting_models; },
+        kClusterTimeout);
+    std::optional<std::string> problem = discovery->warning();
     co_await task.stop();
     SharedSnapshot found = fleet_.snapshot();
     for (const Member& member : found->members) engines.push_back({*member.spec});
     std::string count = fmt::format("ready engines that answer in namespace {}: {}",
                                     settings_.kubernetes.namespace_name, engines.size());
-    report({trouble           ? failure
+    report({problem           ? failure
             : engines.empty() ? warning
                               : ok,
-            "cluster", trouble.value_or(count)});
+            "cluster", problem.value_or(count)});
     co_return engines;
   }
 
@@ -204,7 +204,7 @@ class Checker {
     task.spawn(tokenizers.run(task.cancellation()));
     auto is_loading = [](const TokenizerStatus& status) { return status.source == "loading"; };
     co_await wait_until([&] { return std::ranges::none_of(tokenizers.status(), is_loading); },
-                        kTokenizerPatience);
+                        kTokenizerTimeout);
     for (const TokenizerStatus& status : tokenizers.status()) {
       bool is_local = !is_loading(status) && status.source != "engine";
       report({is_local ? ok : warning, "tokenizer",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flags/command_line.h"
+#include "lib/flags/command_line.h"
 
 namespace warmroute {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/file.h"
-#include "discovery/engine_metrics.h"
-#include "discovery/health_probe.h"
-#include "feeds/event_address.h"
-#include "flags/words.h"
-#include "http/socket.h"
+#include "engines/vllm/engine_metrics.h"
+#include "engines/vllm/event_address.h"
+#include "engines/vllm/health_probe.h"
+#include "lib/base/file.h"
+#include "lib/flags/words.h"
+#include "lib/net/socket.h"
 
 namespace warmroute {
 namespace {
@@ -28,7 +28,7 @@ std::vector<std::string> names_of(const std::vector<ServedModel>& models) {
 }
 
 // A ZeroMQ socket speaks first, and its greeting opens with 0xff.
-Task<http::Outcome<>> hear_zeromq_greeting(http::Address address, TimePoint deadline) {
+Task<http::IoResult<>> hear_zeromq_greeting(http::Address address, TimePoint deadline) {
   http::Descriptor descriptor = http::open_tcp_socket(address);
   if (!descriptor) co_return http::fail_with(http::Fault::unreachable, system_error_text(errno));
   http::Socket socket(std::move(descriptor));
@@ -39,7 +39,7 @@ Task<http::Outcome<>> hear_zeromq_greeting(http::Address address, TimePoint dead
   while (socket.try_read({&first, 1}).status == http::Socket::Transfer::blocked) {
     if (co_await socket.unblocked(deadline, nullptr) != Woken::notified) break;
   }
-  if (first == '\xff') co_return http::Outcome<>();
+  if (first == '\xff') co_return http::IoResult<>();
   co_return http::fail_with(http::Fault::malformed, "what listens there is not ZeroMQ");
 }
 
@@ -47,7 +47,7 @@ Task<Finding> inspect_feed(std::string what, std::string host, uint16_t port,
                            http::Resolver& resolver) {
   TimePoint deadline = Clock::now() + kCheckTimeout;
   auto addresses = co_await resolver.resolve(host, deadline, nullptr);
-  http::Outcome<> heard = addresses.map([](const auto&) {});
+  http::IoResult<> heard = addresses.map([](const auto&) {});
   for (const http::Address& address : addresses.value_or(std::vector<http::Address>())) {
     heard = co_await hear_zeromq_greeting(address.with_port(port), deadline);
     if (heard) break;

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "config/settings.h"
-#include "discovery/engine_queries.h"
-#include "discovery/static_list.h"
+#include "app/config/settings.h"
+#include "discovery/static/static_list.h"
+#include "engines/vllm/engine_queries.h"
 
 namespace warmroute {
 

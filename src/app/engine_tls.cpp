@@ -1,6 +1,6 @@
 #include "app/engine_tls.h"
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 namespace warmroute {
 

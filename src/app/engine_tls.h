@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "config/settings.h"
-#include "http/tls.h"
+#include "app/config/settings.h"
+#include "lib/net/tls.h"
 
 namespace warmroute {
 

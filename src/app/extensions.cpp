@@ -1,33 +1,33 @@
 #include "app/extensions.h"
 
-#include "access/certificate.h"
-#include "access/client_keys.h"
-#include "access/cors.h"
-#include "batches/batch_api.h"
-#include "callbacks/callbacks.h"
-#include "console/console.h"
-#include "otel/tracing.h"
-#include "pii/pii_screen.h"
-#include "providers/providers.h"
-#include "proxy/trace_recorder.h"
-#include "replicas/shared_state.h"
-#include "resume/resumer.h"
-#include "semantic/semantic_cache.h"
-#include "sentry/sentry.h"
+#include "extensions/access/certificate.h"
+#include "extensions/access/client_keys.h"
+#include "extensions/access/cors.h"
+#include "extensions/batches/batch_api.h"
+#include "extensions/callbacks/callbacks.h"
+#include "extensions/console/console.h"
+#include "extensions/pii/pii_filter.h"
+#include "extensions/providers/providers.h"
+#include "extensions/replicas/shared_state.h"
+#include "extensions/resume/resumer.h"
+#include "extensions/semantic_cache/semantic_cache.h"
+#include "extensions/tracing/otel/tracing.h"
+#include "extensions/tracing/sentry/sentry.h"
+#include "extensions/workload_recorder/trace_recorder.h"
 
 namespace warmroute {
 namespace {
 
-// For a feature that is only a screen with metrics.
-template <class AnyScreen>
-std::unique_ptr<Extension> as_extension(std::unique_ptr<AnyScreen> screen) {
+// For a feature that is only a filter with metrics.
+template <class AnyFilter>
+std::unique_ptr<Extension> as_extension(std::unique_ptr<AnyFilter> filter) {
   struct Adapter : Extension {
-    explicit Adapter(std::unique_ptr<AnyScreen> own) : adapted(std::move(own)) {}
-    void attach(Routes& /*routes*/, Proxy& proxy) override { proxy.add_screen(*adapted); }
+    explicit Adapter(std::unique_ptr<AnyFilter> own) : adapted(std::move(own)) {}
+    void attach(Routes& /*routes*/, Proxy& proxy) override { proxy.add_filter(*adapted); }
     void write_metrics(MetricsWriter& out) const override { adapted->write_metrics(out); }
-    std::unique_ptr<AnyScreen> adapted;
+    std::unique_ptr<AnyFilter> adapted;
   };
-  return std::make_unique<Adapter>(std::move(screen));
+  return std::make_unique<Adapter>(std::move(filter));
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
   } table[] = {
       {serves_tls, [&] { return open_certificate(access, commons.tls); }},
       {!access.cors_origins.empty(), [&] { return make_cors(access.cors_origins); }},
-      // Before the screens that refuse, so that refusals are traced too.
+      // Before the filters that refuse, so that refusals are traced too.
       {wants_tracing(settings.otel),
        [&] { return open_tracing(settings.otel, host, serves_tls, tracer); }},
       {!settings.sentry.dsn.empty(), [&] { return open_sentry(settings.sentry, host, tracer); }},
@@ -57,7 +57,7 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
        [&] { return open_shared_state(settings.replicas, host, rates); }},
       {settings.batches.enabled,
        [&] { return open_batch_api(settings.batches, host, settings.proxy.engine_key); }},
-      {settings.gates.pii_detection(), [&] { return open_pii_screen(settings.pii, host); }},
+      {settings.gates.pii_detection(), [&] { return open_pii_filter(settings.pii, host); }},
       // Before the cache, since a callback may be what authenticates.
       {!settings.callbacks.target.empty() || can_reload,
        [&] { return std::make_unique<Callbacks>(settings.callbacks, settings.logging, host); }},
@@ -67,7 +67,7 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
        [&] { return open_providers(settings.providers, host); }},
       {!settings.record_trace.empty(),
        [&] { return TraceRecorder::open(settings.record_trace).map(as_extension<TraceRecorder>); }},
-      // Last, so that the other screens see one request and one reply.
+      // Last, so that the other filters see one request and one reply.
       {settings.resume.enabled,
        [&] { return as_extension(std::make_unique<Resumer>(settings.resume)); }},
   };

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "api/extension.h"
-#include "config/settings.h"
-#include "http/server_commons.h"
+#include "app/config/settings.h"
+#include "lib/http/server_commons.h"
+#include "server/extension.h"
 
 namespace warmroute {
 

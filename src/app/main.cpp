@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "app/check.h"
-#include "app/demo.h"
+#include "app/demo/demo.h"
 #include "app/process.h"
 #include "app/serve.h"
-#include "flags/completion.h"
-#include "flags/words.h"
-#include "prompt/tokenize_command.h"
-#include "replay/command.h"
-#include "sim/command.h"
+#include "lib/flags/completion.h"
+#include "lib/flags/words.h"
+#include "simulation/replay/command.h"
+#include "simulation/server/command.h"
+#include "tokenizer/tokenize_command.h"
 
 namespace warmroute {
 namespace {

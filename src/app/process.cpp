@@ -9,8 +9,8 @@
 #include <csignal>
 #include <limits>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 namespace warmroute {
 namespace {

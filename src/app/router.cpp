@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <atomic>
 
-#include "api/operator_routes.h"
-#include "api/proxy_routes.h"
-#include "api/status_routes.h"
 #include "app/access_log.h"
+#include "app/config/watcher.h"
 #include "app/engine_tls.h"
 #include "app/extensions.h"
 #include "app/process.h"
 #include "app/serving_loops.h"
-#include "base/version.h"
-#include "config/watcher.h"
-#include "feeds/kv_feeds.h"
-#include "kubernetes/kubernetes_discovery.h"
-#include "kv/index.h"
-#include "policy/prefix_index.h"
-#include "proxy/traffic_report.h"
-#include "telemetry/host_metrics.h"
-#include "telemetry/log.h"
+#include "cache_index/index.h"
+#include "discovery/kubernetes/kubernetes_discovery.h"
+#include "engines/kv_feeds.h"
+#include "lib/base/version.h"
+#include "lib/telemetry/host_metrics.h"
+#include "lib/telemetry/log.h"
+#include "placement/policies/prefix_index.h"
+#include "proxy/metrics/traffic_report.h"
+#include "server/operator_routes.h"
+#include "server/proxy_routes.h"
+#include "server/status_routes.h"
 
 namespace warmroute {
 namespace {
@@ -163,12 +163,12 @@ class Router::Parts {
 
   Health health() const {
     Health health{.draining = draining_, .dynamic_config = watcher_.dynamic_config()};
-    auto note = [&](std::optional<std::string> trouble) {
-      if (trouble) health.troubles.push_back(std::move(*trouble));
+    auto note = [&](std::optional<std::string> warning) {
+      if (warning) health.warnings.push_back(std::move(*warning));
     };
-    note(keeper_.trouble());
-    note(watcher_.trouble());
-    for (const auto& extension : extensions_) note(extension->trouble());
+    note(keeper_.warning());
+    note(watcher_.warning());
+    for (const auto& extension : extensions_) note(extension->warning());
     return health;
   }
 

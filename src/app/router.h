@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <memory>
 
-#include "api/extension.h"
-#include "base/task.h"
-#include "base/wakeup.h"
-#include "config/load.h"
+#include "app/config/load.h"
+#include "lib/async/task.h"
+#include "lib/async/wakeup.h"
+#include "server/extension.h"
 
 namespace warmroute {
 

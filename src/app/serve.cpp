@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "app/router.h"
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
 
 namespace warmroute {
 

@@ -5,8 +5,8 @@
 #include <latch>
 #include <thread>
 
-#include "base/mailbox.h"
-#include "http/server.h"
+#include "lib/async/mailbox.h"
+#include "lib/http/server.h"
 
 namespace warmroute {
 

@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "base/task.h"
-#include "http/exchange.h"
-#include "http/listener.h"
+#include "lib/async/task.h"
+#include "lib/http/exchange.h"
+#include "lib/net/listener.h"
 #include "proxy/loop_context.h"
 
 namespace warmroute {

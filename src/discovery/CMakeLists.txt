@@ -1,1 +1,1 @@
-warmroute_library(discovery PUBLIC warmroute_fleet warmroute_http PRIVATE warmroute_request)
+warmroute_library(discovery PUBLIC warmroute_engines)

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/task.h"
-#include "base/wakeup.h"
-#include "telemetry/metrics.h"
+#include "lib/async/task.h"
+#include "lib/async/wakeup.h"
+#include "lib/telemetry/metrics.h"
 
 namespace warmroute {
 
@@ -22,7 +22,7 @@ class Discovery {
   virtual void on_sleep_changed(const std::string& /*name*/, bool /*asleep*/) {}
 
   // Any thread. Why the list of engines may be out of date, for the body of /health.
-  virtual std::optional<std::string> trouble() const = 0;
+  virtual std::optional<std::string> warning() const = 0;
 
   // Any thread.
   virtual void write_metrics(MetricsWriter& out) const = 0;

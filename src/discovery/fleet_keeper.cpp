@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "discovery/static_discovery.h"
+#include "discovery/static/static_discovery.h"
 
 namespace warmroute {
 
@@ -53,9 +53,9 @@ void FleetKeeper::on_sleep_changed(const std::string& name, bool asleep) {
   if (discovery_) discovery_->on_sleep_changed(name, asleep);
 }
 
-std::optional<std::string> FleetKeeper::trouble() const {
+std::optional<std::string> FleetKeeper::warning() const {
   std::lock_guard lock(discovery_mutex_);
-  return discovery_ ? discovery_->trouble() : std::nullopt;
+  return discovery_ ? discovery_->warning() : std::nullopt;
 }
 
 void FleetKeeper::write_metrics(MetricsWriter& out) const {

@@ -7,11 +7,11 @@
 #include <string>
 
 #include "discovery/discovery.h"
-#include "discovery/ejector.h"
-#include "discovery/engine_queries.h"
-#include "discovery/health_checks.h"
-#include "discovery/scraper.h"
+#include "discovery/health/ejector.h"
+#include "discovery/health/health_checks.h"
+#include "discovery/health/scraper.h"
 #include "discovery/settings.h"
+#include "engines/vllm/engine_queries.h"
 #include "fleet/fleet.h"
 
 namespace warmroute {
@@ -42,7 +42,7 @@ class FleetKeeper {
 
   // Any thread.
   Ejector& ejector() { return ejector_; }
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> warning() const;
   void write_metrics(MetricsWriter& out) const;
 
  private:

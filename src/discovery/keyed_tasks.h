@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/string_map.h"
-#include "base/task_group.h"
+#include "lib/async/task_group.h"
+#include "lib/base/string_map.h"
 
 namespace warmroute {
 

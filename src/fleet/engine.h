@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "base/clock.h"
-#include "base/url.h"
+#include "lib/base/clock.h"
+#include "lib/base/url.h"
 
 namespace warmroute {
 

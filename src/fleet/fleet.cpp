@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/uuid.h"
 #include "fleet/load_board.h"
-#include "telemetry/log.h"
+#include "lib/base/uuid.h"
+#include "lib/telemetry/log.h"
 
 namespace warmroute {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/published.h"
 #include "fleet/snapshot.h"
+#include "lib/async/published.h"
 
 namespace warmroute {
 

@@ -22,12 +22,12 @@ void LoadBoard::add_own(const LoadLevel& change) {
 
 void LoadBoard::tell(const FlightEvent& event) {
   std::lock_guard lock(mutex_);
-  if (untold_.size() < kMaxEvents) untold_.push_back(event);
+  if (unsent_.size() < kMaxEvents) unsent_.push_back(event);
 }
 
 LoadLevel LoadBoard::take_own(std::vector<FlightEvent>& events) {
   std::lock_guard lock(mutex_);
-  events = std::exchange(untold_, {});
+  events = std::exchange(unsent_, {});
   return own_;
 }
 

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "base/clock.h"
 #include "fleet/turns.h"
+#include "lib/base/clock.h"
 
 namespace warmroute {
 
@@ -75,7 +75,7 @@ class LoadBoard {
   std::atomic<uint64_t> version_ = 0;
   mutable std::mutex mutex_;
   LoadLevel own_;
-  std::vector<FlightEvent> untold_;
+  std::vector<FlightEvent> unsent_;
   LoadLevel peers_;
   Turns turns_;
   std::deque<HeardEvent> heard_;  // the latest

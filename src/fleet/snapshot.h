@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/string_map.h"
 #include "fleet/candidates.h"
 #include "fleet/engine.h"
+#include "lib/base/string_map.h"
 
 namespace warmroute {
 

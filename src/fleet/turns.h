@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 namespace warmroute {
 

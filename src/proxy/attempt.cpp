@@ -1,6 +1,6 @@
 #include "proxy/attempt.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 namespace warmroute {
 
@@ -55,7 +55,7 @@ void Attempt::end(std::optional<http::Fault> fault) {
   call_.succeeded = !fault && record_.status < 400;
   std::exchange(traffic_, nullptr)->record_end(record_);
   if (call_.observer != nullptr) call_.observer->on_attempt_end(record_.status, fault);
-  leg_.finish({.succeeded = call_.succeeded,
+  leg_.finish({.verdict = call_.succeeded ? Verdict::success : Verdict::engine_fault,
                .prompt_tokens = usage.prompt_tokens,
                .output_tokens = usage.output_tokens,
                .cached_tokens = usage.cached_tokens},

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "policy/plan.h"
+#include "placement/plan.h"
+#include "protocol/reply_scanner.h"
 #include "proxy/call.h"
-#include "proxy/traffic.h"
-#include "request/reply_scanner.h"
+#include "proxy/metrics/traffic.h"
 
 namespace warmroute {
 

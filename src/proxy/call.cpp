@@ -1,7 +1,7 @@
 #include "proxy/call.h"
 
-#include "base/text.h"
-#include "base/uuid.h"
+#include "lib/base/text.h"
+#include "lib/base/uuid.h"
 
 namespace warmroute {
 
@@ -10,23 +10,23 @@ std::string request_id_of(const http::RequestHead& head) {
   return given.empty() ? random_uuid() : std::string(given);
 }
 
-void add_credentials(http::Fields& fields, const Call& call, std::string_view engine_key) {
+void add_credentials(http::Headers& headers, const Call& call, std::string_view engine_key) {
   if (call.key) {
-    fields.add_bearer(engine_key);
+    headers.add_bearer(engine_key);
     return;
   }
-  for (const http::Field& field : call.head.fields) {
-    for (std::string_view name : kCredentialFields) {
-      if (equals_ignoring_case(field.name, name)) fields.add(field.name, field.value);
+  for (const http::Header& header : call.head.headers) {
+    for (std::string_view name : kCredentialHeaders) {
+      if (equals_ignoring_case(header.name, name)) headers.add(header.name, header.value);
     }
   }
 }
 
 Task<> refuse(Call& call, ApiError error) {
   http::Response response{error.status, std::move(error.body)};
-  response.fields.add("X-Request-Id", call.id);
+  response.headers.add("X-Request-Id", call.id);
   if (error.retry_after_s > 0)
-    response.fields.add("Retry-After", std::to_string(error.retry_after_s));
+    response.headers.add("Retry-After", std::to_string(error.retry_after_s));
   co_await call.out->respond(std::move(response));
 }
 

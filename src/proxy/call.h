@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "base/wakeup.h"
-#include "http/error.h"
-#include "http/reply_writer.h"
-#include "policy/facts.h"
+#include "lib/async/wakeup.h"
+#include "lib/http/reply_writer.h"
+#include "lib/net/error.h"
+#include "placement/facts.h"
+#include "protocol/api_error.h"
+#include "protocol/reply_scanner.h"
+#include "protocol/request.h"
 #include "proxy/attempt_observer.h"
 #include "proxy/client_key.h"
 #include "proxy/loop_context.h"
-#include "request/api_error.h"
-#include "request/reply_scanner.h"
-#include "request/request.h"
 
 namespace warmroute {
 
@@ -27,7 +27,7 @@ struct Call {
   std::string id;
   TimePoint received_at;
   std::shared_ptr<const ClientKey> key;  // null unless keys are on
-  bool is_own = false;      // the router made it for a client's request, which has been screened
+  bool is_own = false;      // the router made it for a client's request, which has been filtered
   bool background = false;  // nobody waits for it, so other requests go first
   AttemptObserver* observer = nullptr;
   std::string_view peer_address;  // empty unless a client sent it
@@ -57,10 +57,10 @@ struct Call {
 std::string request_id_of(const http::RequestHead& head);
 
 // Adds what tells an engine who asks: the client's own credentials, or, with keys on, `engine_key`.
-void add_credentials(http::Fields& fields, const Call& call, std::string_view engine_key);
+void add_credentials(http::Headers& headers, const Call& call, std::string_view engine_key);
 
-// The fields in which clients send keys.
-inline constexpr std::string_view kCredentialFields[] = {"authorization", "x-api-key", "api-key"};
+// The headers in which clients send keys.
+inline constexpr std::string_view kCredentialHeaders[] = {"authorization", "x-api-key", "api-key"};
 
 // Answers with an error of the router's own.
 Task<> refuse(Call& call, ApiError error);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/worksheet.h"
+#include "placement/decision_trace.h"
 #include "proxy/call.h"
 
 namespace warmroute {
@@ -12,8 +12,9 @@ class DecisionWatcher {
 
   // Asked of every placement, so a no must be cheap.
   virtual bool wants_decision(TimePoint received_at) = 0;
-  // The worksheet has no rows if no policy was asked.
-  virtual void on_decision(const Call& call, const Worksheet& worksheet, const Fate& fate) = 0;
+  // The decision trace has no rows if no policy was asked.
+  virtual void on_decision(const Call& call, const DecisionTrace& trace,
+                           const DecisionResult& result) = 0;
 };
 
 }  // namespace warmroute

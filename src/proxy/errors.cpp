@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 namespace warmroute {
 namespace {
@@ -20,7 +20,7 @@ ApiError shared_cache_leg_error(Stage stage, int status, std::string_view reason
 
 }  // namespace
 
-ApiError model_not_found(const Route& route, std::string_view model) {
+ApiError model_not_found(const ApiRoute& route, std::string_view model) {
   if (route.body == BodyKind::multipart) {
     return plain_error(404, fmt::format("No backend for model {}", shown(model)));
   }
@@ -41,7 +41,7 @@ ApiError role_unavailable(Stage stage) {
                                : "DECODE_SERVICE_UNAVAILABLE: No decode endpoints discovered");
 }
 
-ApiError transport_error(const Route& route, const http::Error& error) {
+ApiError transport_error(const ApiRoute& route, const http::Error& error) {
   switch (error.fault) {
     case http::Fault::timed_out:
       return openai_error(504, "engine_timeout",

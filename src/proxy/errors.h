@@ -2,19 +2,19 @@
 
 #include <string_view>
 
-#include "http/error.h"
-#include "policy/plan.h"
-#include "request/api_error.h"
-#include "request/route.h"
+#include "lib/net/error.h"
+#include "placement/plan.h"
+#include "protocol/api_error.h"
+#include "protocol/route.h"
 
 // The replies for requests that no engine answered.
 namespace warmroute {
 
-ApiError model_not_found(const Route& route, std::string_view model);
+ApiError model_not_found(const ApiRoute& route, std::string_view model);
 ApiError model_unavailable(std::string_view model);
 ApiError role_unavailable(Stage stage);
 
-ApiError transport_error(const Route& route, const http::Error& error);
+ApiError transport_error(const ApiRoute& route, const http::Error& error);
 // For the legs of a split request.
 ApiError leg_transport_error(Stage stage, Handoff handoff, const http::Error& error);
 ApiError leg_status_error(Stage stage, Handoff handoff, int status, std::string_view body);

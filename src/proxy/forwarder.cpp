@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "lib/telemetry/log.h"
 #include "proxy/attempt.h"
 #include "proxy/errors.h"
 #include "proxy/leg_body.h"
 #include "proxy/owner_search.h"
 #include "proxy/relay.h"
 #include "proxy/routing_log.h"
-#include "telemetry/log.h"
 
 namespace warmroute {
 namespace {
@@ -25,7 +25,7 @@ constexpr size_t kMaxErrorReplyBytes = 64 << 10;
 // One call's way through its plan.
 class Forwarder::Journey {
  public:
-  Journey(Forwarder& forwarder, Call& call, const Route& route)
+  Journey(Forwarder& forwarder, Call& call, const ApiRoute& route)
       : forwarder_(forwarder),
         settings_(forwarder.settings_),
         call_(call),
@@ -59,7 +59,7 @@ class Forwarder::Journey {
 
  private:
   // The error that an engine gave to a leg of a split request, if any.
-  using LegOutcome = http::Outcome<std::optional<ApiError>>;
+  using LegOutcome = http::IoResult<std::optional<ApiError>>;
 
   Task<Result<void, ApiError>> run_leg(Leg leg, Stage stage) {
     for (;;) {
@@ -117,10 +117,10 @@ class Forwarder::Journey {
     const TimePoint now = Clock::now();
     log_routing(call_, engine->url, now);
     Attempt attempt(call_, std::move(leg), link.traffic, now);
-    http::Fields fields = fields_for(stage, rank);
+    http::Headers headers = headers_for(stage, rank);
     call_.stage = stage;
-    if (call_.observer != nullptr) call_.observer->on_attempt(engine->url, fields);
-    auto reply = co_await send(*link.upstream, fields, stage, now);
+    if (call_.observer != nullptr) call_.observer->on_attempt(engine->url, headers);
+    auto reply = co_await send(*link.upstream, headers, stage, now);
     if (!reply) co_return fail(note_failure(attempt, *engine, std::move(reply.error())));
     forwarder_.report_health_(*engine, true);
     attempt.on_head(reply->head());
@@ -141,8 +141,8 @@ class Forwarder::Journey {
     co_return std::nullopt;
   }
 
-  Task<http::Outcome<http::Reply>> send(http::Upstream& upstream, const http::Fields& fields,
-                                        Stage stage, TimePoint now) {
+  Task<http::IoResult<http::Reply>> send(http::Upstream& upstream, const http::Headers& headers,
+                                         Stage stage, TimePoint now) {
     const std::optional<Splice> body =
         call_.request ? std::optional(body_for(stage)) : std::nullopt;
     const std::vector<std::string_view> pieces =
@@ -152,7 +152,7 @@ class Forwarder::Journey {
     if (stored_target.ends_with('?')) stored_target.pop_back();
     co_return co_await upstream.send({.method = body ? route_.method : call_.head.method,
                                       .target = body ? route_.path : stored_target,
-                                      .fields = fields,
+                                      .headers = headers,
                                       .body = pieces,
                                       .connect_timeout = settings_.connect_timeout,
                                       .head_deadline = deadline_after(now, settings_.reply_timeout),
@@ -173,23 +173,24 @@ class Forwarder::Journey {
     return body;
   }
 
-  http::Fields fields_for(Stage stage, std::optional<uint32_t> rank) const {
+  http::Headers headers_for(Stage stage, std::optional<uint32_t> rank) const {
     // The body has been decoded, and the router itself reads the replies of a split request.
     const std::string_view dropped[] = {
-        kCredentialFields[0], kCredentialFields[1], kCredentialFields[2],
-        "x-request-id",       "content-encoding",   stage == Stage::whole ? "" : "accept-encoding"};
-    http::Fields fields;
-    fields.add_end_to_end(call_.head, dropped);
-    add_credentials(fields, call_, settings_.engine_key);
-    fields.add("X-Request-Id", call_.id);
+        kCredentialHeaders[0], kCredentialHeaders[1],
+        kCredentialHeaders[2], "x-request-id",
+        "content-encoding",    stage == Stage::whole ? "" : "accept-encoding"};
+    http::Headers headers;
+    headers.add_end_to_end(call_.head, dropped);
+    add_credentials(headers, call_, settings_.engine_key);
+    headers.add("X-Request-Id", call_.id);
     if (rank && !call_.head.find("x-data-parallel-rank")) {
-      fields.add("X-data-parallel-rank", std::to_string(*rank));
+      headers.add("X-data-parallel-rank", std::to_string(*rank));
     }
     if (stage != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
         !call_.head.find("authorization")) {
-      fields.add_bearer(settings_.split_request_key);
+      headers.add_bearer(settings_.split_request_key);
     }
-    return fields;
+    return headers;
   }
 
   // Reads a reply that is not for the client as it stands.
@@ -232,7 +233,7 @@ class Forwarder::Journey {
   Forwarder& forwarder_;
   const ProxySettings& settings_;
   Call& call_;
-  const Route& route_;
+  const ApiRoute& route_;
   uint32_t failovers_left_;
   Handoff handoff_ = Handoff::shared_cache;
   bool forwards_priority_ = false;

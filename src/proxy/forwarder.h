@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/task.h"
+#include "lib/async/task.h"
 #include "proxy/call.h"
 #include "proxy/placer.h"
 #include "proxy/response_owners.h"

@@ -1,7 +1,7 @@
 #include "proxy/intake.h"
 
-#include "base/text.h"
-#include "request/decoding.h"
+#include "lib/base/text.h"
+#include "protocol/decoding.h"
 
 namespace warmroute {
 namespace {
@@ -28,8 +28,8 @@ Result<SharedBytes, ApiError> decode(const http::Exchange& exchange, std::string
   return share(std::move(*decoded), std::move(charge));
 }
 
-Result<Request, ApiError> view(const http::Exchange& exchange, const Route& route, SharedBytes body,
-                               const http::ServerLimits& limits) {
+Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& route,
+                               SharedBytes body, const http::ServerLimits& limits) {
   const http::RequestHead& head = exchange.head();
   if (auto encoding = head.find("content-encoding")) {
     auto decoded = decode(exchange, *encoding, body->view(), limits.max_body_bytes);
@@ -50,7 +50,7 @@ Result<Request, ApiError> view(const http::Exchange& exchange, const Route& rout
 
 }  // namespace
 
-Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const Route& route,
+Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const ApiRoute& route,
                                              Bytes body, const http::ServerLimits& limits,
                                              WorkerPool& workers) {
   const bool quick =
@@ -65,7 +65,7 @@ Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const Rou
 ApiError unreadable(const http::Error& error) {
   http::Response refusal = http::refusal_for(error);
   return {refusal.status, std::move(refusal.body),
-          parse_integer(refusal.fields.find("retry-after").value_or("")).value_or(0)};
+          parse_integer(refusal.headers.find("retry-after").value_or("")).value_or(0)};
 }
 
 }  // namespace warmroute

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "base/worker_pool.h"
-#include "http/exchange.h"
-#include "request/request.h"
+#include "lib/async/worker_pool.h"
+#include "lib/http/exchange.h"
+#include "protocol/request.h"
 
 namespace warmroute {
 
 // Decodes and views the body that `exchange` has read, on a worker if that would take long. The
 // body counts against the memory budget for as long as any copy of the request lives.
-Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const Route& route,
+Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const ApiRoute& route,
                                              Bytes body, const http::ServerLimits& limits,
                                              WorkerPool& workers);
 

@@ -1,6 +1,6 @@
 #include "proxy/leg_body.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 namespace warmroute {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/policy.h"
-#include "request/splice.h"
+#include "placement/policy.h"
+#include "protocol/splice.h"
 
 // How the two bodies of a split request differ from the client's.
 namespace warmroute {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "http/client.h"
+#include "lib/http/client.h"
+#include "proxy/metrics/traffic.h"
 #include "proxy/routing_table.h"
-#include "proxy/traffic.h"
 
 namespace warmroute {
 

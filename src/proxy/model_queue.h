@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "policy/waiting_line.h"
-#include "telemetry/metrics.h"
+#include "lib/telemetry/metrics.h"
+#include "placement/queue/waiting_line.h"
 
 namespace warmroute {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "http/head_parser.h"
+#include "lib/http/head_parser.h"
 
 namespace warmroute {
 
@@ -11,7 +11,7 @@ Task<> run_own_request(Proxy& proxy, LoopContext& loop, OwnRequest request, Repl
   constexpr std::string_view kJson = "application/json";
   const std::string text =
       fmt::format("{} {} HTTP/1.1\r\nHost: warmroute\r\nContent-Type: {}\r\n{}\r\n",
-                  request.route.method, request.route.path, kJson, request.fields.text());
+                  request.route.method, request.route.path, kJson, request.headers.text());
   http::RequestHead head;
   head.storage.assign(text.begin(), text.end());
   Call call{loop,

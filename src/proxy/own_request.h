@@ -10,16 +10,16 @@ namespace warmroute {
 
 // A JSON request that comes from within the router, such as a line of a batch.
 struct OwnRequest {
-  const Route& route;
+  const ApiRoute& route;
   std::string_view body;
   std::string id;
-  http::Fields fields;  // as a client's
+  http::Headers headers;  // as a client's
   std::shared_ptr<const ClientKey> key;
   bool is_own = false;  // these two as in Call
   bool background = false;
 };
 
-// Takes it the way of any request, through the screens, and leaves the reply in `reply`.
+// Takes it the way of any request, through the filters, and leaves the reply in `reply`.
 Task<> run_own_request(Proxy& proxy, LoopContext& loop, OwnRequest request, ReplyCapture& reply,
                        Cancellation& cancellation);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/task_group.h"
-#include "base/url.h"
+#include "lib/async/task_group.h"
+#include "lib/base/url.h"
 
 namespace warmroute {
 namespace {
@@ -17,7 +17,7 @@ struct Search {
     const auto upstream = loop.link_to(*engine).upstream;
     auto reply = co_await upstream->send({.method = "GET",
                                           .target = target,
-                                          .fields = fields,
+                                          .headers = headers,
                                           .cancellation = &asking.cancellation()});
     if (!reply || reply->head().status != 200) co_return;
     owner = engine->id;
@@ -26,7 +26,7 @@ struct Search {
 
   LoopContext& loop;
   std::string target;
-  http::Fields fields;
+  http::Headers headers;
   TaskGroup asking;
   std::string owner;
 };
@@ -52,7 +52,7 @@ Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_i
   if (!response_id.starts_with("resp")) co_return "";
 
   Search search{call.loop, "/v1/responses/" + percent_encode(response_id)};
-  add_credentials(search.fields, call, engine_key);
+  add_credentials(search.headers, call, engine_key);
   size_t asked = 0;
   for (const Member& member : fleet->members) {
     if (!member.ejected && may_hold(member, call) && asked++ < kMaxEnginesAsked) {

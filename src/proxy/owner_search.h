@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/task.h"
+#include "lib/async/task.h"
 #include "proxy/call.h"
 #include "proxy/response_owners.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/mailbox.h"
-#include "kv/index.h"
-#include "policy/describe.h"
+#include "cache_index/index.h"
+#include "lib/async/mailbox.h"
+#include "placement/describe.h"
 #include "proxy/decision_watcher.h"
 #include "proxy/errors.h"
 
@@ -75,25 +75,26 @@ Task<Result<Plan, ApiError>> wait_for_turn(Call& call, const ModelRoute& route, 
   co_return fail(transport_error(call.request->route(), {http::Fault::cancelled}));
 }
 
-Fate fate_of(const Result<Plan, ApiError>& plan) {
-  if (!plan) return {.kind = Fate::Kind::refused, .status = plan.error().status};
+DecisionResult result_of(const Result<Plan, ApiError>& plan) {
+  if (!plan) return {.kind = DecisionResult::Kind::refused, .status = plan.error().status};
   return {.reason = plan->reason,
           .engine = &plan->answer.engine(),
           .prefill_engine = plan->prefill ? &plan->prefill.engine() : nullptr,
           .rank = (plan->prefill ? plan->prefill : plan->answer).rank()};
 }
 
-Result<Fate, ApiError> fate_of(const Decision& decision, const Candidates& candidates) {
-  using enum Decision::Verdict;
-  if (decision.verdict == no_prefill_engine) return fail(role_unavailable(Stage::prefill));
-  if (decision.verdict == no_decode_engine) return fail(role_unavailable(Stage::decode));
-  Fate fate{.kind = decision.verdict == hold ? Fate::Kind::held : Fate::Kind::sent,
-            .reason = decision.reason,
-            .engine = candidates[decision.engine].engine.get(),
-            .rank = decision.rank};
+Result<DecisionResult, ApiError> result_of(const Decision& decision, const Candidates& candidates) {
+  using enum Decision::Kind;
+  if (decision.kind == no_prefill_engine) return fail(role_unavailable(Stage::prefill));
+  if (decision.kind == no_decode_engine) return fail(role_unavailable(Stage::decode));
+  DecisionResult result{
+      .kind = decision.kind == hold ? DecisionResult::Kind::held : DecisionResult::Kind::sent,
+      .reason = decision.reason,
+      .engine = candidates[decision.engine].engine.get(),
+      .rank = decision.rank};
   if (decision.prefill_engine)
-    fate.prefill_engine = candidates[*decision.prefill_engine].engine.get();
-  return fate;
+    result.prefill_engine = candidates[*decision.prefill_engine].engine.get();
+  return result;
 }
 
 }  // namespace
@@ -147,14 +148,14 @@ Task<Result<Plan, ApiError>> Placer::place(Call& call, Stage stage) {
 }
 
 Task<Result<Plan, ApiError>> Placer::decide_watched(Call& call, Stage stage) {
-  Worksheet worksheet;
-  Result<Plan, ApiError> plan = co_await decide(call, stage, &worksheet);
-  if (call.facts) call.facts->worksheet = nullptr;
-  watcher_->on_decision(call, worksheet, fate_of(plan));
+  DecisionTrace trace;
+  Result<Plan, ApiError> plan = co_await decide(call, stage, &trace);
+  if (call.facts) call.facts->trace = nullptr;
+  watcher_->on_decision(call, trace, result_of(plan));
   co_return plan;
 }
 
-Task<Result<Fate, ApiError>> Placer::rehearse(Call& call, Worksheet& worksheet) {
+Task<Result<DecisionResult, ApiError>> Placer::dry_run(Call& call, DecisionTrace& trace) {
   const std::shared_ptr<const RoutingTable> table = call.loop.routing();
   const ModelRoute* route = table->find(call.model);
   if (route == nullptr && !table->fleet->awaiting_models) {
@@ -166,11 +167,11 @@ Task<Result<Fate, ApiError>> Placer::rehearse(Call& call, Worksheet& worksheet) 
   co_await describe(call, *table, *route, /*will_be_sent=*/false);
   call.policy = table->policy;
   const SharedCandidates& candidates = route->pool->candidates;
-  co_return fate_of(route->scheduler->rehearse(*call.facts, candidates, worksheet, Clock::now()),
-                    *candidates);
+  co_return result_of(route->scheduler->dry_run(*call.facts, candidates, trace, Clock::now()),
+                      *candidates);
 }
 
-Task<Result<Plan, ApiError>> Placer::decide(Call& call, Stage stage, Worksheet* worksheet) {
+Task<Result<Plan, ApiError>> Placer::decide(Call& call, Stage stage, DecisionTrace* trace) {
   std::shared_ptr<const RoutingTable> table = call.loop.routing();
   const ModelRoute* route = table->find(call.model);
   if (route != nullptr && !call.facts && !call.pinned && !route->pool->candidates->empty()) {
@@ -185,7 +186,7 @@ Task<Result<Plan, ApiError>> Placer::decide(Call& call, Stage stage, Worksheet* 
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
   if (call.pinned) co_return plan_or_error(place_pinned(*call.pinned, *candidates), call, *route);
   call.facts->stage = stage;
-  call.facts->worksheet = worksheet;
+  call.facts->trace = trace;
   Scheduler& scheduler = *route->scheduler;
   // A request that an engine has failed has had its wait.
   if (!call.failed_engines.empty()) {

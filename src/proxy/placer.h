@@ -3,17 +3,17 @@
 #include <memory>
 #include <string_view>
 
-#include "base/task.h"
-#include "policy/plan.h"
-#include "policy/table.h"
-#include "prompt/tokenizers.h"
+#include "lib/async/task.h"
+#include "placement/plan.h"
+#include "placement/table.h"
 #include "proxy/call.h"
 #include "proxy/routing_table.h"
+#include "tokenizer/tokenizers.h"
 
 namespace warmroute {
 
 class DecisionWatcher;
-struct Fate;
+struct DecisionResult;
 
 // The one way to a policy, for every route, every kind of body and every retry.
 class Placer {
@@ -36,16 +36,16 @@ class Placer {
   // that have not failed it. `stage` asks for a whole plan, or for one leg again. The policy
   // may keep a first attempt waiting.
   Task<Result<Plan, ApiError>> place(Call& call, Stage stage);
-  // Any loop. What `place` would do with a new call, which changes no later decision. The fate's
-  // engines are the worksheet's.
-  Task<Result<Fate, ApiError>> rehearse(Call& call, Worksheet& worksheet);
+  // Any loop. What `place` would do with a new call, which changes no later decision. The result's
+  // engines are the decision trace's.
+  Task<Result<DecisionResult, ApiError>> dry_run(Call& call, DecisionTrace& trace);
 
   // Any thread.
   void write_metrics(MetricsWriter& out) const;
 
  private:
   void publish(const SharedSnapshot& snapshot, bool keeps_schedulers);
-  Task<Result<Plan, ApiError>> decide(Call& call, Stage stage, Worksheet* worksheet);
+  Task<Result<Plan, ApiError>> decide(Call& call, Stage stage, DecisionTrace* trace);
   Task<Result<Plan, ApiError>> decide_watched(Call& call, Stage stage);
   Task<> describe(Call& call, const RoutingTable& table, const ModelRoute& route,
                   bool will_be_sent);

@@ -1,21 +1,21 @@
 #include "proxy/proxy.h"
 
-#include "base/url.h"
 #include "fleet/aliases.h"
+#include "lib/base/url.h"
 #include "proxy/errors.h"
 #include "proxy/intake.h"
 
 namespace warmroute {
 namespace {
 
-Call begin_call(Visit& visit) {
-  http::Exchange& exchange = visit.exchange;
-  return {.loop = visit.loop,
+Call begin_call(Incoming& incoming) {
+  http::Exchange& exchange = incoming.exchange;
+  return {.loop = incoming.loop,
           .head = exchange.head(),
           .out = &exchange,
           .cancellation = exchange.cancellation(),
           .id = request_id_of(exchange.head()),
-          .key = std::move(visit.key),
+          .key = std::move(incoming.key),
           .peer_address = exchange.peer_address()};
 }
 
@@ -35,43 +35,44 @@ Proxy::Proxy(Forwarder& forwarder, Traffic& traffic, WorkerPool& workers,
              const http::ServerLimits& limits)
     : forwarder_(forwarder), traffic_(traffic), workers_(workers), limits_(limits) {}
 
-void Proxy::add_screen(Screen& screen) {
-  screens_.push_back(&screen);
-  rests_.emplace_back([this, next = screens_.size()](Call& call) { return run_from(next, call); });
+void Proxy::add_filter(Filter& filter) {
+  filters_.push_back(&filter);
+  rests_.emplace_back([this, next = filters_.size()](Call& call) { return run_from(next, call); });
 }
 
-void Proxy::set_witness(Screen& screen) {
-  add_screen(screen);
-  witness_ = &screen;
+void Proxy::set_witness(Filter& filter) {
+  add_filter(filter);
+  witness_ = &filter;
 }
 
 void Proxy::add_outside_alias(std::string alias, std::string model) {
   outside_aliases_.emplace(std::move(alias), std::move(model));
 }
 
-Task<> Proxy::serve(Visit visit, const Route& route) {
-  Call call = begin_call(visit);
-  auto body = co_await visit.exchange.read_body();
+Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
+  Call call = begin_call(incoming);
+  auto body = co_await incoming.exchange.read_body();
   call.received_at = Clock::now();
   if (!body) co_return co_await refuse_body(call, unreadable(body.error()));
-  auto request = co_await view_request(visit.exchange, route, std::move(*body), limits_, workers_);
+  auto request =
+      co_await view_request(incoming.exchange, route, std::move(*body), limits_, workers_);
   if (!request) co_return co_await refuse_body(call, std::move(request.error()));
   call.request = std::move(*request);
   co_await run(call);
 }
 
-Task<> Proxy::serve_stored_response(Visit visit) {
-  Call call = begin_call(visit);
+Task<> Proxy::serve_stored_response(Incoming incoming) {
+  Call call = begin_call(incoming);
   call.received_at = Clock::now();
   co_await past_witness(
-      call, [&](Call& same) { return forwarder_.forward_to_owner(same, visit.parameter); });
+      call, [&](Call& same) { return forwarder_.forward_to_owner(same, incoming.parameter); });
 }
 
 Task<> Proxy::refuse_body(Call& call, ApiError error) {
   co_await past_witness(call, [&](Call& same) { return refuse(same, std::move(error)); });
 }
 
-Task<> Proxy::past_witness(Call& call, const Screen::Rest& rest) {
+Task<> Proxy::past_witness(Call& call, const Filter::Rest& rest) {
   return witness_ != nullptr ? witness_->handle(call, rest) : rest(call);
 }
 
@@ -83,8 +84,8 @@ Task<> Proxy::run(Call& call) {
   return run_from(0, call);
 }
 
-Task<> Proxy::run_from(size_t screen, Call& call) {
-  if (screen < screens_.size()) return screens_[screen]->handle(call, rests_[screen]);
+Task<> Proxy::run_from(size_t filter, Call& call) {
+  if (filter < filters_.size()) return filters_[filter]->handle(call, rests_[filter]);
   return forward(call);
 }
 
@@ -96,7 +97,7 @@ Task<> Proxy::forward(Call& call) {
                                         ? model_unavailable(call.model)
                                         : model_not_found(call.request->route(), call.model));
   }
-  // A screen may send one call this way more than once.
+  // A filter may send one call this way more than once.
   if (!call.model_traffic) route->traffic->incoming.add();
   call.model_traffic = route->traffic;
 

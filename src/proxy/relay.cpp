@@ -1,31 +1,31 @@
 #include "proxy/relay.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
+#include "lib/telemetry/log.h"
 #include "proxy/errors.h"
-#include "telemetry/log.h"
 
 namespace warmroute {
 namespace {
 
-constexpr std::string_view kReplacedFields[] = {
+constexpr std::string_view kReplacedHeaders[] = {
     "date", "server", "x-request-id", "x-warmroute-engine",
     // vLLM allows every origin, and that is the router's to decide.
     "access-control-allow-origin", "access-control-allow-credentials",
     "access-control-expose-headers"};
 
 void start_reply(Call& call, const http::ResponseHead& head, const RelayOptions& options) {
-  http::Fields fields;
-  fields.add_end_to_end(head, kReplacedFields);
-  for (std::string_view name : options.hidden_fields) fields.remove(name);
-  if (!head.find("content-type")) fields.add("Content-Type", "text/event-stream");
-  fields.add("X-Request-Id", call.id).add("X-Warmroute-Engine", options.server_id);
-  call.out->start_reply(head.status, fields, head.content_length);
+  http::Headers headers;
+  headers.add_end_to_end(head, kReplacedHeaders);
+  for (std::string_view name : options.hidden_headers) headers.remove(name);
+  if (!head.find("content-type")) headers.add("Content-Type", "text/event-stream");
+  headers.add("X-Request-Id", call.id).add("X-Warmroute-Engine", options.server_id);
+  call.out->start_reply(head.status, headers, head.content_length);
 }
 
 // Valid HTTP can carry a reply that no client could use, and it must not look like an answer.
 class BodyCheck {
  public:
-  BodyCheck(const Attempt& attempt, const http::ResponseHead& head, const Route& route) {
+  BodyCheck(const Attempt& attempt, const http::ResponseHead& head, const ApiRoute& route) {
     if (head.status != 200 || attempt.scanner() == nullptr || !head.find("content-type")) return;
     if (attempt.is_event_stream()) {
       stream_ = attempt.scanner();
@@ -56,8 +56,8 @@ class BodyCheck {
   bool awaits_json_ = false;
 };
 
-Task<http::Outcome<>> break_off(Call& call, Attempt& attempt, http::Error error,
-                                const RelayOptions& options, bool started, bool open_ended) {
+Task<http::IoResult<>> break_off(Call& call, Attempt& attempt, http::Error error,
+                                 const RelayOptions& options, bool started, bool open_ended) {
   attempt.end(error.fault);
   call.broken_by = error;
   if (error.fault != http::Fault::cancelled) {
@@ -69,20 +69,20 @@ Task<http::Outcome<>> break_off(Call& call, Attempt& attempt, http::Error error,
     co_await call.out->write(
         stream_error_event(options.route.api, "The answer is incomplete: " + error.cause + "."));
   }
-  co_return http::Outcome<>();
+  co_return http::IoResult<>();
 }
 
 }  // namespace
 
-Task<http::Outcome<>> relay(Call& call, Attempt& attempt, http::Reply& reply,
-                            RelayOptions options) {
+Task<http::IoResult<>> relay(Call& call, Attempt& attempt, http::Reply& reply,
+                             RelayOptions options) {
   const bool open_ended = !reply.head().content_length;
   // The head goes out with the first bytes of the body, unless those may be long in coming.
   bool started =
       open_ended && !options.head_waits_for_body && !reply.done() && !reply.has_unread_bytes();
   if (started) {
     start_reply(call, reply.head(), options);
-    if (!co_await call.out->write({})) co_return http::Outcome<>();
+    if (!co_await call.out->write({})) co_return http::IoResult<>();
   }
   BodyCheck check(attempt, reply.head(), options.route);
   for (TimePoint now = Clock::now();;) {
@@ -109,9 +109,9 @@ Task<http::Outcome<>> relay(Call& call, Attempt& attempt, http::Reply& reply,
       // Before the last write, so that the client's next request finds the engine free.
       attempt.end();
       co_await call.out->finish(*piece);
-      co_return http::Outcome<>();
+      co_return http::IoResult<>();
     }
-    if (!co_await call.out->write(*piece)) co_return http::Outcome<>();
+    if (!co_await call.out->write(*piece)) co_return http::IoResult<>();
     now = Clock::now();
   }
 }

@@ -14,11 +14,11 @@ ReplyCapture::~ReplyCapture() {
   if (call_ != nullptr) call_->out = next_;
 }
 
-void ReplyCapture::start_reply(int status, const http::Fields& fields,
+void ReplyCapture::start_reply(int status, const http::Headers& headers,
                                std::optional<uint64_t> content_length) {
   status_ = status;
-  if (max_bytes_ > 0) fields_ = fields;
-  if (next_ != nullptr) next_->start_reply(status, fields, content_length);
+  if (max_bytes_ > 0) headers_ = headers;
+  if (next_ != nullptr) next_->start_reply(status, headers, content_length);
 }
 
 Task<bool> ReplyCapture::write(std::string_view bytes) {

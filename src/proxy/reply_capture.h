@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "http/memory_budget.h"
-#include "http/reply_writer.h"
+#include "lib/http/memory_budget.h"
+#include "lib/http/reply_writer.h"
 #include "proxy/call.h"
 
 namespace warmroute {
@@ -20,13 +20,13 @@ class ReplyCapture final : public http::ReplyWriter {
   ReplyCapture& operator=(const ReplyCapture&) = delete;
   ~ReplyCapture();
 
-  void start_reply(int status, const http::Fields& fields,
+  void start_reply(int status, const http::Headers& headers,
                    std::optional<uint64_t> content_length) override;
   Task<bool> write(std::string_view bytes) override;
   Task<bool> finish(std::string_view bytes) override;
 
   int status() const { return status_; }  // 0 until the reply starts
-  const http::Fields& fields() const { return fields_; }
+  const http::Headers& headers() const { return headers_; }
   bool finished() const { return finished_; }
   bool too_long() const { return too_long_; }
   // Empty if it was too long.
@@ -40,7 +40,7 @@ class ReplyCapture final : public http::ReplyWriter {
   Call* call_ = nullptr;
   http::ReplyWriter* next_ = nullptr;
   int status_ = 0;
-  http::Fields fields_;
+  http::Headers headers_;
   std::string body_;
   bool finished_ = false;
   bool too_long_ = false;

@@ -3,7 +3,7 @@
 namespace warmroute {
 namespace {
 
-constexpr size_t kMaxUntoldOwners = 10'000;
+constexpr size_t kMaxUnsentOwners = 10'000;
 
 }  // namespace
 
@@ -17,8 +17,8 @@ void ResponseOwners::remember(std::string_view response_id, std::string_view eng
     known->second->engine_id = engine_id;
   }
   if (!is_shared_ || response_id.size() > kMaxIdBytes) return;
-  if (untold_.size() == kMaxUntoldOwners) untold_.pop_front();
-  untold_.push_back({std::string(response_id), std::string(engine_id)});
+  if (unsent_.size() == kMaxUnsentOwners) unsent_.pop_front();
+  unsent_.push_back({std::string(response_id), std::string(engine_id)});
 }
 
 void ResponseOwners::share() {
@@ -26,11 +26,11 @@ void ResponseOwners::share() {
   is_shared_ = true;
 }
 
-std::vector<ResponseOwners::Entry> ResponseOwners::take_untold(size_t most) {
+std::vector<ResponseOwners::Entry> ResponseOwners::take_unsent(size_t most) {
   std::vector<Entry> taken;
   std::lock_guard lock(mutex_);
-  for (; !untold_.empty() && taken.size() < most; untold_.pop_front()) {
-    taken.push_back(std::move(untold_.front()));
+  for (; !unsent_.empty() && taken.size() < most; unsent_.pop_front()) {
+    taken.push_back(std::move(unsent_.front()));
   }
   return taken;
 }

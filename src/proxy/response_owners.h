@@ -29,7 +29,7 @@ class ResponseOwners {
   // From now on, keeps what `remember` is told for the other replicas too.
   void share();
   // The oldest of those.
-  std::vector<Entry> take_untold(size_t most);
+  std::vector<Entry> take_unsent(size_t most);
   // These add what another replica knows; what is known here stays. `hear` is for news, and
   // `recall` for an entry that is older than all others.
   void hear(const Entry& entry);
@@ -44,7 +44,7 @@ class ResponseOwners {
   std::list<Entry> by_use_;  // the most recent first
   std::unordered_map<std::string_view, std::list<Entry>::iterator> by_id_;
   bool is_shared_ = false;
-  std::list<Entry> untold_;
+  std::list<Entry> unsent_;
 };
 
 }  // namespace warmroute

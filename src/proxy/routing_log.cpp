@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "proxy/secret_fields.h"
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
+#include "proxy/secret_headers.h"
 
 namespace warmroute {
 namespace {
@@ -20,7 +20,7 @@ std::string as_word(std::string_view text) {
 std::string shown_session(Call& call) {
   if (!call.facts || !call.facts->session_id) return "None";
   const std::string& key = call.loop.routing()->settings.session_key;
-  return is_secret_field(key) ? "****" : as_word(*call.facts->session_id);
+  return is_secret_header(key) ? "****" : as_word(*call.facts->session_id);
 }
 
 }  // namespace

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "base/published.h"
-#include "base/string_map.h"
 #include "fleet/snapshot.h"
-#include "policy/scheduler.h"
-#include "policy/settings.h"
+#include "lib/async/published.h"
+#include "lib/base/string_map.h"
+#include "placement/queue/scheduler.h"
+#include "placement/settings.h"
+#include "proxy/metrics/traffic.h"
 #include "proxy/model_queue.h"
-#include "proxy/traffic.h"
 
 namespace warmroute {
 

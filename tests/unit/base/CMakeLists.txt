@@ -1,1 +1,1 @@
-warmroute_tests(base warmroute_base)
+warmroute_tests(base warmroute_async)

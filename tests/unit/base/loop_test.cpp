@@ -3,8 +3,8 @@
 #include <future>
 #include <stdexcept>
 
-#include "base/task_group.h"
-#include "base/worker_pool.h"
+#include "lib/async/task_group.h"
+#include "lib/async/worker_pool.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute {

@@ -1,9 +1,9 @@
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <gtest/gtest.h>
 
-#include "base/url.h"
-#include "base/uuid.h"
+#include "lib/base/url.h"
+#include "lib/base/uuid.h"
 
 namespace warmroute {
 namespace {

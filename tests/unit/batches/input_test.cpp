@@ -1,4 +1,4 @@
-#include "batches/input.h"
+#include "extensions/batches/input.h"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
-#include "batches/objects.h"
+#include "extensions/batches/objects.h"
 
 #include <gtest/gtest.h>
 
-#include "batches/json_check.h"
-#include "request/json_view.h"
+#include "extensions/batches/json_check.h"
+#include "lib/json/json_view.h"
 
 namespace warmroute::batches {
 namespace {

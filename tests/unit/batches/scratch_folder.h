@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "base/uuid.h"
-#include "batches/folder.h"
+#include "extensions/batches/folder.h"
+#include "lib/base/uuid.h"
 
 namespace warmroute::batches {
 

@@ -1,7 +1,7 @@
-#include "batches/store.h"
+#include "extensions/batches/store.h"
 
-#include "base/file.h"
 #include "batches/scratch_folder.h"
+#include "lib/base/file.h"
 
 namespace warmroute::batches {
 namespace {

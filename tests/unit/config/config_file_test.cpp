@@ -1,8 +1,8 @@
-#include "config/config_file.h"
+#include "app/config/config_file.h"
 
 #include <gtest/gtest.h>
 
-#include "config/options.h"
+#include "app/config/options.h"
 
 namespace warmroute {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/load.h"
+#include "app/config/load.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/file.h"
-#include "config/options.h"
-#include "config/python_router_flags.h"
+#include "app/config/options.h"
+#include "app/config/python_router_flags.h"
+#include "lib/base/file.h"
 
 namespace warmroute {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "base/mailbox.h"
-#include "discovery/ejector.h"
+#include "discovery/health/ejector.h"
 #include "discovery/keyed_tasks.h"
+#include "lib/async/mailbox.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "discovery/engine_metrics.h"
-#include "discovery/engine_queries.h"
+#include "engines/vllm/engine_metrics.h"
+#include "engines/vllm/engine_queries.h"
 
 namespace warmroute {
 namespace {

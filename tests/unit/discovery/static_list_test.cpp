@@ -1,4 +1,4 @@
-#include "discovery/static_list.h"
+#include "discovery/static/static_list.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "flags/command_line.h"
+#include "lib/flags/command_line.h"
 
 #include <gtest/gtest.h>
 
-#include "flags/help.h"
+#include "lib/flags/help.h"
 
 namespace warmroute::flags {
 namespace {
@@ -29,7 +29,7 @@ class CommandLineTest : public testing::Test {
 
   // The exit code and message of the mistake, or nothing.
   std::string parse(std::vector<std::string_view> arguments) {
-    Outcome<> done = read_command_line(table, arguments).and_then([&](const CommandLine& line) {
+    Parsed<> done = read_command_line(table, arguments).and_then([&](const CommandLine& line) {
       return assign(table, line.assignments);
     });
     return done ? "" : std::to_string(done.error().exit_code) + " " + done.error().message;

@@ -2,14 +2,14 @@
 
 #include <random>
 
-#include "http/body_decoder.h"
-#include "http/head_parser.h"
+#include "lib/http/body_decoder.h"
+#include "lib/http/head_parser.h"
 
 namespace warmroute::http {
 namespace {
 
-Outcome<RequestHead> parse(std::string_view text) {
-  Outcome<size_t> length = HeadScanner().scan(text);
+IoResult<RequestHead> parse(std::string_view text) {
+  IoResult<size_t> length = HeadScanner().scan(text);
   if (!length) return fail(length.error());
   RequestHead head;
   head.storage.assign(text.begin(), text.begin() + *length);
@@ -33,25 +33,25 @@ TEST(Head, GivesItsParts) {
 }
 
 TEST(Head, RefusesFramingThatParsersReadDifferently) {
-  for (std::string fields :
+  for (std::string headers :
        {"Transfer-Encoding: gzip", "Transfer-Encoding: chunked, gzip",
         "Transfer-Encoding: gzip, chunked", "Transfer-Encoding: chunked\r\nContent-Length: 1",
         "Content-Length: 1\r\nTransfer-Encoding: chunked", "Content-Length: 1\r\nContent-Length: 1",
         "Content-Length: 1, 1", "Content-Length: -1", "Content-Length: +1", "Content-Length : 1",
         "Content-Length: 99999999999999999999", "A: b\r\n c", "A: b\nC: d", "A: b\rC: d"}) {
-    EXPECT_FALSE(parse("POST / HTTP/1.1\r\n" + fields + "\r\n\r\n")) << fields;
+    EXPECT_FALSE(parse("POST / HTTP/1.1\r\n" + headers + "\r\n\r\n")) << headers;
   }
   EXPECT_FALSE(parse("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n"));
   EXPECT_FALSE(parse("\x16\x03\x01"));
 }
 
-TEST(Fields, TextCannotStartAField) {
-  EXPECT_EQ(Fields().add("A", "b\r\nC: d").text(), "A: b  C: d\r\n");
+TEST(Headers, TextCannotStartAField) {
+  EXPECT_EQ(Headers().add("A", "b\r\nC: d").text(), "A: b  C: d\r\n");
 }
 
-TEST(Fields, HopFieldsStayBehind) {
+TEST(Headers, HopFieldsStayBehind) {
   auto head = parse("GET / HTTP/1.1\r\nHost: h\r\nConnection: x\r\nX: 1\r\nY: 2\r\nTE: a\r\n\r\n");
-  EXPECT_EQ(Fields().add_end_to_end(*head).text(), "Y: 2\r\n");
+  EXPECT_EQ(Headers().add_end_to_end(*head).text(), "Y: 2\r\n");
 }
 
 TEST(BodyDecoder, AnySplitGivesTheSameBody) {

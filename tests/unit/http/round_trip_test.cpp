@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "http/client.h"
-#include "http/server.h"
+#include "lib/http/client.h"
+#include "lib/http/server.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute::http {
@@ -31,7 +31,7 @@ Task<> echo(Exchange& exchange) {
     co_await exchange.respond(refusal_for(body.error()));
     co_return;
   }
-  exchange.start_reply(200, Fields().add("Peer", exchange.peer_address()), std::nullopt);
+  exchange.start_reply(200, Headers().add("Peer", exchange.peer_address()), std::nullopt);
   co_await exchange.finish(body->view());
 }
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "msgpack/from_json.h"
-#include "msgpack/reader.h"
-#include "msgpack/writer.h"
+#include "lib/msgpack/from_json.h"
+#include "lib/msgpack/reader.h"
+#include "lib/msgpack/writer.h"
 
 namespace warmroute::msgpack {
 namespace {

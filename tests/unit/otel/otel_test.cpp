@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "otel/otlp.h"
-#include "otel/setup.h"
+#include "extensions/tracing/otel/otlp.h"
+#include "extensions/tracing/otel/setup.h"
 
 namespace warmroute::otel {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "pii/pattern_finder.h"
+#include "extensions/pii/pattern_finder.h"
 
 namespace warmroute::pii {
 

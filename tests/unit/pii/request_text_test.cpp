@@ -1,4 +1,4 @@
-#include "pii/request_text.h"
+#include "extensions/pii/request_text.h"
 
 #include <gtest/gtest.h>
 

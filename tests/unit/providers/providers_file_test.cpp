@@ -1,4 +1,4 @@
-#include "providers/providers_file.h"
+#include "extensions/providers/providers_file.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ TEST_F(ProvidersFile, HasThePythonRoutersDefaults) {
   const Provider provider = read_with("    models: [{id: a}]\n").value().at(0);
   EXPECT_EQ(provider.base_url, "https://one.example/proxy");
   EXPECT_EQ(provider.base_path, "/proxy");
-  EXPECT_EQ(provider.fields.text(), "Authorization: Bearer sk-default\r\n");
+  EXPECT_EQ(provider.headers.text(), "Authorization: Bearer sk-default\r\n");
   EXPECT_EQ(provider.timeout, 30s);
   EXPECT_EQ(provider.max_retries, 3);
   EXPECT_TRUE(provider.models.at(0).aliases.empty());
@@ -57,7 +57,7 @@ TEST_F(ProvidersFile, HasThePythonRoutersDefaults) {
 
 TEST_F(ProvidersFile, ACustomHeaderReplacesADefaultAndCannotStartAnother) {
   const auto providers = read_with(R"(    custom_headers: {authorization: "x\r\nHost: y", N: 2})");
-  EXPECT_EQ(providers.value().at(0).fields.text(), "authorization: x  Host: y\r\nN: 2\r\n");
+  EXPECT_EQ(providers.value().at(0).headers.text(), "authorization: x  Host: y\r\nN: 2\r\n");
 }
 
 TEST_F(ProvidersFile, ReadsJsonSavedOnWindows) {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "proxy/recent_requests.h"
+#include "proxy/metrics/recent_requests.h"
 #include "proxy/response_owners.h"
 
 namespace warmroute {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "policy/auto_engine.h"
+#include "placement/auto/engine.h"
 #include "replay/runs.h"
-#include "replay/workloads.h"
+#include "simulation/replay/workloads.h"
 
 namespace warmroute::replay {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "replay/runs.h"
-#include "replay/workloads.h"
+#include "simulation/replay/workloads.h"
 
 namespace warmroute::replay {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "replay/summary.h"
+#include "simulation/replay/summary.h"
 
 namespace warmroute::replay {
 

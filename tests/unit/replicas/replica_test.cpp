@@ -1,4 +1,4 @@
-#include "replicas/replica.h"
+#include "extensions/replicas/replica.h"
 
 #include <gtest/gtest.h>
 
@@ -31,7 +31,7 @@ struct Router {
 
 class Replicas : public testing::Test {
  protected:
-  // One bulletin from each, to all.
+  // One update from each, to all.
   void exchange(std::initializer_list<Router*> routers) {
     for (Router* from : routers) {
       const std::string bytes = encode(from->replica.compose(now));
@@ -69,7 +69,7 @@ TEST_F(Replicas, SayLittleWhileNothingChanges) {
   EXPECT_FALSE(a.replica.compose(now + LoadExchange::kCompleteEvery).empty());
 }
 
-TEST_F(Replicas, MakeUpForALostBulletin) {
+TEST_F(Replicas, MakeUpForALostUpdate) {
   Lease lease(a.engine());
   exchange({&a, &b});
   lease.release();

@@ -1,4 +1,4 @@
-#include "replicas/store_url.h"
+#include "extensions/replicas/store_url.h"
 
 #include <gtest/gtest.h>
 

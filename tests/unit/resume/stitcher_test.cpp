@@ -1,4 +1,4 @@
-#include "resume/stitcher.h"
+#include "extensions/resume/stitcher.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "resume/terms.h"
+#include "extensions/resume/terms.h"
 
 #include <gtest/gtest.h>
 
-#include "resume/continuation.h"
+#include "extensions/resume/continuation.h"
 #include "support/requests.h"
 
 namespace warmroute::resume {

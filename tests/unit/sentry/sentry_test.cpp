@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "sentry/dsn.h"
-#include "sentry/rate_limits.h"
-#include "sentry/repeats.h"
-#include "sentry/trace_header.h"
+#include "extensions/tracing/sentry/dsn.h"
+#include "extensions/tracing/sentry/rate_limits.h"
+#include "extensions/tracing/sentry/repeats.h"
+#include "extensions/tracing/sentry/trace_header.h"
 
 namespace warmroute::sentry {
 namespace {
@@ -30,10 +30,10 @@ TEST(Dsn, SaysWhatIsWrong) {
 }
 
 // The seconds for which errors and transactions are held back after this reply.
-std::pair<int, int> pauses_after(int status, std::vector<http::Field> fields) {
+std::pair<int, int> pauses_after(int status, std::vector<http::Header> headers) {
   http::ResponseHead reply;
   reply.status = status;
-  reply.fields = std::move(fields);
+  reply.headers = std::move(headers);
   const TimePoint now = Clock::now();
   RateLimits limits;
   limits.learn_from(reply, now);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
-#include "sim/job.h"
-#include "sim/prompts.h"
+#include "simulation/server/job.h"
+#include "simulation/server/prompts.h"
 
 namespace warmroute::sim {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "spans/outbox.h"
-#include "spans/trace.h"
+#include "extensions/tracing/spans/outbox.h"
+#include "extensions/tracing/spans/trace.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute::spans {
@@ -40,10 +40,10 @@ TEST(TraceParent, RefusesWhatTheStandardRefuses) {
 
 TEST(TraceState, JoinsItsFieldsUpToABound) {
   http::Head head;
-  head.fields = {{"tracestate", "a=1"}, {"other", "x"}, {"TraceState", "b=2"}};
+  head.headers = {{"tracestate", "a=1"}, {"other", "x"}, {"TraceState", "b=2"}};
   EXPECT_EQ(trace_state_of(head), "a=1,b=2");
   const std::string long_value(510, 'c');
-  head.fields.push_back({"tracestate", long_value});
+  head.headers.push_back({"tracestate", long_value});
   EXPECT_EQ(trace_state_of(head), "");
 }
 

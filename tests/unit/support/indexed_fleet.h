@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "cache_index/index.h"
 #include "fleet/fleet.h"
-#include "kv/index.h"
-#include "telemetry/log.h"
+#include "lib/telemetry/log.h"
 
 namespace warmroute {
 

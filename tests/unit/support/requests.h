@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "request/request.h"
+#include "protocol/request.h"
 
 namespace warmroute {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/loop.h"
+#include "lib/async/loop.h"
 
 namespace warmroute {
 

@@ -1,4 +1,4 @@
-#include "telemetry/metrics.h"
+#include "lib/telemetry/metrics.h"
 
 #include <gtest/gtest.h>
 

@@ -1,1 +1,0 @@
-warmroute_library(api PUBLIC warmroute_proxy warmroute_discovery)

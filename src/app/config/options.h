@@ -1,0 +1,23 @@
+#pragma once
+
+#include "app/config/settings.h"
+#include "lib/flags/table.h"
+
+namespace warmroute {
+
+// Every option of the router, tied to `settings`. It feeds flags, files, reload, help and
+// docs/options.md.
+flags::Table option_table(Settings& settings);
+
+// Its sections.
+void add_listener_options(flags::Table& table, Settings& settings);
+void add_serving_options(flags::Table& table, Settings& settings);
+void add_discovery_options(flags::Table& table, DiscoverySettings& settings);
+void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings);
+void add_routing_options(flags::Table& table, Settings& settings);
+void add_tokenizer_options(flags::Table& table, TokenizerSettings& settings);
+void add_kv_options(flags::Table& table, KvSettings& settings);
+void add_logging_options(flags::Table& table, Settings& settings);
+void add_gate_options(flags::Table& table, FeatureGates& gates);
+
+}  // namespace warmroute

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "app/config/feature_gates.h"
+#include "discovery/kubernetes/settings.h"
+#include "discovery/settings.h"
+#include "engines/settings.h"
+#include "extensions/access/settings.h"
+#include "extensions/batches/settings.h"
+#include "extensions/callbacks/settings.h"
+#include "extensions/console/settings.h"
+#include "extensions/pii/settings.h"
+#include "extensions/providers/settings.h"
+#include "extensions/replicas/settings.h"
+#include "extensions/resume/settings.h"
+#include "extensions/semantic_cache/settings.h"
+#include "extensions/tracing/otel/settings.h"
+#include "extensions/tracing/sentry/settings.h"
+#include "lib/base/clock.h"
+#include "lib/http/server_limits.h"
+#include "lib/telemetry/log.h"
+#include "placement/queue/queue_settings.h"
+#include "placement/settings.h"
+#include "proxy/settings.h"
+#include "tokenizer/settings.h"
+
+namespace warmroute {
+
+// All that flags, the config file and the environment decide.
+struct Settings {
+  std::string host = "0.0.0.0";
+  uint16_t port = 8001;  // 0: any free port
+  std::string root_path;
+  size_t threads = 0;  // 0: one per core
+  Duration drain_delay = std::chrono::seconds(5);
+  Duration drain_timeout = std::chrono::seconds(25);
+  http::ServerLimits limits;
+  AccessSettings access;
+  ProxySettings proxy;
+  ResumeSettings resume;
+
+  std::string engine_ca_file;
+
+  log::Settings logging;
+  bool access_log = true;
+  bool log_stats = false;
+  Duration log_stats_interval = std::chrono::seconds(10);
+  std::string record_trace;
+
+  DiscoverySettings discovery;
+  KubernetesSettings kubernetes;
+  std::string routing_logic = "auto";  // a name in the policy table
+  PolicySettings policy;
+  QueueSettings queue;
+  TokenizerSettings tokenizers;
+  KvSettings kv;
+
+  std::string yaml_config_path;
+  std::string json_config_path;
+
+  FeatureGates gates;
+  BatchSettings batches;
+  ProviderSettings providers;
+  CallbackSettings callbacks;
+  SemanticCacheSettings semantic_cache;
+  PiiSettings pii;
+  OtelSettings otel;
+  SentrySettings sentry;
+  ConsoleSettings console;
+  ReplicaSettings replicas;
+};
+
+}  // namespace warmroute

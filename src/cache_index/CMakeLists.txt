@@ -1,0 +1,3 @@
+find_package(absl REQUIRED)
+warmroute_library(cache_index PUBLIC warmroute_fleet
+                  PRIVATE absl::flat_hash_map absl::inlined_vector)

@@ -1,0 +1,255 @@
+// KvIndex: applying vLLM's events.
+
+#include <algorithm>
+#include <bit>
+
+#include "cache_index/index_state.h"
+
+namespace warmroute {
+namespace {
+
+// Each size costs every request a pass over its tokens.
+constexpr size_t kMostBlockSizesPerRank = 3;
+constexpr uint32_t kMostBlocksPerOffload = 256;
+// Fewer tokens say too little to be recognised in a prompt. Most such events are of decoding.
+constexpr size_t kFewestRecognisedTokens = 32;
+
+enum class Change { add, remove };
+
+// Applies a change to the blocks at `state.places`. Needs both locks.
+void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
+  uint32_t blocks_per_name = tier == Tier::gpu ? 1 : cache.blocks_per_offload;
+  state.spans.clear();
+  for (std::optional<BlockPlace> place : state.places) {
+    if (!state.tree.exists(*place)) continue;
+    for (uint32_t count = 1; place; place = state.tree.before(*place), ++count) {
+      if (state.spans.empty() || state.spans.back().run != place->run) {
+        state.spans.push_back({place->run});
+      }
+      state.spans.back().mask |= uint64_t{1} << place->offset;
+      if (count == blocks_per_name) break;
+    }
+  }
+  for (BlockSpan span : state.spans) {
+    change == Change::add ? cache.view.add(span, tier) : cache.view.remove(span, tier);
+  }
+}
+
+void erase_rankless_estimates(EngineState& engine, std::span<const BlockSpan> spans) {
+  if (engine.ranks == 1) return;
+  for (RankCache* cache : engine.caches) {
+    if (cache->rank) continue;
+    for (BlockSpan span : spans) cache->view.erase_estimates(span);
+  }
+}
+
+RankCache* find_announced(const EngineState& engine, uint32_t rank, uint32_t block_tokens) {
+  for (RankCache* cache : engine.announced) {
+    if (cache->rank == rank && cache->block_tokens == block_tokens) return cache;
+  }
+  return nullptr;
+}
+
+// The cache for an event's blocks, which takes over the engine's estimates if it has one rank.
+RankCache* cache_for(KvIndex::State& state, EngineState& engine, const StoredBlocks& blocks) {
+  // A shorter block in GPU memory is the part of one that a prompt ended in.
+  if (blocks.tier == Tier::gpu && blocks.block_tokens < engine.announced_block_tokens) {
+    return nullptr;
+  }
+  RankCache* known = find_announced(engine, blocks.rank, blocks.block_tokens);
+  bool resizes = blocks.tier == Tier::gpu && blocks.block_tokens != engine.announced_block_tokens;
+  if (known != nullptr && !resizes) return known;
+  auto sizes = std::ranges::count(engine.announced, std::optional(blocks.rank), &RankCache::rank);
+  if (known == nullptr && std::cmp_greater_equal(sizes, kMostBlockSizesPerRank)) return nullptr;
+
+  auto lock = state.writing();
+  if (resizes) engine.announced_block_tokens = blocks.block_tokens;
+  engine.ranks_seen.set(blocks.rank);
+  state.apply_report(engine);
+  if (known != nullptr) return known;
+  for (RankCache* cache : engine.caches) {
+    bool fits = cache->rank ? cache->rank == blocks.rank : engine.ranks == 1;
+    if (fits && cache->block_tokens == blocks.block_tokens) {
+      cache->rank = blocks.rank;
+      return engine.announced.emplace_back(cache);
+    }
+  }
+  return engine.announced.emplace_back(&state.add_cache(engine, blocks.rank, blocks.block_tokens));
+}
+
+// Counts another copy of each leading name that is known, and says how many there were.
+size_t store_known(KvIndex::State& state, RankCache& cache, std::span<const uint64_t> names,
+                   Tier tier) {
+  state.places.clear();
+  for (uint64_t name : names) {
+    NamedBlock* block = cache.names.find(name);
+    if (block == nullptr) break;
+    block->add_copy(tier);
+    state.places.push_back(block->place());
+  }
+  if (!state.places.empty()) {
+    auto lock = state.writing();
+    change_places(state, cache, tier, Change::add);
+  }
+  return state.places.size();
+}
+
+void store_without_tokens(KvIndex::State& state, EngineState& engine, const StoredBlocks& blocks) {
+  for (RankCache* cache : engine.announced) {
+    if (cache->rank != blocks.rank) continue;
+    uint32_t multiple = blocks.block_tokens / cache->block_tokens;
+    if (blocks.tier != Tier::gpu && multiple > 0 && multiple <= kMostBlocksPerOffload) {
+      cache->blocks_per_offload = multiple;
+    }
+    for (size_t next = 0; next < blocks.names.size(); ++next) {
+      next += store_known(state, *cache, blocks.names.subspan(next), blocks.tier);
+    }
+  }
+}
+
+// What an event's first block follows.
+struct Anchor {
+  std::optional<BlockPlace> parent;
+  uint64_t seed = 0;                      // if the blocks start a prompt
+  std::span<const uint64_t> unannounced;  // the blocks before, if no event has told of them
+};
+
+// An engine never announces again what it cached before we subscribed, such as a system prompt,
+// so all that follows such a prefix would have no place. The prompts that we sent give it one.
+std::optional<Anchor> anchor_of(KvIndex::State& state, EngineState& engine, RankCache& cache,
+                                const StoredBlocks& blocks, RecentPrompts& recent) {
+  auto copy_recent = [&]() -> const RecentPrompts& {
+    auto lock = state.reading();
+    return recent = engine.recent;
+  };
+  if (blocks.parent) {
+    if (NamedBlock* parent = cache.names.find(*blocks.parent)) return Anchor{parent->place()};
+    if (blocks.names.size() * blocks.block_tokens < kFewestRecognisedTokens) return std::nullopt;
+    auto before = copy_recent().find_before(blocks.block_tokens, blocks.contents);
+    if (before.empty()) return std::nullopt;
+    return Anchor{.unannounced = before};
+  }
+  std::string_view model = blocks.adapter.empty() ? engine.base_model : blocks.adapter;
+  uint64_t seed = chain_seed(model, blocks.cache_salt, blocks.block_tokens);
+  if (blocks.may_hide_salt || blocks.hides_adapter) {
+    for (const BlockChain* sent :
+         copy_recent().starting_with(blocks.block_tokens, blocks.contents)) {
+      bool is_same_model = sent->unsalted_seed == seed;
+      if (is_same_model != blocks.hides_adapter) return Anchor{.seed = sent->seed};
+    }
+  }
+  if (blocks.hides_adapter || recent.lately_dropped_salt()) return std::nullopt;
+  return Anchor{.seed = seed};
+}
+
+// Keeps the blocks before an event's as an estimate, except the last, whose name is now known.
+BlockPlace adopt(KvIndex::State& state, RankCache& cache, std::span<const uint64_t> unannounced,
+                 Tier tier) {
+  state.tree.insert(std::nullopt, unannounced, state.spans);
+  BlockSpan last = state.spans.back();
+  cache.view.keep(state.spans);
+  cache.view.add({last.run, std::bit_floor(last.mask)}, tier);
+  return state.tree.place(last.run, std::bit_width(last.mask) - 1);
+}
+
+// Puts the blocks in the tree, and their places in `state.places`. Needs both locks.
+void insert_blocks(KvIndex::State& state, RankCache& cache, const StoredBlocks& blocks,
+                   const Anchor& anchor) {
+  uint64_t hash = anchor.parent ? state.tree.hash_at(*anchor.parent) : anchor.seed;
+  state.hashes.resize(blocks.contents.size());
+  for (size_t i = 0; i < blocks.contents.size(); ++i) {
+    state.hashes[i] = hash = chain_hash(hash, blocks.contents[i]);
+  }
+  state.tree.insert(anchor.parent, state.hashes, state.spans);
+  state.places.clear();
+  for (BlockSpan span : state.spans) {
+    cache.view.add(span, blocks.tier);
+    BlockPlace place = state.tree.place(span.run, std::countr_zero(span.mask));
+    for (int left = std::popcount(span.mask); left > 0; --left, ++place.offset) {
+      state.places.push_back(place);
+    }
+  }
+}
+
+void store_new(KvIndex::State& state, EngineState& engine, RankCache& cache,
+               const StoredBlocks& blocks) {
+  RecentPrompts recent;
+  std::optional<Anchor> anchor = anchor_of(state, engine, cache, blocks, recent);
+  if (!anchor) return engine.unplaced_blocks.add(blocks.names.size());
+  {
+    auto lock = state.writing();
+    if (anchor->parent && !state.tree.exists(*anchor->parent)) {
+      return engine.unplaced_blocks.add(blocks.names.size());
+    }
+    if (!state.has_room() || cache.names.size() >= state.settings.max_blocks) {
+      return state.refused_blocks.add(blocks.names.size());
+    }
+    if (!anchor->unannounced.empty()) {
+      anchor->parent = adopt(state, cache, anchor->unannounced, blocks.tier);
+    }
+    insert_blocks(state, cache, blocks, *anchor);
+    state.apply_report(engine);
+    if (cache.view.counts().estimated > 0) state.trim_estimates(engine, cache);
+  }
+  if (!anchor->unannounced.empty()) cache.names.add(*blocks.parent, *anchor->parent, blocks.tier);
+  for (size_t i = 0; i < state.places.size(); ++i) {
+    cache.names.add(blocks.names[i], state.places[i], blocks.tier);
+  }
+}
+
+}  // namespace
+
+void KvIndex::set_events_live(const Engine& engine, bool live) {
+  auto lock = state_->writing();
+  if (EngineState* target = state_->find(engine)) target->events_live = live;
+}
+
+void KvIndex::store(const Engine& engine, const StoredBlocks& blocks) {
+  std::lock_guard feed_lock(state_->feed_mutex);
+  EngineState* target = state_->find(engine);
+  if (target == nullptr || blocks.names.empty() || blocks.rank >= kMaxRanks) return;
+  if (blocks.contents.empty()) return store_without_tokens(*state_, *target, blocks);
+  if (blocks.contents.size() != blocks.names.size() || blocks.block_tokens == 0) return;
+  RankCache* cache = cache_for(*state_, *target, blocks);
+  if (cache == nullptr) return;
+
+  cache->names.prefetch(blocks.names);
+  size_t known = store_known(*state_, *cache, blocks.names, blocks.tier);
+  if (known == blocks.names.size()) return;
+  StoredBlocks rest = blocks;
+  rest.names = blocks.names.subspan(known);
+  rest.contents = blocks.contents.subspan(known);
+  if (known > 0) rest.parent = blocks.names[known - 1];
+  store_new(*state_, *target, *cache, rest);
+}
+
+void KvIndex::remove(const Engine& engine, std::span<const uint64_t> names, Tier tier,
+                     uint32_t rank) {
+  std::lock_guard feed_lock(state_->feed_mutex);
+  EngineState* target = state_->find(engine);
+  if (target == nullptr) return;
+  for (RankCache* cache : target->announced) {
+    if (cache->rank != rank) continue;
+    cache->names.prefetch(names);
+    state_->places.clear();
+    for (uint64_t name : names) {
+      NamedBlock* block = cache->names.find(name);
+      if (block == nullptr || !block->remove_copy(tier)) continue;
+      bool has_more = tier == Tier::gpu ? block->gpu_copies > 0 : block->is_offloaded();
+      if (!has_more) state_->places.push_back(block->place());
+      if (!block->is_held()) cache->names.erase(*block);
+    }
+    if (state_->places.empty()) continue;
+    auto lock = state_->writing();
+    change_places(*state_, *cache, tier, Change::remove);
+    erase_rankless_estimates(*target, state_->spans);
+  }
+}
+
+void KvIndex::clear(const Engine& engine, uint32_t rank) {
+  std::lock_guard feed_lock(state_->feed_mutex);
+  auto lock = state_->writing();
+  if (EngineState* target = state_->find(engine)) state_->drop_caches(*target, rank);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,129 @@
+// KvIndex: from a prompt to who holds it.
+
+#include <algorithm>
+
+#include "cache_index/index_state.h"
+
+namespace warmroute {
+namespace {
+
+// Hashing runs on a serving loop.
+constexpr size_t kMostTokensHashed = 1 << 20;
+
+struct RankMatch {
+  EngineSlot slot;
+  uint32_t rank;
+  uint32_t tokens;
+};
+
+void add_block_size(std::vector<BlockChain>& chains, uint32_t block_tokens) {
+  if (std::ranges::find(chains, block_tokens, &BlockChain::block_tokens) == chains.end()) {
+    chains.push_back({block_tokens});
+  }
+}
+
+// `of_engine` is sorted by tokens, most first. Ranks that tie take turns by prompt.
+std::optional<uint32_t> best_rank(std::span<const RankMatch> of_engine, uint32_t ranks,
+                                  uint64_t prompt_hash) {
+  size_t tied = std::ranges::count(of_engine, of_engine.front().tokens, &RankMatch::tokens);
+  if (tied >= ranks) return std::nullopt;
+  return of_engine[prompt_hash % tied].rank;
+}
+
+void choose_ranks(std::vector<RankMatch>& matches, uint64_t prompt_hash,
+                  std::vector<MatchDetail>& details) {
+  std::ranges::sort(matches, [](const RankMatch& a, const RankMatch& b) {
+    return std::tie(a.slot, b.tokens, a.rank) < std::tie(b.slot, a.tokens, b.rank);
+  });
+  for (auto first = matches.begin(); first != matches.end();) {
+    EngineSlot slot = first->slot;
+    auto last = std::find_if(first, matches.end(), [&](auto& other) { return other.slot != slot; });
+    details[slot].rank = best_rank({first, last}, details[slot].ranks, prompt_hash);
+    first = last;
+  }
+}
+
+bool match_blocks(const KvIndex::State& state, const PromptKeys& keys,
+                  std::vector<uint32_t>& matched, std::vector<MatchDetail>& details) {
+  thread_local std::vector<Reach> reaches;
+  std::vector<RankMatch> rank_matches;
+  uint64_t prompt_hash = 0;
+  bool extends_a_prompt = false;
+  for (const BlockChain& chain : keys.chains) {
+    if (chain.hashes.empty()) continue;
+    prompt_hash = chain.hashes.back();
+    extends_a_prompt |= state.tree.reach(chain.hashes, reaches);
+    for (const Reach& reach : reaches) {
+      const RankCache& cache = *state.caches[reach.holder];
+      uint32_t tokens = reach.blocks * chain.block_tokens;
+      MatchDetail& detail = details[cache.slot];
+      matched[cache.slot] = std::max(matched[cache.slot], tokens);
+      detail.gpu_tokens = std::max(detail.gpu_tokens, reach.gpu_blocks * chain.block_tokens);
+      detail.ranks = cache.engine_ranks;
+      if (detail.ranks > 1 && cache.rank) rank_matches.push_back({cache.slot, *cache.rank, tokens});
+    }
+  }
+  choose_ranks(rank_matches, prompt_hash, details);
+  return extends_a_prompt;
+}
+
+void match_chunks(const KvIndex::State& state, const PromptKeys& keys,
+                  std::vector<uint32_t>& matched) {
+  thread_local std::vector<uint32_t> chunks_by_slot;
+  for (const auto& chain : keys.chunk_chains) {
+    if (!state.chunks.reach(chain, chunks_by_slot)) continue;
+    for (size_t slot = 0; slot < chunks_by_slot.size(); ++slot) {
+      uint32_t tokens = chunks_by_slot[slot] * state.settings.lmcache.chunk_tokens;
+      matched[slot] = std::max(matched[slot], std::min(tokens, keys.tokens));
+    }
+  }
+}
+
+}  // namespace
+
+SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache_salt,
+                                   std::span<const uint32_t> tokens) const {
+  tokens = tokens.first(std::min(tokens.size(), kMostTokensHashed));
+  auto keys = std::make_shared<PromptKeys>();
+  keys->tokens = static_cast<uint32_t>(tokens.size());
+  bool has_lmcache = false;
+  {
+    auto lock = state_->reading();
+    for (const Candidate& candidate : *pool.candidates) {
+      const EngineState* engine = state_->find(*candidate.engine);
+      if (engine == nullptr) continue;
+      has_lmcache |= engine->lmcache.live;
+      add_block_size(keys->chains, engine->wanted_block_tokens(candidate.engine->report()));
+      for (const RankCache* cache : engine->caches) {
+        if (cache->rank) add_block_size(keys->chains, cache->block_tokens);
+      }
+    }
+    std::string_view scope = state_->scope_of(pool.model.name);
+    for (BlockChain& chain : keys->chains) {
+      chain.seed = chain_seed(scope, cache_salt, chain.block_tokens);
+      chain.unsalted_seed = chain_seed(scope, "", chain.block_tokens);
+    }
+  }
+  for (BlockChain& chain : keys->chains) {
+    chain.hashes = chain_of_tokens(chain.seed, chain.block_tokens, tokens).hashes;
+  }
+  // LMCache's keys leave out the salt and the adapter, so they would match across both.
+  if (has_lmcache && cache_salt.empty() && pool.model.parent.empty() && !tokens.empty()) {
+    const ChunkSettings& lmcache = state_->settings.lmcache;
+    keys->chunk_chains =
+        chunk_keys(lmcache.algorithm, lmcache.chunk_tokens, state_->chunk_forms, tokens);
+  }
+  return keys;
+}
+
+bool KvIndex::look_up(const PromptKeys& keys, TimePoint now, std::vector<uint32_t>& matched,
+                      std::vector<MatchDetail>& details) {
+  expire(now);
+  auto lock = state_->reading();
+  matched.assign(state_->engines.size(), 0);
+  details.assign(state_->engines.size(), {});
+  match_chunks(*state_, keys, matched);
+  return match_blocks(*state_, keys, matched, details);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,99 @@
+#include "cache_index/index_state.h"
+
+#include <algorithm>
+
+namespace warmroute {
+
+uint32_t EngineState::wanted_block_tokens(const std::optional<EngineReport>& report) const {
+  if (announced_block_tokens > 0) return announced_block_tokens;
+  return report && report->block_tokens > 0 ? report->block_tokens : block_tokens;
+}
+
+KvIndex::State::State(KvIndexSettings index_settings)
+    : settings(std::move(index_settings)), chunk_forms(warmroute::chunk_forms(settings.lmcache)) {}
+
+EngineState* KvIndex::State::find(const Engine& engine) const {
+  EngineState* found = engine.slot < engines.size() ? engines[engine.slot].get() : nullptr;
+  return found != nullptr && found->engine->serial == engine.serial ? found : nullptr;
+}
+
+// Each name leads to a smaller one, so this ends.
+std::string_view KvIndex::State::scope_of(std::string_view model) const {
+  auto renamed = scopes.find(model);
+  return renamed == scopes.end() ? model : scope_of(renamed->second);
+}
+
+// The tree also has blocks that nobody holds, on the way to those that somebody does.
+bool KvIndex::State::has_room() const {
+  return total_blocks + chunks.size() < settings.max_blocks &&
+         tree.size() / 2 < settings.max_blocks;
+}
+
+void KvIndex::State::apply_report(EngineState& engine) {
+  std::optional<EngineReport> report = engine.engine->report();
+  if (report) {
+    if (report->kv_capacity_tokens > 0) engine.capacity_tokens = report->kv_capacity_tokens;
+    engine.reported_ranks = std::clamp(report->ranks, 1U, kMaxRanks);
+  }
+  engine.ranks = std::max<uint32_t>(engine.reported_ranks, engine.ranks_seen.count());
+  for (RankCache* cache : engine.caches) cache->engine_ranks = engine.ranks;
+  uint32_t wanted = engine.wanted_block_tokens(report);
+  if (std::exchange(engine.block_tokens, wanted) == wanted) return;
+  for (RankCache* cache : engine.caches) {
+    cache->view.trim_estimates(0, 0);
+    if (!cache->rank) cache->block_tokens = wanted;
+  }
+}
+
+RankCache& KvIndex::State::add_cache(EngineState& engine, std::optional<uint32_t> rank,
+                                     uint32_t block_tokens) {
+  auto id =
+      static_cast<HolderId>(std::find(caches.begin(), caches.end(), nullptr) - caches.begin());
+  if (id == caches.size()) caches.emplace_back();
+  caches[id].reset(new RankCache{engine.engine->slot, rank, block_tokens, engine.ranks,
+                                 CacheView(tree, id, total_blocks)});
+  return *engine.caches.emplace_back(caches[id].get());
+}
+
+RankCache& KvIndex::State::cache_for_estimates(EngineState& engine, std::optional<uint32_t> rank) {
+  for (RankCache* cache : engine.caches) {
+    bool fits = engine.ranks == 1 || cache->rank == rank;
+    if (fits && cache->block_tokens == engine.block_tokens) return *cache;
+  }
+  return add_cache(engine, engine.ranks == 1 ? std::nullopt : rank, engine.block_tokens);
+}
+
+// Kept estimates share the engine's memory with the blocks that it has announced.
+void KvIndex::State::trim_estimates(const EngineState& engine, RankCache& cache) const {
+  size_t capacity = engine.capacity_tokens / cache.block_tokens;
+  capacity = std::min(capacity, settings.max_blocks / engine_count);
+  if (cache.rank) capacity /= engine.ranks;
+  size_t unannounced = capacity - std::min(capacity, cache.view.counts().gpu);
+  cache.view.trim_estimates(std::max(unannounced, capacity / 8), capacity);
+}
+
+void KvIndex::State::expire(TimePoint now) {
+  for (; !expiries.empty() && expiries.front().first <= now; expiries.pop_front()) {
+    const auto& engine = engines[expiries.front().second];
+    if (!engine) continue;
+    for (RankCache* cache : engine->caches) cache->view.expire(now);
+  }
+  next_expiry.store(expiries.empty() ? kNever : expiries.front().first, std::memory_order_relaxed);
+}
+
+void KvIndex::State::drop_caches(EngineState& engine, std::optional<uint32_t> rank) {
+  auto is_dropped = [&](const RankCache* cache) {
+    return !rank || !cache->rank || cache->rank == rank;
+  };
+  std::erase_if(engine.announced, is_dropped);
+  auto dropped = std::ranges::partition(engine.caches, std::not_fn(is_dropped));
+  for (RankCache* cache : dropped) caches[cache->view.id()].reset();
+  engine.caches.erase(dropped.begin(), dropped.end());
+  if (engine.announced.empty()) engine.announced_block_tokens = 0;
+}
+
+void erase_all_estimates(EngineState& engine) {
+  for (RankCache* cache : engine.caches) cache->view.trim_estimates(0, 0);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <atomic>
+#include <bitset>
+#include <deque>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+
+#include "cache_index/block_names.h"
+#include "cache_index/block_tree.h"
+#include "cache_index/brief_mutex.h"
+#include "cache_index/cache_view.h"
+#include "cache_index/chunk_hash.h"
+#include "cache_index/chunk_table.h"
+#include "cache_index/index.h"
+#include "cache_index/recent_prompts.h"
+#include "lib/telemetry/metrics.h"
+
+// The insides of KvIndex, shared by its source files.
+namespace warmroute {
+
+// One rank's blocks of one size.
+struct RankCache {
+  EngineSlot slot = 0;
+  std::optional<uint32_t> rank;  // empty for estimates when the engine chose the rank
+  uint32_t block_tokens = 0;
+  uint32_t engine_ranks = 1;  // a copy, which spares lookups a cache miss
+  CacheView view;
+  // Under the feed lock.
+  BlockNames names;
+  uint32_t blocks_per_offload = 1;  // an offloaded name stands for the blocks that end at it
+};
+
+struct LmcacheState {
+  bool live = false;
+  std::optional<size_t> form;  // of the hash, once a chunk of ours was seen there
+  // Until then, the evidence that the hash cannot be reproduced.
+  uint32_t prompts_sent = 0;
+  uint32_t admitting_prompts = 0;  // those of them that were followed by new chunks
+  bool unmatchable = false;
+};
+
+struct EngineState {
+  std::shared_ptr<Engine> engine;
+  std::string base_model;
+  std::vector<RankCache*> caches;
+  std::vector<RankCache*> announced;  // under the feed lock: the caches that events describe
+  RecentPrompts recent;
+
+  uint32_t block_tokens = 0;            // of estimates
+  uint32_t announced_block_tokens = 0;  // of the GPU tier; 0 before its first event
+  uint64_t capacity_tokens = 0;
+  uint32_t reported_ranks = 1;
+  uint32_t ranks = 1;
+  std::bitset<kMaxRanks> ranks_seen;
+  bool events_live = false;
+  LmcacheState lmcache;
+
+  Counter predicted_tokens;
+  Counter reported_tokens;
+  Counter unplaced_blocks;
+
+  bool is_fed() const { return events_live || (lmcache.live && !lmcache.unmatchable); }
+  uint32_t wanted_block_tokens(const std::optional<EngineReport>& report) const;
+};
+
+// Two locks, taken in this order. The feed lock covers the tables of names, so that the slow part
+// of applying an event keeps no lookup waiting. The main lock covers the rest. Engines are added
+// and caches destroyed only under both.
+struct KvIndex::State {
+  explicit State(KvIndexSettings index_settings);
+
+  auto reading() const { return std::shared_lock(main_mutex); }
+  auto writing() { return std::unique_lock(main_mutex); }
+
+  EngineState* find(const Engine& engine) const;
+  bool has_room() const;
+  std::string_view scope_of(std::string_view model) const;
+
+  // These need the main lock for writing.
+  void apply_report(EngineState& engine);
+  RankCache& add_cache(EngineState& engine, std::optional<uint32_t> rank, uint32_t block_tokens);
+  RankCache& cache_for_estimates(EngineState& engine, std::optional<uint32_t> rank);
+  void trim_estimates(const EngineState& engine, RankCache& cache) const;
+  void expire(TimePoint now);
+  void look_for_chunk_form(EngineState& engine) const;
+  // This needs both locks. Without a rank it drops every cache.
+  void drop_caches(EngineState& engine, std::optional<uint32_t> rank);
+
+  const KvIndexSettings settings;
+  const std::vector<ChunkForm> chunk_forms;
+
+  std::mutex feed_mutex;
+  mutable BriefMutex main_mutex;
+
+  BlockTree tree;
+  size_t total_blocks = 0;
+  ChunkTable chunks;
+  std::vector<std::unique_ptr<RankCache>> caches;     // by holder; may be null
+  std::vector<std::unique_ptr<EngineState>> engines;  // by slot; may be null
+  size_t engine_count = 0;
+  StringMap<std::string> scopes;  // for a model that is filed under another of its names
+
+  std::deque<std::pair<TimePoint, EngineSlot>> expiries;
+  std::atomic<TimePoint> next_expiry = kNever;
+  Counter refused_blocks;
+
+  // Scratch space under the feed lock.
+  std::vector<uint64_t> hashes;
+  std::vector<BlockPlace> places;
+  std::vector<BlockSpan> spans;
+};
+
+void erase_all_estimates(EngineState& engine);
+
+}  // namespace warmroute

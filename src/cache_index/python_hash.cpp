@@ -1,0 +1,121 @@
+#include "cache_index/python_hash.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "lib/base/text.h"
+
+namespace warmroute {
+namespace {
+
+constexpr uint64_t kPrime1 = 11400714785074694791U;
+constexpr uint64_t kPrime2 = 14029467366897019727U;
+constexpr uint64_t kPrime5 = 2870177450012600261U;
+// CPython keeps -1 to mean an error.
+constexpr uint64_t kMinusOne = ~uint64_t{0};
+
+constexpr uint64_t tuple_step(uint64_t state, uint64_t element_hash) {
+  return std::rotl(state + element_hash * kPrime2, 31) * kPrime1;
+}
+
+constexpr uint64_t tuple_end(uint64_t state, size_t length) {
+  state += length ^ kPrime5 ^ 3527539;
+  return state == kMinusOne ? 1546275796 : state;
+}
+
+// Each step waits for the one before, so hashing several chunks side by side is faster.
+template <size_t kChunks>
+void hash_side_by_side(const uint32_t* tokens, size_t length, std::vector<uint64_t>& out) {
+  std::array<uint64_t, kChunks> states;
+  states.fill(kPrime5);
+  for (size_t i = 0; i < length; ++i) {
+#pragma GCC unroll 4
+    for (size_t chunk = 0; chunk < kChunks; ++chunk) {
+      states[chunk] = tuple_step(states[chunk], tokens[chunk * length + i]);
+    }
+  }
+  for (uint64_t state : states) out.push_back(tuple_end(state, length));
+}
+
+std::array<uint64_t, 2> siphash_key(uint32_t seed) {
+  std::array<uint64_t, 2> key = {};
+  if (seed == 0) return key;
+  for (size_t byte = 0; byte < 16; ++byte) {
+    seed = seed * 214013 + 2531011;
+    key[byte / 8] |= uint64_t{(seed >> 16) & 0xFF} << (byte % 8 * 8);
+  }
+  return key;
+}
+
+void sip_rounds(std::array<uint64_t, 4>& v, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    v[0] += v[1];
+    v[2] += v[3];
+    v[1] = std::rotl(v[1], 13) ^ v[0];
+    v[3] = std::rotl(v[3], 16) ^ v[2];
+    v[0] = std::rotl(v[0], 32) + v[3];
+    v[2] += v[1];
+    v[1] = std::rotl(v[1], 17) ^ v[2];
+    v[3] = std::rotl(v[3], 21) ^ v[0];
+    v[2] = std::rotl(v[2], 32);
+  }
+}
+
+uint64_t siphash(std::array<uint64_t, 2> key, std::string_view text, int word_rounds,
+                 int last_rounds) {
+  std::array<uint64_t, 4> v = {key[0] ^ 0x736f6d6570736575, key[1] ^ 0x646f72616e646f6d,
+                               key[0] ^ 0x6c7967656e657261, key[1] ^ 0x7465646279746573};
+  for (size_t start = 0; start <= text.size(); start += 8) {
+    std::string_view bytes = text.substr(start, 8);
+    uint64_t word = bytes.size() < 8 ? uint64_t{text.size()} << 56 : 0;
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      word |= uint64_t{static_cast<uint8_t>(bytes[i])} << (i * 8);
+    }
+    v[3] ^= word;
+    sip_rounds(v, word_rounds);
+    v[0] ^= word;
+  }
+  v[2] ^= 0xFF;
+  sip_rounds(v, last_rounds);
+  return v[0] ^ v[1] ^ v[2] ^ v[3];
+}
+
+}  // namespace
+
+uint64_t python_integer_hash(int64_t value) {
+  constexpr int64_t kModulus = (int64_t{1} << 61) - 1;
+  int64_t hash = value % kModulus;
+  return static_cast<uint64_t>(hash == -1 ? -2 : hash);
+}
+
+uint64_t python_tuple_hash(std::span<const uint64_t> element_hashes) {
+  uint64_t state = kPrime5;
+  for (uint64_t hash : element_hashes) state = tuple_step(state, hash);
+  return tuple_end(state, element_hashes.size());
+}
+
+std::vector<uint64_t> python_hashes_of_chunks(std::span<const uint32_t> tokens,
+                                              uint32_t chunk_tokens) {
+  std::vector<uint64_t> hashes;
+  hashes.reserve(tokens.size() / chunk_tokens + 1);
+  for (size_t four = size_t{4} * chunk_tokens; tokens.size() >= four;) {
+    hash_side_by_side<4>(tokens.data(), chunk_tokens, hashes);
+    tokens = tokens.subspan(four);
+  }
+  while (!tokens.empty()) {
+    size_t length = std::min<size_t>(chunk_tokens, tokens.size());
+    hash_side_by_side<1>(tokens.data(), length, hashes);
+    tokens = tokens.subspan(length);
+  }
+  return hashes;
+}
+
+uint64_t python_hash_of_own_seed(std::string_view seed, StringHashKind kind) {
+  auto key = siphash_key(static_cast<uint32_t>(parse_integer(seed).value_or(0)));
+  uint64_t hash =
+      kind == StringHashKind::siphash13 ? siphash(key, seed, 1, 3) : siphash(key, seed, 2, 4);
+  return hash == kMinusOne ? kMinusOne - 1 : hash;
+}
+
+}  // namespace warmroute

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cache_index/prompt_keys.h"
+
+namespace warmroute {
+
+// The prompts last sent to one engine. They explain events that do not explain themselves.
+class RecentPrompts {
+ public:
+  void add(const SharedPromptKeys& keys);
+  const std::vector<SharedPromptKeys>& all() const { return oldest_first_; }
+
+  // The hashes of what precedes blocks with these contents, valid while this object is unchanged.
+  // Empty unless some prompts have such blocks, and all of them agree.
+  std::span<const uint64_t> find_before(uint32_t block_tokens,
+                                        std::span<const uint64_t> contents) const;
+  // The prompts that start with these contents, newest first.
+  std::vector<const BlockChain*> starting_with(uint32_t block_tokens,
+                                               std::span<const uint64_t> contents) const;
+  // If so, blocks that no prompt here explains may well be salted.
+  bool lately_dropped_salt() const { return doubtful_adds_ > 0; }
+
+ private:
+  std::vector<SharedPromptKeys> oldest_first_;
+  size_t hashes_ = 0;
+  size_t doubtful_adds_ = 0;
+};
+
+}  // namespace warmroute

@@ -1,2 +1,0 @@
-warmroute_library(config PUBLIC warmroute_flags warmroute_discovery warmroute_policy
-                  PRIVATE warmroute_feeds warmroute_document)

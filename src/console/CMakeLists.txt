@@ -1,4 +1,0 @@
-warmroute_library(console PUBLIC warmroute_api PRIVATE warmroute_feeds)
-
-file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
-warmroute_embed(warmroute_console console_page ${page_files})

@@ -1,0 +1,210 @@
+#include "discovery/kubernetes/engine_tracker.h"
+
+#include <algorithm>
+
+#include "discovery/keyed_tasks.h"
+#include "lib/base/backoff.h"
+#include "lib/base/uuid.h"
+#include "lib/telemetry/log.h"
+
+namespace warmroute::kubernetes {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A publish costs time in proportion to the fleet, so a burst of events shares one.
+constexpr Duration kPublishInterval = 50ms;
+constexpr Duration kLongestHold = 1s;
+
+// Waking the loop costs more than a call does, so a large fleet is asked in a few batches.
+TimePoint next_refresh(std::string_view name, Duration interval) {
+  constexpr int kBatches = 25;
+  Duration tick = std::max(interval / kBatches, Duration(1));
+  TimePoint turn = next_turn(name, interval);
+  return turn + tick - turn.time_since_epoch() % tick;
+}
+
+}  // namespace
+
+struct EngineTracker::Tracked {
+  Target target;
+  std::string engine_id;
+  std::vector<ServedModel> models;
+  bool asleep = false;
+  bool may_sleep = true;  // false once the engine has shown that it has no such route
+  bool awaited = false;
+  bool wants_refresh = false;
+  Wakeup wakeup;
+  Cancellation gone;
+};
+
+EngineTracker::EngineTracker(const KubernetesSettings& settings,
+                             std::vector<std::string> expected_models, Fleet& fleet,
+                             const EngineAccess& access)
+    : settings_(settings),
+      expected_models_(std::move(expected_models)),
+      fleet_(fleet),
+      access_(access) {}
+
+Task<> EngineTracker::run(Cancellation& stop) {
+  SharedSnapshot before = fleet_.snapshot();
+  for (const Member& member : before->members) inherited_.emplace(member.spec->url, member.spec);
+  before.reset();
+  if (!inherited_.empty()) hold_until_ = kNever;
+
+  while (!stop.cancelled()) {
+    bool holding = is_still_listing() && Clock::now() < hold_until_;
+    if (!changed_ || holding) {
+      co_await publisher_.wait(holding ? hold_until_ : kNever, &stop);
+      continue;
+    }
+    changed_ = false;
+    fleet_.set_membership(membership());
+    co_await sleep_for(kPublishInterval, &stop);
+  }
+  for (const auto& [name, tracked] : tracked_) tracked->gone.cancel();
+  co_await followers_.join();
+}
+
+void EngineTracker::track(Target target) {
+  if (auto known = tracked_.find(target.name); known != tracked_.end()) {
+    Tracked& tracked = *known->second;
+    if (tracked.target.uid == target.uid && tracked.target.url == target.url) {
+      if (std::exchange(tracked.target.label, target.label) != target.label) mark_changed();
+      tracked.wants_refresh = true;
+      tracked.wakeup.notify();
+      return;
+    }
+    forget(target.name);
+  }
+  auto tracked = std::make_shared<Tracked>();
+  if (auto earlier = inherited_.find(target.url); earlier != inherited_.end()) {
+    tracked->models = earlier->second->models;
+  }
+  tracked->engine_id = uuid_of_name(target.name);
+  tracked->target = std::move(target);
+  tracked->awaited = !listed_;
+  awaited_ += tracked->awaited ? 1 : 0;
+  tracked_.emplace(tracked->target.name, tracked);
+  followers_.spawn(follow(std::move(tracked)));
+}
+
+void EngineTracker::forget(const std::string& name) {
+  auto entry = tracked_.extract(name);
+  if (entry.empty()) return;
+  stop_awaiting(*entry.mapped());
+  entry.mapped()->gone.cancel();
+  mark_changed();
+}
+
+void EngineTracker::note_listed() {
+  if (std::exchange(listed_, true)) return;
+  inherited_.clear();
+  hold_until_ = std::min(hold_until_, Clock::now() + kLongestHold);
+  mark_changed();
+}
+
+Task<> EngineTracker::follow(std::shared_ptr<Tracked> tracked) {
+  const Target& target = tracked->target;
+  Duration interval = settings_.refresh_interval;
+  Backoff backoff(std::min<Duration>(200ms, interval), interval);
+  bool was_answering = true;
+  while (true) {
+    Result<> answered = co_await refresh(*tracked);
+    if (tracked->gone.cancelled()) co_return;
+    stop_awaiting(*tracked);
+    if (answered) {
+      backoff.reset();
+    } else if (was_answering) {
+      log::warning("Cannot list the models of {} at {}: {}. It will be asked again", target.name,
+                   target.url, answered.error());
+    }
+    was_answering = answered.has_value();
+
+    if (!tracked->wants_refresh) {
+      TimePoint next =
+          answered ? next_refresh(target.name, interval) : Clock::now() + backoff.next();
+      co_await tracked->wakeup.wait(next, &tracked->gone);
+      if (tracked->gone.cancelled()) co_return;
+    }
+    // The engine may have restarted with other flags.
+    tracked->may_sleep |= std::exchange(tracked->wants_refresh, false) || !answered;
+  }
+}
+
+// A failure keeps the models last seen: a busy engine may be slow to answer, and its readiness is
+// for Kubernetes to judge.
+Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
+  auto models =
+      co_await fetch_models(access_, tracked.target.url, settings_.engine_timeout, tracked.gone);
+  if (!models) co_return fail(models.error());
+  if (tracked.may_sleep && !co_await refresh_sleep_state(tracked) && co_await is_router(tracked)) {
+    if (!std::exchange(tracked.models, {}).empty()) mark_changed();
+    co_return fail("it is another router, which --k8s-label-selector should leave out");
+  }
+  if (*models != tracked.models) {
+    tracked.models = std::move(*models);
+    mark_changed();
+  }
+  co_return {};
+}
+
+Task<bool> EngineTracker::refresh_sleep_state(Tracked& tracked) {
+  SharedSnapshot asked_under = fleet_.snapshot();
+  auto answer = co_await fetch_is_sleeping(access_, tracked.target.url, settings_.engine_timeout,
+                                           tracked.gone);
+  if (!answer || tracked.gone.cancelled()) co_return false;
+  tracked.may_sleep = answer->has_value();
+  tracked.asleep = answer->value_or(false);
+  // An answer that agrees with the state when it was asked for is no news, and must not undo what
+  // a sleep route has recorded since.
+  const Member* member = asked_under->find_engine(tracked.engine_id);
+  if (member == nullptr || member->asleep != tracked.asleep) {
+    fleet_.set_asleep(tracked.target.url, tracked.asleep);
+  }
+  co_return true;
+}
+
+// A router lists models as an engine does, and two would pass requests round for ever. This one
+// and the Python one both give themselves away by asking which engine is meant.
+Task<bool> EngineTracker::is_router(Tracked& tracked) {
+  auto reply = co_await access_.client.fetch(
+      access_.request(tracked.target.url, "/is_sleeping", settings_.engine_timeout, tracked.gone));
+  co_return reply && reply->head.status == 400 &&
+      reply->body.find("missing target Engine Id") != std::string::npos;
+}
+
+void EngineTracker::stop_awaiting(Tracked& tracked) {
+  if (std::exchange(tracked.awaited, false) && --awaited_ == 0) mark_changed();
+}
+
+void EngineTracker::mark_changed() {
+  changed_ = true;
+  publisher_.notify();
+}
+
+Membership EngineTracker::membership() const {
+  // An IP can pass to a new pod before the old one is reported gone. The younger one owns it.
+  std::unordered_map<std::string_view, const Tracked*> owners;
+  for (const auto& [name, tracked] : tracked_) {
+    const Tracked*& owner = owners[tracked->target.url];
+    if (owner == nullptr || owner->target.created_at < tracked->target.created_at) {
+      owner = tracked.get();
+    }
+  }
+  Membership membership;
+  membership.declared_models = expected_models_;
+  membership.still_listing = is_still_listing();
+  for (const auto& [name, tracked] : tracked_) {
+    if (tracked->models.empty() || owners[tracked->target.url] != tracked.get()) continue;
+    EngineSpec& spec = membership.engines.emplace_back();
+    spec.url = tracked->target.url;
+    spec.name = name;
+    spec.models = tracked->models;
+    for (ServedModel& model : spec.models) model.label = tracked->target.label;
+    if (tracked->asleep) membership.joining_asleep.push_back(spec.url);
+  }
+  return membership;
+}
+
+}  // namespace warmroute::kubernetes

@@ -1,0 +1,78 @@
+#include "discovery/kubernetes/objects.h"
+
+#include <fmt/core.h>
+
+namespace warmroute::kubernetes {
+namespace {
+
+std::string text_of(JsonValue value) { return value.string().value_or(""); }
+
+// One pass, since managedFields often makes the metadata most of the object.
+Object read_metadata(JsonValue metadata) {
+  Object object;
+  object.ready = true;
+  for (const auto& [key, value] : metadata.members()) {
+    if (key.equals("name")) object.name = text_of(value);
+    if (key.equals("uid")) object.uid = text_of(value);
+    if (key.equals("resourceVersion")) object.version = text_of(value);
+    if (key.equals("creationTimestamp")) object.created_at = text_of(value);
+    if (key.equals("labels")) object.label = text_of(value["model"]);
+    if (key.equals("deletionTimestamp")) object.ready = value.is_null();
+  }
+  return object;
+}
+
+bool all_containers_ready(JsonValue statuses) {
+  for (JsonValue container : statuses.elements()) {
+    if (container["ready"].boolean() != true) return false;
+  }
+  return !statuses.elements().empty();
+}
+
+bool is_marked_unready(JsonValue conditions) {
+  for (JsonValue condition : conditions.elements()) {
+    if (condition["type"].equals("Ready")) return !condition["status"].equals("True");
+  }
+  return false;
+}
+
+Object read_pod(JsonValue pod) {
+  Object object = read_metadata(pod["metadata"]);
+  JsonValue status = pod["status"];
+  JsonValue phase = status["phase"];
+  object.ip = text_of(status["podIP"]);
+  object.ready = object.ready && !object.ip.empty() && !phase.equals("Failed") &&
+                 !phase.equals("Succeeded") && all_containers_ready(status["containerStatuses"]) &&
+                 !is_marked_unready(status["conditions"]);
+  return object;
+}
+
+Object read_service(JsonValue service) {
+  Object object = read_metadata(service["metadata"]);
+  object.label = text_of(service["spec"]["selector"]["model"]);
+  return object;
+}
+
+Object read_endpoints(JsonValue endpoints) {
+  Object object = read_metadata(endpoints["metadata"]);
+  object.ready = false;
+  for (JsonValue subset : endpoints["subsets"].elements()) {
+    object.ready |= !subset["addresses"].elements().empty();
+  }
+  return object;
+}
+
+}  // namespace
+
+const Resource kPods{"pods", read_pod};
+const Resource kServices{"services", read_service};
+const Resource kEndpoints{"endpoints", read_endpoints};
+
+std::string describe_status(int64_t code, std::string_view body) {
+  constexpr size_t kMaxMessageBytes = 500;
+  auto status = JsonView::parse(body);
+  std::string message = status ? text_of((*status)["message"]).substr(0, kMaxMessageBytes) : "";
+  return fmt::format("status {}{}{}", code, message.empty() ? "" : ": ", message);
+}
+
+}  // namespace warmroute::kubernetes

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "lib/json/json_view.h"
+
+namespace warmroute::kubernetes {
+
+// The little that discovery keeps of a Pod, a Service or an Endpoints object.
+struct Object {
+  std::string name;
+  std::string uid;
+  std::string version;
+  std::string created_at;  // RFC 3339 in UTC, so it sorts as text
+  bool ready = false;
+  std::string ip;     // pods only
+  std::string label;  // the `model` label of a pod, or of a service's selector
+
+  bool operator==(const Object&) const = default;
+};
+
+struct Resource {
+  std::string_view plural;
+  Object (*read)(JsonValue object);
+};
+
+// A pod is ready when it has an IP, all its containers are ready, and it is neither terminating
+// nor marked unready. The mark matters on a lost node, where no kubelet updates the containers.
+extern const Resource kPods;
+// A service is ready unless it is terminating.
+extern const Resource kServices;
+// Ready with at least one ready address.
+extern const Resource kEndpoints;
+
+// "status 403: ...", with the message of the Status object in `body` if it is one.
+std::string describe_status(int64_t code, std::string_view body);
+
+}  // namespace warmroute::kubernetes

@@ -1,0 +1,188 @@
+#include "discovery/kubernetes/watcher.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/backoff.h"
+#include "lib/base/text.h"
+#include "lib/base/url.h"
+#include "lib/telemetry/log.h"
+
+namespace warmroute::kubernetes {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Small enough that reading a page of pods holds the loop for milliseconds only.
+constexpr int kPageSize = 250;
+// A dead connection shows only when the watch fails to end on time, so watches are short.
+constexpr uint32_t kUsualWatchTimeoutS = 30;
+constexpr Duration kLongestGrace = 5s;
+// A server's cache can fall behind with no sign of it on the watch.
+constexpr Duration kRelistInterval = 10min;
+constexpr Duration kLongestBackoff = 5s;
+constexpr size_t kMaxEventBytes = 16 << 20;
+
+}  // namespace
+
+std::string WatchedSet::path() const {
+  return fmt::format("/api/v1/namespaces/{}/{}", percent_encode(namespace_name), resource.plural);
+}
+
+Watcher::Watcher(ApiClient& api, WatchedSet set, Listener listener)
+    : api_(api),
+      set_(std::move(set)),
+      listener_(std::move(listener)),
+      warning_(fmt::format("the first list of {} has not arrived", set_.resource.plural)) {}
+
+Task<> Watcher::run(Cancellation& stop) {
+  Backoff backoff(100ms, kLongestBackoff);
+  while (!stop.cancelled()) {
+    Result<> outcome = co_await list(stop);
+    TimePoint listed_at = Clock::now();
+    while (outcome && Clock::now() < listed_at + kRelistInterval) outcome = co_await watch(stop);
+    if (outcome || stop.cancelled()) continue;
+    report_failure(outcome.error());
+    if (Clock::now() > listed_at + kLongestBackoff) backoff.reset();
+    co_await sleep_for(backoff.next(), &stop);
+  }
+}
+
+const Object* Watcher::find(std::string_view name) const {
+  auto found = objects_.find(name);
+  return found == objects_.end() ? nullptr : &found->second;
+}
+
+std::optional<std::string> Watcher::warning() const {
+  std::lock_guard lock(warning_mutex_);
+  return warning_;
+}
+
+Task<Result<>> Watcher::list(Cancellation& stop) {
+  StringMap<Object> listed;
+  std::string next_page;
+  do {
+    std::string parameters = fmt::format("limit={}", kPageSize);
+    if (!next_page.empty()) parameters += "&continue=" + percent_encode(next_page);
+    auto body = co_await api_.get(target(parameters), stop);
+    if (!body) co_return fail(body.error());
+    auto page = JsonView::parse(*body);
+    JsonValue metadata = page ? (*page)["metadata"] : JsonValue();
+    // Taking some proxy's page for an empty list would remove every engine.
+    version_ = metadata["resourceVersion"].string().value_or("");
+    if (version_.empty()) co_return fail("the reply is not a Kubernetes list");
+    for (JsonValue item : (*page)["items"].elements()) {
+      Object object = set_.resource.read(item);
+      listed.emplace(object.name, object);
+    }
+    next_page = metadata["continue"].string().value_or("");
+  } while (!next_page.empty());
+  replace_objects(std::move(listed));
+  co_return {};
+}
+
+void Watcher::replace_objects(StringMap<Object> listed) {
+  StringMap<Object> earlier = std::exchange(objects_, std::move(listed));
+  for (const auto& [name, object] : earlier) {
+    if (!objects_.contains(name)) listener_.on_change(name);
+  }
+  for (const auto& [name, object] : objects_) {
+    auto known = earlier.find(name);
+    if (known == earlier.end() || known->second != object) listener_.on_change(name);
+  }
+  lists_.add();
+  listener_.on_listed();
+}
+
+Task<Result<>> Watcher::watch(Cancellation& stop) {
+  std::chrono::seconds term(set_.watch_timeout_s == 0 ? kUsualWatchTimeoutS : set_.watch_timeout_s);
+  Duration timeout = term + std::min<Duration>(term, kLongestGrace);
+  TimePoint started = Clock::now();
+  auto reply = co_await api_.open(
+      target(fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+                         term.count(), percent_encode(version_))),
+      std::min<Duration>(timeout, 30s), stop);
+  if (!reply) co_return fail(reply.error());
+  if (!last_watch_was_silent_) report_watching();
+
+  std::string pending;
+  while (!reply->done()) {
+    auto piece = co_await reply->read(started + timeout, &stop);
+    if (!piece) {
+      bool silent = piece.error().fault == http::Fault::timed_out;
+      last_watch_was_silent_ |= silent;
+      co_return fail(silent ? "the watch went silent" : "the watch broke: " + piece.error().cause);
+    }
+    size_t searched = pending.size();
+    pending += *piece;
+    if (auto applied = apply_whole_lines(pending, searched); !applied) co_return applied;
+  }
+  // The margin allows for the two clocks' rates.
+  bool ran_its_term = Clock::now() - started >= Duration(term) * 99 / 100;
+  if (!ran_its_term || !pending.empty()) co_return fail("the watch ended early");
+  report_watching();
+  co_return {};
+}
+
+// The first `searched` bytes are known to hold no line break.
+Result<> Watcher::apply_whole_lines(std::string& pending, size_t searched) {
+  size_t start = 0;
+  for (size_t end = pending.find('\n', searched); end != std::string::npos;
+       end = pending.find('\n', start)) {
+    std::string_view line = trim(std::string_view(pending).substr(start, end - start));
+    start = end + 1;
+    if (line.empty()) continue;
+    if (auto applied = apply_event(line); !applied) return applied;
+  }
+  pending.erase(0, start);
+  if (pending.size() > kMaxEventBytes) return fail("a watch event is too large");
+  return {};
+}
+
+Result<> Watcher::apply_event(std::string_view line) {
+  auto event = JsonView::parse(line);
+  if (!event) return fail("a watch event is not JSON");
+  JsonValue type = (*event)["type"];
+  JsonValue content = (*event)["object"];
+  if (type.equals("ERROR")) {
+    return fail(describe_status(content["code"].integer().value_or(0), content.raw()));
+  }
+  Object object = set_.resource.read(content);
+  if (object.version.empty()) return fail("a watch event has no resource version");
+  version_ = object.version;
+  report_watching();
+  if (type.equals("BOOKMARK")) return {};
+  if (type.equals("DELETED")) {
+    objects_.erase(object.name);
+  } else {
+    objects_[object.name] = object;
+  }
+  listener_.on_change(object.name);
+  return {};
+}
+
+std::string Watcher::target(std::string_view parameters) const {
+  std::string target = fmt::format("{}?{}", set_.path(), parameters);
+  if (!set_.label_selector.empty()) {
+    target += "&labelSelector=" + percent_encode(set_.label_selector);
+  }
+  return target;
+}
+
+void Watcher::report_failure(std::string_view cause) {
+  failures_.add();
+  std::string text = fmt::format("cannot follow {} in namespace {}: {}", set_.resource.plural,
+                                 set_.namespace_name, cause);
+  std::lock_guard lock(warning_mutex_);
+  if (warning_ != text) log::warning("Kubernetes discovery {}. It will list them again", text);
+  warning_ = std::move(text);
+}
+
+void Watcher::report_watching() {
+  last_watch_was_silent_ = false;
+  std::lock_guard lock(warning_mutex_);
+  if (!std::exchange(warning_, std::nullopt)) return;
+  log::info("Watching {} {} in namespace {}", objects_.size(), set_.resource.plural,
+            set_.namespace_name);
+}
+
+}  // namespace warmroute::kubernetes

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fleet/snapshot.h"
+#include "lib/async/task.h"
+#include "lib/async/wakeup.h"
+#include "lib/http/client.h"
+
+namespace warmroute {
+
+// What the router needs to call engines on its own behalf, on the control loop.
+struct EngineAccess {
+  http::Client& client;
+  std::string api_key;                          // empty: none is sent
+  std::shared_ptr<const http::TlsContext> tls;  // null: the client's default
+
+  // A GET of `path` that carries the key.
+  http::Fetch request(std::string_view engine_url, std::string_view path, Duration timeout,
+                      Cancellation& stop) const;
+
+  // The body of a reply whose status is below 400. The error names any other status.
+  Task<Result<std::string>> body_of(http::Fetch fetch) const;
+};
+
+// Fills each model's name, root, parent and card.
+Result<std::vector<ServedModel>> parse_model_list(std::string_view json);
+
+// Asks /v1/models. A card is the same from call to call unless the model changed.
+Task<Result<std::vector<ServedModel>>> fetch_models(const EngineAccess& access, std::string url,
+                                                    Duration timeout, Cancellation& stop);
+
+// Asks /is_sleeping. Nothing if the engine has no such route, and so cannot sleep.
+Task<Result<std::optional<bool>>> fetch_is_sleeping(const EngineAccess& access, std::string url,
+                                                    Duration timeout, Cancellation& stop);
+
+}  // namespace warmroute

@@ -1,0 +1,137 @@
+#include "extensions/access/key_rates.h"
+
+#include <algorithm>
+
+namespace warmroute {
+namespace {
+
+// How long until one more unit may be spent.
+Duration wait_for_room(double spent, double per_minute) {
+  constexpr double kLongestSeconds = 1e9;
+  if (per_minute <= 0) return Duration::zero();
+  return from_seconds(std::min((spent + 1 - per_minute) * 60 / per_minute, kLongestSeconds));
+}
+
+double drained(double spent, double per_minute, Duration elapsed) {
+  return per_minute > 0 ? std::max(0.0, spent - per_minute * to_seconds(elapsed) / 60) : 0;
+}
+
+}  // namespace
+
+void KeyRates::Spent::drain(TimePoint now) {
+  const Duration elapsed = std::max(now - as_of, Duration::zero());
+  requests = drained(requests, requests_per_minute, elapsed);
+  tokens = drained(tokens, tokens_per_minute, elapsed);
+  as_of += elapsed;
+}
+
+template <class Limited>
+KeyRates::Spent& KeyRates::spent_by(const Limited& key, TimePoint now) {
+  Spent& spent = spent_[key.name];
+  spent.requests_per_minute = key.requests_per_minute;
+  spent.tokens_per_minute = key.tokens_per_minute;
+  spent.drain(now);
+  return spent;
+}
+
+std::optional<KeyRates::Refusal> KeyRates::admit(const ClientKey& key, double estimated_tokens,
+                                                 TimePoint now) {
+  std::lock_guard lock(mutex_);
+  Spent& spent = spent_by(key, now);
+  const Duration for_requests = wait_for_room(spent.requests, key.requests_per_minute);
+  const Duration for_tokens = wait_for_room(spent.tokens, key.tokens_per_minute);
+  if (Duration wait = std::max(for_requests, for_tokens); wait > Duration::zero()) {
+    ++spent.refused_total;
+    return Refusal{wait == for_requests ? "requests_per_minute" : "tokens_per_minute", wait};
+  }
+  ++spent.admitted_total;
+  spent.requests += 1;
+  spent.tokens += estimated_tokens;
+  keep_unsent(key, 1, estimated_tokens);
+  return std::nullopt;
+}
+
+void KeyRates::settle(const ClientKey& key, double estimated_tokens, double tokens, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  Spent& spent = spent_by(key, now);
+  spent.tokens = std::max(0.0, spent.tokens + tokens - estimated_tokens);
+  spent.tokens_total += tokens;
+  keep_unsent(key, 0, tokens - estimated_tokens);
+}
+
+void KeyRates::keep_unsent(const ClientKey& key, double requests, double tokens) {
+  if (!is_shared_ || (key.requests_per_minute == 0 && key.tokens_per_minute == 0)) return;
+  Spending& unsent = unsent_[key.name];
+  unsent = {key.name, key.requests_per_minute, key.tokens_per_minute, unsent.requests + requests,
+            unsent.tokens + tokens};
+}
+
+void KeyRates::share() {
+  std::lock_guard lock(mutex_);
+  is_shared_ = true;
+}
+
+std::vector<KeyRates::Spending> KeyRates::take_unsent(size_t most) {
+  std::vector<Spending> taken;
+  std::lock_guard lock(mutex_);
+  while (!unsent_.empty() && taken.size() < most) {
+    taken.push_back(std::move(unsent_.extract(unsent_.begin()).mapped()));
+  }
+  return taken;
+}
+
+void KeyRates::add(const Spending& spending, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  if (!names_.contains(spending.name)) return;
+  Spent& spent = spent_by(spending, now);
+  spent.requests += spending.requests;
+  spent.tokens = std::max(0.0, spent.tokens + spending.tokens);
+}
+
+std::vector<KeyRates::Spending> KeyRates::levels(size_t most, TimePoint now) {
+  std::vector<Spending> all;
+  std::lock_guard lock(mutex_);
+  for (auto& [name, spent] : spent_) {
+    spent.drain(now);
+    // What is still unsent will be added to the level by whoever hears both.
+    const auto found = unsent_.find(name);
+    const Spending unsent = found == unsent_.end() ? Spending{} : found->second;
+    const Spending level{name, spent.requests_per_minute, spent.tokens_per_minute,
+                         std::max(0.0, spent.requests - unsent.requests),
+                         std::max(0.0, spent.tokens - unsent.tokens)};
+    if (level.requests + level.tokens > 0 && all.size() < most) all.push_back(level);
+  }
+  return all;
+}
+
+void KeyRates::raise_to(const Spending& level, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  if (!names_.contains(level.name)) return;
+  Spent& spent = spent_by(level, now);
+  spent.requests = std::max(spent.requests, level.requests);
+  spent.tokens = std::max(spent.tokens, level.tokens);
+}
+
+void KeyRates::keep_only(const std::set<std::string_view>& names) {
+  std::lock_guard lock(mutex_);
+  names_ = {names.begin(), names.end()};
+  auto is_gone = [&](const auto& entry) { return !names.contains(entry.first); };
+  std::erase_if(spent_, is_gone);
+  std::erase_if(unsent_, is_gone);
+}
+
+void KeyRates::write_metrics(MetricsWriter& out) const {
+  std::unique_lock lock(mutex_);
+  const StringMap<Spent> all = spent_;
+  lock.unlock();
+  out.counter("warmroute_key_requests_total",
+              "Requests by key name, and whether its rates let them pass.");
+  for (const auto& [name, spent] : all) {
+    out.sample({{"name", name}, {"outcome", "admitted"}}, spent.admitted_total);
+    out.sample({{"name", name}, {"outcome", "rate_limited"}}, spent.refused_total);
+  }
+  out.counter("warmroute_key_tokens_total", "Prompt and generated tokens by key name.");
+  for (const auto& [name, spent] : all) out.sample({{"name", name}}, spent.tokens_total);
+}
+
+}  // namespace warmroute

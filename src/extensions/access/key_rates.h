@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "lib/base/clock.h"
+#include "lib/base/string_map.h"
+#include "lib/telemetry/metrics.h"
+#include "proxy/client_key.h"
+
+namespace warmroute {
+
+// What each key name has spent of its rates. Spending drains away at the key's rate, and a minute's
+// worth may be spent at once. Any thread.
+class KeyRates {
+ public:
+  struct Refusal {
+    std::string_view limit;  // its name in the key file
+    Duration retry_after;
+  };
+
+  // Of one key name that has a limit, as replicas tell each other.
+  struct Spending {
+    std::string name;
+    double requests_per_minute = 0;
+    double tokens_per_minute = 0;
+    double requests = 0;
+    double tokens = 0;  // negative for a refund
+  };
+
+  // Spends one request and the estimate, unless a rate is used up. A request that is larger than
+  // what is left still passes, and those after it wait longer.
+  std::optional<Refusal> admit(const ClientKey& key, double estimated_tokens, TimePoint now);
+  // Replaces the estimate by what the request took.
+  void settle(const ClientKey& key, double estimated_tokens, double tokens, TimePoint now);
+
+  // From now on, keeps what is spent here for the other replicas too.
+  void share();
+  // What was spent here since the last call, and the adding of another replica's.
+  std::vector<Spending> take_unsent(size_t most);
+  void add(const Spending& spending, TimePoint now);
+  // All that has yet to drain away. Replicas that meet each raise theirs to the other's.
+  std::vector<Spending> levels(size_t most, TimePoint now);
+  void raise_to(const Spending& level, TimePoint now);
+
+  void keep_only(const std::set<std::string_view>& names);
+  void write_metrics(MetricsWriter& out) const;
+
+ private:
+  struct Spent {
+    double requests = 0;
+    double tokens = 0;
+    TimePoint as_of;
+    double requests_per_minute = 0;
+    double tokens_per_minute = 0;
+    double admitted_total = 0;
+    double refused_total = 0;
+    double tokens_total = 0;
+
+    void drain(TimePoint now);
+  };
+
+  // For a ClientKey or a Spending.
+  template <class Limited>
+  Spent& spent_by(const Limited& key, TimePoint now);
+  void keep_unsent(const ClientKey& key, double requests, double tokens);
+
+  mutable std::mutex mutex_;
+  StringMap<Spent> spent_;
+  std::set<std::string, std::less<>> names_;
+  bool is_shared_ = false;
+  StringMap<Spending> unsent_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "extensions/batches/settings.h"
+#include "server/extension.h"
+
+namespace warmroute {
+
+// OpenAI's files and batches.
+Result<std::unique_ptr<Extension>> open_batch_api(const BatchSettings& settings,
+                                                  const ExtensionHost& host,
+                                                  const std::string& engine_key);
+
+}  // namespace warmroute

@@ -1,0 +1,30 @@
+#include "extensions/console/decision_log.h"
+
+#include <algorithm>
+
+#include "extensions/console/decision_json.h"
+
+namespace warmroute::console {
+
+bool DecisionLog::wants_decision(TimePoint received_at) {
+  TimePoint due = next_due_.load(std::memory_order_relaxed);
+  while (due <= received_at) {
+    const Duration gap = received_at < read_until_.load() ? kReadGap : kUnreadGap;
+    const TimePoint earliest = received_at - static_cast<int64_t>(kCapacity - 1) * gap;
+    if (next_due_.compare_exchange_weak(due, std::max(due, earliest) + gap)) return true;
+  }
+  return false;
+}
+
+void DecisionLog::on_decision(const Call& call, const DecisionTrace& trace,
+                              const DecisionResult& result) {
+  journal_.add(decision_json(call, trace, result, kMaxCandidates));
+}
+
+std::string DecisionLog::read_after(uint64_t number, TimePoint now) {
+  const bool is_new_reader = read_until_.exchange(now + kReaderRemembered) < now;
+  if (is_new_reader) next_due_ = TimePoint::min();
+  return journal_.json_after(number);
+}
+
+}  // namespace warmroute::console

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+
+#include "extensions/console/journal.h"
+#include "proxy/decision_watcher.h"
+
+namespace warmroute::console {
+
+// The latest decisions. It takes all of light traffic and a sample of heavy traffic, a larger one
+// while somebody reads it, so its cost does not grow with the load. Any thread.
+class DecisionLog : public DecisionWatcher {
+ public:
+  static constexpr size_t kCapacity = 100;
+  static constexpr size_t kMaxCandidates = 64;
+  static constexpr Duration kUnreadGap = std::chrono::seconds(1);
+  static constexpr Duration kReadGap = std::chrono::milliseconds(50);
+  static constexpr Duration kReaderRemembered = std::chrono::seconds(10);
+
+  bool wants_decision(TimePoint received_at) override;
+  void on_decision(const Call& call, const DecisionTrace& trace,
+                   const DecisionResult& result) override;
+
+  // As Journal::json_after.
+  std::string read_after(uint64_t number, TimePoint now);
+
+ private:
+  Journal journal_{kCapacity};
+  // Each decision taken moves this on by a gap. It may trail the clock by a journal's worth of
+  // gaps.
+  std::atomic<TimePoint> next_due_ = TimePoint::min();
+  std::atomic<TimePoint> read_until_ = TimePoint::min();
+};
+
+}  // namespace warmroute::console

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "extensions/pii/types.h"
+#include "lib/async/worker_pool.h"
+#include "proxy/call.h"
+
+namespace warmroute::pii {
+
+// Why a request could not be checked.
+enum class Failure { overloaded, unreachable, timed_out, bad_status, bad_reply };
+inline constexpr std::string_view kFailureNames[] = {"overloaded", "unreachable", "timed_out",
+                                                     "bad_status", "bad_reply"};
+
+constexpr std::string_view name_of(Failure failure) {
+  return kFailureNames[static_cast<size_t>(failure)];
+}
+
+class Analyzer {
+ public:
+  virtual ~Analyzer() = default;
+
+  // Any loop. If the call is cancelled it gives up, and the result means nothing.
+  virtual Task<Result<Findings, Failure>> analyze(Call& call) = 0;
+
+  // As in Extension.
+  virtual Task<Result<>> prepare(Cancellation& /*stop*/) { co_return Result<>(); }
+  virtual Task<> run(Cancellation& /*stop*/) { co_return; }
+  virtual std::optional<std::string> warning() const { return std::nullopt; }
+};
+
+// Runs a step of reading the call's body: here if the body is small, else on a worker. Gives
+// nothing if the workers' queue is full.
+template <class Step>
+Task<std::optional<std::invoke_result_t<Step&>>> run_step(const Call& call, WorkerPool& workers,
+                                                          Step step) {
+  // A larger body would hold up the loop's other requests for more than about 100 µs.
+  constexpr size_t kMaxBytesOnLoop = 16 << 10;
+  if (call.request->body().size() <= kMaxBytesOnLoop) co_return step();
+  co_return co_await workers.run(std::move(step));
+}
+
+}  // namespace warmroute::pii

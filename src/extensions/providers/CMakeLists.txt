@@ -1,0 +1,1 @@
+warmroute_library(providers PUBLIC warmroute_server PRIVATE warmroute_config_file)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "extensions/providers/provider.h"
+#include "lib/base/result.h"
+
+namespace warmroute {
+
+// Reads the file, and the keys from the environment. Blocks. Errors give the line, and never
+// quote a key or a header's value.
+Result<std::vector<Provider>> read_providers_file(const std::string& path);
+
+}  // namespace warmroute

@@ -1,0 +1,1 @@
+warmroute_library(resume PUBLIC warmroute_proxy warmroute_sse)

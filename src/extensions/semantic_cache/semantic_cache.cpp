@@ -1,0 +1,171 @@
+#include "extensions/semantic_cache/semantic_cache.h"
+
+#include <algorithm>
+#include <map>
+
+#include "extensions/semantic_cache/answer.h"
+#include "extensions/semantic_cache/answer_store.h"
+#include "extensions/semantic_cache/embedder.h"
+#include "extensions/semantic_cache/question.h"
+#include "extensions/semantic_cache/reply_recorder.h"
+#include "lib/async/task_group.h"
+#include "lib/base/text.h"
+#include "lib/base/url.h"
+#include "proxy/secret_headers.h"
+
+namespace warmroute {
+namespace semantic {
+namespace {
+
+constexpr size_t kMaxBytesToHashOnLoop = 32 << 10;
+
+// A batch's lines are meant to differ in a word, and a pinned call is a question about one engine.
+bool is_for_cache(const Call& call) {
+  return call.request->route().api == Api::chat && !call.background &&
+         query_parameter(call.head.query, "id").value_or("").empty();
+}
+
+Digest asker_of(const Call& call) {
+  Hasher asker;
+  asker.add(call.model).add(call.head.query);
+  if (call.key) asker.add(call.key->name);
+  std::multimap<std::string, std::string_view> secrets;
+  for (const http::Header& header : call.head.headers) {
+    if (!is_secret_header(header.name)) continue;
+    std::string name(header.name);
+    std::ranges::transform(name, name.begin(), to_lower);
+    // A key's name stands for the key, so that its answers outlive a rotation.
+    if (!call.key || std::ranges::count(kCredentialHeaders, name) == 0)
+      secrets.emplace(std::move(name), header.value);
+  }
+  for (const auto& [name, value] : secrets) asker.add(name).add(value);
+  return asker.finish();
+}
+
+Task<> serve_hit(Call& call, const Wishes& wishes, const Hit& hit) {
+  const std::string& answer = hit.entry->answer;
+  http::Response response;
+  if (wishes.streaming) {
+    response.body = as_stream(answer, call.model, hit.similarity, wishes.streams_usage);
+    response.content_type = "text/event-stream; charset=utf-8";
+  } else {
+    response.body = as_completion(answer, call.model, hit.similarity);
+  }
+  response.headers.add("X-Request-Id", call.id);
+  co_await call.out->respond(std::move(response));
+}
+
+class SemanticCache : public Extension, public Filter {
+ public:
+  SemanticCache(const SemanticCacheSettings& settings, const ExtensionHost& host)
+      : settings_(settings), host_(host), store_(settings.limits), embedder_(settings, host) {}
+
+  void attach(Routes& /*routes*/, Proxy& proxy) override {
+    proxy_ = &proxy;
+    proxy.add_filter(*this);
+  }
+
+  Task<Result<>> prepare(Cancellation& /*stop*/) override {
+    const Result<> loaded = co_await store_.load(settings_.folder);
+    co_return loaded.map_error([](const auto& cause) { return "--semantic-cache-dir: " + cause; });
+  }
+
+  Task<> run(Cancellation& stop) override {
+    TaskGroup both;
+    both.spawn(store_.run(stop));
+    both.spawn(embedder_.run(stop));
+    co_await both.join();
+  }
+
+  Task<> handle(Call& call, const Rest& rest) override {
+    return is_for_cache(call) ? handle_chat(call, rest) : rest(call);
+  }
+
+  std::optional<std::string> warning() const override {
+    std::optional<std::string> warning = embedder_.warning();
+    return warning ? warning : store_.warning();
+  }
+
+  void write_metrics(MetricsWriter& out) const override {
+    const auto write_gauge = [&](std::string_view name, std::string_view help, double value) {
+      out.gauge(name, help).sample({{"server", "router"}}, value);
+    };
+    const AnswerIndex& index = store_.figures();
+    const double hits = hits_.value(), misses = misses_.value();
+    write_gauge("vllm:semantic_cache_hits", "Chats answered from the cache.", hits);
+    write_gauge("vllm:semantic_cache_misses", "Chats looked up in vain.", misses);
+    write_gauge("vllm:semantic_cache_hit_ratio", "Hits over lookups.",
+                hits > 0 ? hits / (hits + misses) : 0);
+    write_gauge("vllm:semantic_cache_size", "Answers held.", index.size());
+    write_gauge("vllm:semantic_cache_latency", "Seconds that the last lookup took.", latency_s_);
+    out.gauge("warmroute_semantic_cache_bytes", "Memory that the answers and their vectors take.")
+        .sample({}, index.bytes());
+    out.counter("warmroute_semantic_cache_evictions_total", "Answers dropped to make room.")
+        .sample({}, index.evictions());
+    embedder_.write_metrics(out);
+  }
+
+ private:
+  Task<> handle_chat(Call& call, const Rest& rest) {
+    const auto wishes = Wishes::read(*call.request);
+    if (!wishes) co_return co_await refuse(call, wishes.error());
+    if (wishes->skips_cache) co_return co_await rest(call);
+
+    const TimePoint start = Clock::now(), deadline = start + settings_.timeout;
+    const std::optional<Question> question = co_await read_question(call, deadline);
+    Embedding embedding;
+    std::optional<Hit> hit;
+    if (question) {
+      const double threshold = wishes->threshold.value_or(settings_.threshold);
+      hit = co_await look_up(call, *question, threshold, deadline, embedding);
+    }
+    latency_s_ = to_seconds(Clock::now() - start);
+    (hit ? hits_ : misses_).add();
+    if (hit) co_return co_await serve_hit(call, *wishes, *hit);
+    if (!question) co_return co_await rest(call);
+
+    ReplyRecorder recorder(call);
+    co_await rest(call);
+    if (std::optional<Recording> recording = recorder.take()) {
+      store_.add({question->id, question->scope, std::move(embedding)},
+                 [reply = std::move(*recording)] { return reply.answer(); });
+    }
+  }
+
+  Task<std::optional<Question>> read_question(Call& call, TimePoint deadline) {
+    auto read = [request = *call.request, asker = asker_of(call), most = settings_.max_text_bytes] {
+      return Question::read(*request.json(), asker, most);
+    };
+    if (call.request->body().size() <= kMaxBytesToHashOnLoop) co_return read();
+    co_return co_await host_.workers.run(std::move(read), deadline);
+  }
+
+  // After a miss, `embedding` is the question's, if it has one.
+  Task<std::optional<Hit>> look_up(Call& call, const Question& question, double threshold,
+                                   TimePoint deadline, Embedding& embedding) {
+    std::optional<Hit> hit;
+    if (threshold <= 1) hit = co_await store_.find_identical(question.id, deadline);
+    if (hit || question.text.empty()) co_return hit;
+    embedding = co_await embedder_.embed(*proxy_, call, question.text, deadline);
+    if (embedding.empty()) co_return std::nullopt;
+    co_return co_await store_.find_nearest(question.scope, embedding, threshold, deadline);
+  }
+
+  const SemanticCacheSettings settings_;
+  const ExtensionHost& host_;
+  Proxy* proxy_ = nullptr;
+  AnswerStore store_;
+  Embedder embedder_;
+  Counter hits_, misses_;
+  std::atomic<double> latency_s_ = 0;
+};
+
+}  // namespace
+}  // namespace semantic
+
+Result<std::unique_ptr<Extension>> open_semantic_cache(const SemanticCacheSettings& settings,
+                                                       const ExtensionHost& host) {
+  return std::make_unique<semantic::SemanticCache>(settings, host);
+}
+
+}  // namespace warmroute

@@ -1,0 +1,197 @@
+#include "extensions/tracing/sentry/envelopes.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/version.h"
+#include "lib/json/json_builder.h"
+
+namespace warmroute::sentry {
+namespace {
+
+using Object = JsonObjectBuilder;
+
+// Empty, which an object leaves out, for empty text.
+std::string literal(std::string_view text) {
+  constexpr size_t kLongestTag = 200;
+  std::string storage;
+  return text.empty() ? "" : json_string(spans::reportable(text, kLongestTag, storage));
+}
+
+std::string status_code_of(const spans::Span& span) {
+  return span.status == 0 ? "" : std::to_string(span.status);
+}
+
+std::string timestamp(Duration unix_time) { return fmt::format("{:.6f}", to_seconds(unix_time)); }
+
+std::string_view outcome_of(const spans::Span& span) {
+  if (span.was_cancelled()) return "cancelled";
+  if (span.fault == http::Fault::timed_out || span.status == 504) return "deadline_exceeded";
+  if (span.fault == http::Fault::unreachable || span.status == 503) return "unavailable";
+  if (span.fault || span.status >= 500) return "internal_error";
+  switch (span.status) {
+    case 401:
+      return "unauthenticated";
+    case 403:
+      return "permission_denied";
+    case 404:
+      return "not_found";
+    case 429:
+      return "resource_exhausted";
+    default:
+      return span.status < 400 ? "ok" : "invalid_argument";
+  }
+}
+
+std::string attempt_data(const spans::AttemptSpan& attempt) {
+  return Object()
+      .add("http.response.status_code", status_code_of(attempt))
+      .add("error.type", literal(attempt.fault ? spans::name_of(*attempt.fault) : ""))
+      .add("backend_url", literal(attempt.server_url))
+      .add("placement_reason", literal(attempt.placement_reason))
+      .add("stage", literal(spans::name_of(attempt.stage)))
+      .take();
+}
+
+std::string tags_of(const spans::Trace& trace) {
+  const Call& call = trace.call;
+  Object tags;
+  tags.add("request_id", literal(call.id))
+      .add("http.status_code", literal(status_code_of(trace.request)))
+      .add("routing_logic", literal(call.policy));
+  // A name that nothing serves is whatever the client wrote.
+  if (call.model_traffic || !trace.attempts.empty()) tags.add("model", literal(call.model));
+  if (!trace.attempts.empty()) {
+    tags.add("backend_url", literal(trace.attempts.back().server_url))
+        .add("placement_reason", literal(trace.attempts.back().placement_reason));
+  }
+  if (trace.is_internal()) tags.add("internal", literal("true"));
+  return tags.take();
+}
+
+Object request_event(const spans::Trace& trace, const Lineage& lineage) {
+  Object context;
+  context.add("trace_id", literal(lineage.trace_id.hex()))
+      .add("span_id", literal(trace.request.id.hex()))
+      .add("parent_span_id", literal(lineage.parent_span_id ? lineage.parent_span_id->hex() : ""))
+      .add("op", literal("http.server"))
+      .add("status", literal(outcome_of(trace.request)));
+  Object event;
+  event.add("timestamp", timestamp(trace.unix_time(trace.request.ended_at)))
+      .add("transaction", literal(trace.route))
+      .add("transaction_info", R"({"source":"route"})")
+      .add("request", Object().add("method", literal(trace.call.head.method)).take())
+      .add("tags", tags_of(trace))
+      .add("contexts", Object().add("trace", context.take()).take());
+  return event;
+}
+
+std::string attempt_span(const spans::Trace& trace, const Lineage& lineage,
+                         const spans::AttemptSpan& attempt) {
+  return Object()
+      .add("trace_id", literal(lineage.trace_id.hex()))
+      .add("span_id", literal(attempt.id.hex()))
+      .add("parent_span_id", literal(trace.request.id.hex()))
+      .add("op", literal("http.client"))
+      .add("description",
+           literal(fmt::format("{} {}{}", trace.call.head.method, attempt.server_url, trace.route)))
+      .add("start_timestamp", timestamp(trace.unix_time(attempt.started_at)))
+      .add("timestamp", timestamp(trace.unix_time(attempt.ended_at)))
+      .add("status", literal(outcome_of(attempt)))
+      .add("data", attempt_data(attempt))
+      .take();
+}
+
+// From this Sentry works out how many requests a sample stands for. It is the root's to give.
+std::string sampling_context(const Reporter& reporter, const spans::Trace& trace,
+                             const Lineage& lineage) {
+  if (lineage.parent_span_id) return {};
+  return Object()
+      .add("trace_id", literal(lineage.trace_id.hex()))
+      .add("public_key", literal(reporter.public_key))
+      .add("release", literal(reporter.release))
+      .add("environment", literal(reporter.environment))
+      .add("transaction", literal(trace.route))
+      .add("sample_rate", literal(fmt::format("{}", reporter.sample_rate)))
+      .add("sampled", literal(lineage.sampled ? "true" : "false"))
+      .take();
+}
+
+std::string seal(const Reporter& reporter, std::string_view type, Object event,
+                 std::string_view sampling) {
+  const std::string id = literal(spans::random_trace_id().hex());
+  const std::string sdk =
+      Object().add("name", literal("warmroute")).add("version", literal(version())).take();
+  const std::string payload = event.add("event_id", id)
+                                  .add("platform", literal("other"))
+                                  .add("release", literal(reporter.release))
+                                  .add("environment", literal(reporter.environment))
+                                  .add("server_name", literal(reporter.server_name))
+                                  .add("sdk", sdk)
+                                  .take();
+  return fmt::format("{}\n{{\"type\":\"{}\",\"length\":{}}}\n{}\n",
+                     Object().add("event_id", id).add("trace", sampling).take(), type,
+                     payload.size(), payload);
+}
+
+Object& add_error(Object& event, std::string_view logger, std::string_view message) {
+  return event.add("level", literal("error"))
+      .add("logger", literal(logger))
+      .add("logentry", Object().add("formatted", literal(message)).take());
+}
+
+}  // namespace
+
+std::string failure_of(const spans::Trace& trace) {
+  const spans::Span& request = trace.request;
+  if (request.was_cancelled() || (!request.failed() && request.status < 500)) return {};
+  const std::string what = fmt::format("{} {}", trace.call.head.method, trace.route);
+  if (request.failed()) {
+    const std::string_view fault = spans::name_of(*request.fault);
+    if (request.status < 500) return fmt::format("The reply to {} broke off: {}", what, fault);
+    return fmt::format("{} failed with status {}: {}", what, request.status, fault);
+  }
+  const bool is_relayed = !trace.attempts.empty() && trace.attempts.back().status == request.status;
+  return fmt::format("{} failed with status {} from the {}", what, request.status,
+                     is_relayed ? "engine" : "router");
+}
+
+std::string transaction_envelope(const Reporter& reporter, const spans::Trace& trace,
+                                 const Lineage& lineage) {
+  std::vector<std::string> children;
+  children.reserve(trace.attempts.size());
+  for (const auto& attempt : trace.attempts)
+    children.push_back(attempt_span(trace, lineage, attempt));
+  Object event = request_event(trace, lineage);
+  event.add("type", literal("transaction"))
+      .add("start_timestamp", timestamp(trace.unix_time(trace.request.started_at)))
+      .add("spans", json_list(children));
+  return seal(reporter, "transaction", std::move(event),
+              sampling_context(reporter, trace, lineage));
+}
+
+std::string failure_envelope(const Reporter& reporter, const spans::Trace& trace,
+                             const Lineage& lineage) {
+  std::vector<std::string> attempts;
+  attempts.reserve(trace.attempts.size());
+  for (const auto& attempt : trace.attempts) attempts.push_back(attempt_data(attempt));
+  const std::string failure = failure_of(trace);
+  Object event = request_event(trace, lineage);
+  // Left to itself Sentry would group messages that differ only in their numbers.
+  add_error(event, "warmroute.proxy", failure)
+      .add("fingerprint", "[" + literal(failure) + "]")
+      .add("extra", Object().add("attempts", json_array(attempts)).take());
+  return seal(reporter, "event", std::move(event), sampling_context(reporter, trace, lineage));
+}
+
+std::string logged_error_envelope(const Reporter& reporter, std::string_view pattern,
+                                  const std::source_location& where) {
+  std::string_view file = where.file_name();
+  file.remove_prefix(file.rfind('/') + 1);
+  Object event;
+  add_error(event, "warmroute", fmt::format("{} ({}:{})", pattern, file, where.line()))
+      .add("timestamp", fmt::format("{:.6f}", unix_seconds()))
+      .add("fingerprint", fmt::format("[{},{}]", literal(file), literal(pattern)));
+  return seal(reporter, "event", std::move(event), {});
+}
+
+}  // namespace warmroute::sentry

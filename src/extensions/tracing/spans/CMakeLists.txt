@@ -1,0 +1,1 @@
+warmroute_library(spans PUBLIC warmroute_server)

@@ -1,0 +1,46 @@
+#include "extensions/tracing/spans/trace.h"
+
+namespace warmroute::spans {
+
+std::string_view name_of(http::Fault fault) {
+  switch (fault) {
+    case http::Fault::unreachable:
+      return "unreachable";
+    case http::Fault::exhausted:
+      return "exhausted";
+    case http::Fault::disconnected:
+      return "disconnected";
+    case http::Fault::timed_out:
+      return "timed_out";
+    case http::Fault::malformed:
+      return "malformed";
+    case http::Fault::too_large:
+      return "too_large";
+    case http::Fault::cancelled:
+      break;
+  }
+  return "cancelled";
+}
+
+std::string_view name_of(Stage stage) {
+  if (stage == Stage::whole) return {};
+  return stage == Stage::prefill ? "prefill" : "decode";
+}
+
+std::string_view reportable(std::string_view text, size_t max_bytes, std::string& storage) {
+  const std::string_view start = text.substr(0, max_bytes);
+  unsigned char bits = 0;
+  for (unsigned char c : start) bits |= c;
+  if (bits < 0x80) return start;
+  storage.clear();
+  while (!text.empty()) {
+    const size_t length = utf8_character_length(text);
+    const std::string_view character = length > 0 ? text.substr(0, length) : "\uFFFD";
+    if (storage.size() + character.size() > max_bytes) break;
+    storage += character;
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return storage;
+}
+
+}  // namespace warmroute::spans

@@ -1,0 +1,1 @@
+warmroute_library(workload_recorder PUBLIC warmroute_server)

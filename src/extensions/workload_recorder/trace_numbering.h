@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "protocol/text_chunks.h"
+
+namespace warmroute {
+
+// Numbers the 512-token blocks of prompts as Mooncake's traces do: a block keeps its number where
+// an earlier prompt had the same start. The numbers count up, so they say nothing of the text.
+// Tokens are taken to be spread evenly over a prompt's text.
+class BlockNumbering {
+ public:
+  // It forgets the prompts least recently seen, to stay within about `max_bytes`.
+  BlockNumbering(uint64_t first_number, size_t max_bytes)
+      : max_bytes_(max_bytes), next_number_(first_number) {}
+
+  std::vector<uint64_t> number(std::span<const TextChunk> chunks, uint32_t prompt_tokens);
+
+ private:
+  struct Start {
+    std::shared_ptr<const std::vector<uint64_t>> numbers;  // of a prompt that has this start
+    size_t whole_blocks = 0;
+  };
+  using Starts = std::unordered_map<uint64_t, Start>;
+
+  const Start* find(const TextChunk& chunk) const;
+
+  const size_t max_bytes_;
+  Starts newer_;
+  Starts older_;
+  size_t newer_bytes_ = 0;
+  uint64_t next_number_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,118 @@
+#include "extensions/workload_recorder/trace_recorder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <tuple>
+#include <utility>
+
+#include "lib/base/file.h"
+#include "lib/telemetry/log.h"
+
+namespace warmroute {
+namespace {
+
+constexpr size_t kMaxWaitingRecords = 8192;
+constexpr size_t kNumberingBytes = size_t{64} << 20;
+constexpr uint32_t kMaxPromptTokens = 1 << 24;
+
+int64_t unix_ms() { return static_cast<int64_t>(unix_seconds() * 1000); }
+
+}  // namespace
+
+Result<std::unique_ptr<TraceRecorder>> TraceRecorder::open(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+  if (descriptor < 0) {
+    return fail(fmt::format("--record-trace: cannot write {}: {}", path, system_error_text(errno)));
+  }
+  return std::unique_ptr<TraceRecorder>(new TraceRecorder(path, descriptor));
+}
+
+// Numbers start from the time, so that those of a later run in the same file are new.
+TraceRecorder::TraceRecorder(std::string path, int descriptor)
+    : path_(std::move(path)),
+      descriptor_(descriptor),
+      numbering_(unix_ms() * 1000, kNumberingBytes),
+      writer_([this] { write_until_stopped(); }) {}
+
+TraceRecorder::~TraceRecorder() {
+  {
+    std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  has_work_.notify_one();
+  writer_.join();
+  ::close(descriptor_);
+}
+
+Task<> TraceRecorder::handle(Call& call, const Rest& rest) {
+  Record record{unix_ms(), call.request->streaming()};
+  if (call.request->route().generates_text) record.chunks = text_chunks(*call.request, call.model);
+  co_await rest(call);
+  if (record.chunks.empty() || !call.succeeded) co_return;
+  record.prompt_tokens =
+      std::clamp(call.usage.prompt_tokens.value_or(record.chunks.back().end / kBytesPerToken), 1U,
+                 kMaxPromptTokens);
+  record.output_tokens = std::max(call.usage.output_tokens.value_or(call.events), 1U);
+  submit(std::move(record));
+}
+
+void TraceRecorder::write_metrics(MetricsWriter& out) const {
+  out.counter("warmroute_trace_lines_total", "Lines for the file of --record-trace.");
+  out.sample({{"outcome", "written"}}, written_);
+  out.sample({{"outcome", "dropped"}}, dropped_);
+}
+
+void TraceRecorder::submit(Record record) {
+  std::lock_guard lock(mutex_);
+  if (waiting_.size() >= kMaxWaitingRecords) return dropped_.add();
+  waiting_.push_back(std::move(record));
+  has_work_.notify_one();
+}
+
+void TraceRecorder::write_until_stopped() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    has_work_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });
+    if (waiting_.empty()) return;
+    const std::vector<Record> records = std::exchange(waiting_, {});
+    lock.unlock();
+    write(records);
+  }
+}
+
+void TraceRecorder::write(const std::vector<Record>& records) {
+  std::string lines;
+  for (const Record& record : records) {
+    std::string ids;
+    for (uint64_t id : numbering_.number(record.chunks, record.prompt_tokens)) {
+      ids += fmt::format("{}{}", ids.empty() ? "" : ", ", id);
+    }
+    lines += fmt::format(R"({{"timestamp": {}, "input_length": {}, "output_length": {}, )"
+                         R"("hash_ids": [{}], "stream": {}}})"
+                         "\n",
+                         record.unix_ms, record.prompt_tokens, record.output_tokens, ids,
+                         record.streaming);
+  }
+  const off_t length_before = ::lseek(descriptor_, 0, SEEK_END);
+  for (std::string_view rest = lines; !rest.empty();) {
+    const ssize_t taken = ::write(descriptor_, rest.data(), rest.size());
+    if (taken < 0 && errno == EINTR) continue;
+    if (taken < 0) {
+      if (!std::exchange(write_failed_, true)) {
+        log::error("Cannot write the trace to {}: {}", path_, system_error_text(errno));
+      }
+      // Half a line would make the whole file unreadable.
+      std::ignore = ::ftruncate(descriptor_, length_before);
+      return dropped_.add(records.size());
+    }
+    rest.remove_prefix(taken);
+  }
+  write_failed_ = false;
+  written_.add(records.size());
+}
+
+}  // namespace warmroute

@@ -1,3 +1,0 @@
-pkg_check_modules(yaml-cpp REQUIRED IMPORTED_TARGET yaml-cpp)
-warmroute_library(kubernetes PUBLIC warmroute_discovery warmroute_request
-                  PRIVATE PkgConfig::yaml-cpp)

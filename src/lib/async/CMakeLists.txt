@@ -1,0 +1,2 @@
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
+warmroute_library(async PUBLIC warmroute_base PRIVATE PkgConfig::libuv)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace warmroute {
+
+// A lasting fault, which /health shows. Any thread.
+class HealthWarning {
+ public:
+  // Both give whether that is news, and so worth a line in the log.
+  bool set(std::optional<std::string> text) {
+    std::lock_guard lock(mutex_);
+    text_.swap(text);
+    return text != text_;
+  }
+  bool clear() { return set(std::nullopt); }
+
+  std::optional<std::string> get() const {
+    std::lock_guard lock(mutex_);
+    return text_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<std::string> text_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lib/base/result.h"
+
+namespace warmroute {
+
+struct Url {
+  bool tls = false;
+  std::string host;  // an IPv6 address has no brackets here
+  uint16_t port = 80;
+  std::string authority;  // as written, for the Host header
+  std::string target;     // path and query as written; may be empty
+
+  // Accepts http and https. Credentials in the URL are refused, since URLs reach logs.
+  static Result<Url> parse(std::string_view text);
+};
+
+// "host:port", with brackets around an IPv6 address.
+std::string join_host_port(std::string_view host, uint16_t port);
+
+// Escapes everything but letters, digits and "-._~".
+std::string percent_encode(std::string_view text);
+std::string percent_decode(std::string_view text);
+
+// The decoded value of the last parameter with this name.
+std::optional<std::string> query_parameter(std::string_view query, std::string_view name);
+std::string query_without(std::string_view query, std::string_view name);
+
+}  // namespace warmroute

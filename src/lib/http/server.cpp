@@ -1,0 +1,133 @@
+#include "lib/http/server.h"
+
+#include "lib/base/error_body.h"
+#include "lib/http/connection.h"
+#include "lib/http/head_parser.h"
+#include "lib/http/server_commons.h"
+#include "lib/telemetry/log.h"
+
+namespace warmroute::http {
+namespace {
+
+// Connections past the limit stay only to be told so, and only this many of them.
+constexpr size_t kMaxSurplusConnections = 64;
+constexpr Duration kSurplusTime = std::chrono::seconds(2);
+
+Task<bool> await_request(Peer& peer, Duration limit) {
+  TimePoint deadline = deadline_after(Clock::now(), limit);
+  for (;;) {
+    auto status = peer.connection.peek();
+    if (status != Socket::Transfer::blocked) co_return status == Socket::Transfer::moved;
+    Woken woken = co_await peer.connection.socket().unblocked(deadline, &peer.cancellation);
+    if (woken != Woken::notified) co_return false;
+  }
+}
+
+// A head whose reply closes the connection, and whose body's end is unknown.
+RequestHead unreadable_head() {
+  RequestHead head;
+  head.keep_alive = false;
+  head.chunked = true;
+  return head;
+}
+
+}  // namespace
+
+Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons)
+    : limits_(limits), surplus_limits_(limits), handler_(std::move(handler)), commons_(commons) {
+  surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
+      kSurplusTime;
+}
+
+void Server::accept_from(const Listener& listener) {
+  acceptors_.spawn(listener.accept([this](Accepted accepted) { adopt(std::move(accepted)); },
+                                   acceptors_.cancellation()));
+}
+
+void Server::adopt(Accepted accepted) {
+  if (!acceptors_.cancellation().cancelled()) connections_.spawn(serve(std::move(accepted)));
+}
+
+void Server::discourage_keep_alive() {
+  keep_alive_ = false;
+  for (Peer* peer : peers_) peer->refuses_keep_alive = true;
+}
+
+Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
+  co_await acceptors_.stop();
+  discourage_keep_alive();
+  for (Peer* peer : peers_) {
+    peer->server_stopping = true;
+    if (!peer->in_exchange) peer->cancellation.cancel();
+  }
+  if (co_await connections_.join(deadline, give_up)) co_return;
+  log::debug("Cancelling {} requests that are still open", peers_.size());
+  for (Peer* peer : peers_) peer->cancellation.cancel();
+  co_await connections_.join();
+}
+
+Task<> Server::serve(Accepted accepted) {
+  const size_t before = commons_ != nullptr ? commons_->connections++ : 0;
+  const size_t limit = commons_ != nullptr ? commons_->max_connections : 1;
+  if (before < limit + kMaxSurplusConnections) {
+    co_await converse(std::move(accepted), before >= limit);
+  } else {
+    commons_->shed_for_connections.add();
+  }
+  if (commons_ != nullptr) --commons_->connections;
+}
+
+Task<> Server::converse(Accepted accepted, bool surplus) {
+  Connection connection(std::move(accepted.socket));
+  if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
+    connection.socket().start_server_tls(*tls);
+  Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text()};
+  peer.refuses_keep_alive = surplus || !keep_alive_;
+  auto entry = peers_.insert(peers_.end(), &peer);
+  // A new connection, and so a TLS handshake, has only as long as a head may take.
+  for (Duration wait = peer.limits.head_timeout; co_await await_request(peer, wait);
+       wait = peer.limits.idle_timeout) {
+    peer.in_exchange = true;
+    if (!co_await serve_one(peer, surplus)) break;
+    peer.in_exchange = false;
+  }
+  peers_.erase(entry);
+}
+
+Task<bool> Server::serve_one(Peer& peer, bool surplus) {
+  RequestHead head;
+  TimePoint deadline = deadline_after(Clock::now(), peer.limits.head_timeout);
+  IoResult<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
+                                                       &peer.cancellation);
+  if (read) read = parse_head(head);
+  if (read && surplus && head.path != commons_->probe_path) {
+    commons_->shed_for_connections.add();
+    read = fail_with(Fault::exhausted, "the router has too many connections (--max-connections)");
+  }
+
+  Exchange exchange(peer, read ? std::move(head) : unreadable_head());
+  if (read) {
+    peer.connection.socket().watch_hangup(&peer.cancellation);
+    co_await handle(exchange);
+    peer.connection.socket().watch_hangup(nullptr);
+  } else if (read.error().fault != Fault::disconnected) {
+    if (read.error().fault == Fault::too_large) read.error().cause += " (--max-header-size)";
+    if (read.error().fault == Fault::timed_out) read.error().cause += " (--client-header-timeout)";
+    co_await exchange.respond(refusal_for(read.error(), 431));
+  }
+  co_return co_await exchange.conclude();
+}
+
+Task<> Server::handle(Exchange& exchange) {
+  try {
+    co_await handler_(exchange);
+    co_return;
+  } catch (const std::exception& thrown) {
+    log::error("Handling {} failed: {}", exchange.head().path, thrown.what());
+  }
+  if (exchange.status() == 0) {
+    co_await exchange.respond({500, error_body(500, "server_error", "Internal server error")});
+  }
+}
+
+}  // namespace warmroute::http

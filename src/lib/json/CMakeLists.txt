@@ -1,0 +1,2 @@
+find_package(simdjson REQUIRED)
+warmroute_library(json PUBLIC warmroute_base PRIVATE simdjson::simdjson)

@@ -1,0 +1,1 @@
+warmroute_library(sse PUBLIC warmroute_base)

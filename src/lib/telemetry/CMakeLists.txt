@@ -1,0 +1,1 @@
+warmroute_library(telemetry PUBLIC warmroute_async)

@@ -1,0 +1,74 @@
+#include "lib/telemetry/log_sink.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <thread>
+
+namespace warmroute::log {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxWaitingBytes = 4 << 20;
+// Short enough for a script that reads the log right after its replies.
+constexpr auto kBatchInterval = 5ms;
+
+void write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd writable{descriptor, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+Sink::Sink(int descriptor) : descriptor_(descriptor) {
+  std::thread([this] { write_batches(); }).detach();
+}
+
+bool Sink::append(std::string_view line) {
+  std::lock_guard lock(mutex_);
+  if (waiting_.size() + line.size() > kMaxWaitingBytes) return false;
+  waiting_ += line;
+  if (writer_idle_) {
+    writer_idle_ = false;
+    has_work_.notify_one();
+  }
+  return true;
+}
+
+void Sink::flush() {
+  std::unique_lock lock(mutex_);
+  drained_.wait_for(lock, 1s, [this] { return writer_idle_; });
+}
+
+void Sink::write_batches() {
+  pthread_setname_np(pthread_self(), "log");
+  std::string batch;
+  for (;;) {
+    {
+      std::unique_lock lock(mutex_);
+      if (waiting_.empty()) {
+        writer_idle_ = true;
+        drained_.notify_all();
+        has_work_.wait(lock, [this] { return !writer_idle_; });
+      }
+      batch.swap(waiting_);
+    }
+    write_all(descriptor_, batch);
+    batch.clear();
+    std::this_thread::sleep_for(kBatchInterval);
+  }
+}
+
+}  // namespace warmroute::log

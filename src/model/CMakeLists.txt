@@ -1,1 +1,0 @@
-warmroute_library(model PUBLIC warmroute_base)

@@ -1,2 +1,0 @@
-find_library(RE2_LIBRARY re2 REQUIRED)
-warmroute_library(pii PUBLIC warmroute_api PRIVATE ${RE2_LIBRARY})

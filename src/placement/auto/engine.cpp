@@ -1,0 +1,128 @@
+#include "placement/auto/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace warmroute::automatic {
+namespace {
+
+constexpr uint32_t kPopularUsers = 3;
+
+double own_tokens(std::span<const Landmark> landmarks, double prompt_tokens) {
+  return prompt_tokens - (landmarks.empty() ? 0 : landmarks.back().tokens);
+}
+
+}  // namespace
+
+double PromptMemory::shared_tokens(std::span<const Landmark> landmarks) const {
+  auto unshared = std::ranges::partition_point(
+      landmarks, [this](const Landmark& landmark) { return stretches_.contains(landmark.hash); });
+  return unshared == landmarks.begin() ? 0 : std::prev(unshared)->tokens;
+}
+
+double PromptMemory::pooled_tokens(std::span<const Landmark> landmarks) const {
+  double pooled = 0;
+  for (const Landmark& landmark : landmarks) {
+    auto stretch = stretches_.find(landmark.hash);
+    if (stretch == stretches_.end() || stretch->second.users < kPopularUsers) break;
+    pooled = std::max(pooled, landmark.tokens * (1 - 1.0 / stretch->second.users));
+  }
+  return pooled;
+}
+
+void PromptMemory::add(std::span<const Landmark> landmarks, double prompt_tokens) {
+  uint32_t start = 0;
+  for (const Landmark& landmark : landmarks) {
+    Stretch& stretch = stretches_[landmark.hash];
+    if (stretch.users++ == 0) tokens_ += stretch.tokens = landmark.tokens - start;
+    start = landmark.tokens;
+  }
+  tokens_ += own_tokens(landmarks, prompt_tokens);
+}
+
+void PromptMemory::remove(std::span<const Landmark> landmarks, double prompt_tokens) {
+  for (const Landmark& landmark : landmarks) {
+    auto stretch = stretches_.find(landmark.hash);
+    if (--stretch->second.users > 0) continue;
+    tokens_ -= stretch->second.tokens;
+    stretches_.erase(stretch);
+  }
+  tokens_ -= own_tokens(landmarks, prompt_tokens);
+}
+
+void Backlog::add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step) {
+  sent_ = sent_ + prefill;
+  set_left(left(now) + prefill, rates, now >= done_at_ ? now + step : std::max(now, since_));
+}
+
+void Backlog::reach(const Prefill& mark, const Rates& rates, TimePoint now) {
+  if (mark.tokens <= reached_tokens_) return;
+  reached_tokens_ = mark.tokens;
+  set_left(sent_ - mark, rates, now);
+}
+
+void Backlog::pass(const Prefill& mark, const Rates& rates, TimePoint now) {
+  if (done(now).tokens < mark.tokens) reach(mark, rates, now);
+  reached_tokens_ = std::max(reached_tokens_, mark.tokens);
+}
+
+void Backlog::withdraw(const Prefill& prefill, const Prefill& mark, const Rates& rates,
+                       TimePoint now) {
+  const double undone = std::min(mark.tokens - done(now).tokens, prefill.tokens);
+  reached_tokens_ = std::max(reached_tokens_, mark.tokens);
+  if (undone <= 0) return;
+  const Prefill rest = left(now) - prefill * (undone / prefill.tokens);
+  set_left({std::max(rest.tokens, 0.0), std::max(rest.pairs, 0.0)}, rates, now);
+}
+
+Prefill Backlog::left(TimePoint now) const {
+  if (now >= done_at_) return {};
+  return now <= since_ ? left_ : left_ * (seconds(now) / to_seconds(done_at_ - since_));
+}
+
+void Backlog::set_left(const Prefill& left, const Rates& rates, TimePoint now) {
+  constexpr double kLongestSeconds = 3600;
+  left_ = left;
+  since_ = now;
+  done_at_ = now + from_seconds(std::min(rates.prefill_s(left), kLongestSeconds));
+}
+
+std::list<Progress>::iterator EngineEstimate::begin_answer(const Prefill& prefill, size_t kind,
+                                                           bool streams, const Rates& rates,
+                                                           TimePoint now) {
+  backlog.add(prefill, rates, now, from_seconds(rates.step_s(context_tokens)));
+  const TimePoint due = now + from_seconds(backlog.seconds(now) + rates.latency);
+  return answers.insert(answers.begin(), {kind, streams, due, 1, due, backlog.sent()});
+}
+
+double EngineEstimate::context_token_seconds(TimePoint now) {
+  return context_token_seconds_ +=
+         context_tokens * to_seconds(now - std::exchange(integrated_at_, now));
+}
+
+// The share that our requests fill shows an engine's size too. That counts if it states none, or if
+// far more fits than it states, as with sliding-window attention.
+void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
+  constexpr double kTellingShare = 0.25;
+  constexpr double kLeastUsage = 0.01;
+  constexpr double kFarMore = 1.3;
+  constexpr Duration kFresh = std::chrono::milliseconds(500);
+  board = engine.board;
+  const std::optional<EngineReport> report = engine.report();
+  if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
+
+  const auto stated = static_cast<double>(report->kv_capacity_tokens);
+  const double filled = memory_tokens() - (backlog.sent() - backlog.done(now)).tokens;
+  const bool shows_our_requests = now - scraped_at_ < kFresh && report->running > 0 &&
+                                  std::abs(report->running - requests) <= 1 + requests / 8.0;
+  const bool is_telling =
+      report->kv_usage > kTellingShare || (stated > 0 && filled > kTellingShare * stated);
+  if (shows_our_requests && is_telling && filled > 0) {
+    const double implied = filled / std::max(report->kv_usage, kLeastUsage);
+    implied_capacity_ =
+        implied_capacity_ > 0 ? std::lerp(implied_capacity_, implied, 0.3) : implied;
+  }
+  capacity_tokens = implied_capacity_ > kFarMore * stated ? implied_capacity_ : stated;
+}
+
+}  // namespace warmroute::automatic

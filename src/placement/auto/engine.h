@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <span>
+#include <unordered_map>
+
+#include "fleet/engine.h"
+#include "fleet/load_board.h"
+#include "placement/auto/answers.h"
+#include "placement/auto/timing.h"
+
+namespace warmroute::automatic {
+
+// The KV memory that prompts take on one engine, with a shared start counted once.
+class PromptMemory {
+ public:
+  double tokens() const { return tokens_; }
+  double shared_tokens(std::span<const Landmark> landmarks) const;
+  // Of a start that several prompts have, all but one prompt's share.
+  double pooled_tokens(std::span<const Landmark> landmarks) const;
+  // The tokens past a prompt's last landmark are its own.
+  void add(std::span<const Landmark> landmarks, double prompt_tokens);
+  void remove(std::span<const Landmark> landmarks, double prompt_tokens);
+
+ private:
+  struct Stretch {
+    uint32_t users = 0;
+    uint32_t tokens = 0;
+  };
+  std::unordered_map<uint64_t, Stretch> stretches_;  // by the landmark that ends each
+  double tokens_ = 0;
+};
+
+// The prefill that an engine has yet to do. It drains at the predicted rate, and is corrected
+// whenever a reply shows how far the engine has come, so silence cannot leave it standing.
+class Backlog {
+ public:
+  double seconds(TimePoint now) const {
+    return std::max(0.0, to_seconds(done_at_ - std::max(now, since_)));
+  }
+  // All the prefill that the engine has been sent, and how much of that it has done.
+  const Prefill& sent() const { return sent_; }
+  Prefill done(TimePoint now) const { return sent_ - left(now); }
+
+  // An engine with no backlog takes `step` to begin, and whatever comes by then joins in.
+  void add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step = {});
+  // The engine has just come as far as `mark`, an earlier value of `sent`.
+  void reach(const Prefill& mark, const Rates& rates, TimePoint now);
+  // It came that far at some time before now.
+  void pass(const Prefill& mark, const Rates& rates, TimePoint now);
+
+  // The `prefill` that ended at `mark` was refused or abandoned.
+  void withdraw(const Prefill& prefill, const Prefill& mark, const Rates& rates, TimePoint now);
+
+ private:
+  Prefill left(TimePoint now) const;
+  void set_left(const Prefill& left, const Rates& rates, TimePoint now);
+
+  Prefill sent_;
+  double reached_tokens_ = 0;
+  Prefill left_;  // as of `since_`, from when it drains
+  TimePoint since_;
+  TimePoint done_at_;
+};
+
+// How far one answer has come.
+struct Progress {
+  size_t kind = 0;
+  bool streams = false;
+  TimePoint first_token_at;  // seen or predicted
+  // It had `tokens` at `known_at`, when the engine had done `prefill_done`.
+  double tokens = 1;
+  TimePoint known_at;
+  Prefill prefill_done;
+};
+
+// What the waiting requests that chose an engine in one review of the queue will bring to it. Less
+// urgent requests must leave room for that.
+struct Claims {
+  uint64_t review = 0;
+  int64_t priority = INT64_MAX;  // of the most urgent
+  double requests = 0;
+  double tokens = 0;
+  double prefill_s = 0;
+};
+
+// The other replicas' part in an engine's estimate.
+struct PeerShare {
+  struct Request {
+    uint64_t flight = 0;
+    Prefill prefill;
+    Prefill mark;
+    std::list<Progress>::iterator progress;
+  };
+
+  LoadBoard::Cursor cursor;
+  LoadLevel level;
+  Turns turns;
+  std::vector<Request> requests;  // the latest, oldest first
+};
+
+// All that the router can tell of one engine from the requests that it and its replicas sent there.
+struct EngineEstimate {
+  uint64_t serial = 0;
+  uint32_t requests = 0;
+  double context_tokens = 0;    // of prompts and answers: what each decode step reads
+  double answer_tokens = 0;     // those of the answers
+  double remaining_tokens = 0;  // expected of the answers
+
+  double capacity_tokens = 0;  // 0 if unknown
+  double turnover = 0;         // the prefill of late, in fills of its memory
+  uint64_t last_turn = 0;      // how many requests the fleet had been sent when it last had one
+  Backlog backlog;
+  TimePoint overdue_at = kNever;  // when a stream should have had its first token by
+  uint32_t awaited_streams = 0;
+  uint32_t failures_in_a_row = 0;
+  TimePoint failed_at;
+
+  Claims claims;
+
+  Slowness slowness;
+  std::list<Progress> answers;  // the newest first
+
+  PromptMemory prompts;
+
+  std::shared_ptr<LoadBoard> board;  // null unless load is shared
+  PeerShare peers;
+
+  double memory_tokens() const {
+    return prompts.tokens() + answer_tokens + peers.level.memory_tokens;
+  }
+  // Adds a request's prefill to the backlog, and its answer to the others.
+  std::list<Progress>::iterator begin_answer(const Prefill& prefill, size_t kind, bool streams,
+                                             const Rates& rates, TimePoint now);
+  // The integral of `context_tokens` over time. Call it before changing that.
+  double context_token_seconds(TimePoint now);
+  void read_report(const Engine& engine, TimePoint now);
+
+ private:
+  double context_token_seconds_ = 0;
+  TimePoint integrated_at_;
+  TimePoint scraped_at_ = TimePoint::min();
+  double implied_capacity_ = 0;
+};
+
+}  // namespace warmroute::automatic

@@ -1,0 +1,168 @@
+#include "placement/auto/flight.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "placement/auto/peers.h"
+
+namespace warmroute::automatic {
+namespace {
+
+constexpr double kMeanWeight = 0.01;
+// The price of a miss rises while more than this share of requests miss the goal.
+constexpr double kToleratedMisses = 0.08;
+constexpr double kPriceStep = 0.1;
+constexpr double kLeastPrice = 0.2;
+constexpr double kMostPrice = 1.5;
+
+}  // namespace
+
+// A brisk reading pace, or what is within reach of a slow model.
+Goal Experience::goal() const {
+  constexpr double kReadingPaceSeconds = 0.05;
+  constexpr double kIdleStepsPerToken = 4;
+  constexpr double kFirstTokenPaces = 40;
+  const double per_token = std::max(kReadingPaceSeconds, kIdleStepsPerToken * timing.rates().step);
+  return {kFirstTokenPaces * per_token, per_token};
+}
+
+JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
+                     std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now)
+    : job_(std::move(job)),
+      engine_(std::move(engine)),
+      experience_(experience),
+      streams_(facts.streaming),
+      generates_(facts.splittable),
+      guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
+      sent_at_(now),
+      prefill_(prefill),
+      done_before_(engine_->backlog.done(now)),
+      context_before_(engine_->context_token_seconds(now)) {
+  ++engine_->requests;
+  const double prompts_before = engine_->prompts.tokens();
+  engine_->prompts.add(job_.landmarks, job_.prompt_tokens);
+  experience_.prompts.add(job_.landmarks, job_.prompt_tokens);
+  progress_ = engine_->begin_answer(prefill, job_.answer.kind, streams_, rates(), now);
+  mark_ = engine_->backlog.sent();
+  if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = progress_->first_token_at;
+
+  share_with_peers({.requests = 1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
+  count_progress(now);
+  tell_peers(FlightEvent::Step::sent);
+  experience_.prompt_tokens = std::lerp(experience_.prompt_tokens, job_.prompt_tokens, kMeanWeight);
+}
+
+void JobFlight::first_output(TimePoint now) {
+  catch_up(*engine_, experience_.timing, now);
+  if (events_ > 0) return;
+  tell_peers(FlightEvent::Step::first_output);
+  // A prompt that was sent later may have shared the last step, and lengthened it.
+  const bool is_last = engine_->backlog.sent().tokens == mark_.tokens;
+  engine_->backlog.reach(mark_, rates(), now);
+  if (is_last) observe(kStepsToFirstToken, now);
+  stop_awaiting(now);
+  events_ = 1;
+  progress_->first_token_at = progress_->known_at = now;
+}
+
+void JobFlight::more_output(uint32_t events, TimePoint now) {
+  first_output(now);
+  progress_->tokens = events_ += events;
+  progress_->known_at = now;
+  progress_->prefill_done = engine_->backlog.done(now);
+  count_progress(now);
+}
+
+void JobFlight::finish(const Completion& completion, TimePoint now) {
+  catch_up(*engine_, experience_.timing, now);
+  const bool is_withdrawn = completion.verdict != Verdict::success && events_ == 0;
+  tell_peers(is_withdrawn ? FlightEvent::Step::withdrawn : FlightEvent::Step::ended);
+  if (completion.verdict == Verdict::success) {
+    engine_->backlog.pass(mark_, rates(), now);
+    engine_->failures_in_a_row = 0;
+    learn(completion, now);
+  } else if (is_withdrawn) {
+    engine_->backlog.withdraw(prefill_, mark_, rates(), now);
+    ++engine_->failures_in_a_row;
+    engine_->failed_at = now;
+  }
+  if (streams_ && events_ == 0) stop_awaiting(now);
+  set_share({}, now);
+  engine_->answers.erase(progress_);
+  const double prompts_before = engine_->prompts.tokens();
+  engine_->prompts.remove(job_.landmarks, job_.prompt_tokens);
+  share_with_peers({.requests = -1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
+  experience_.prompts.remove(job_.landmarks, job_.prompt_tokens);
+  if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
+}
+
+// A silent request is taken to be half done throughout.
+void JobFlight::count_progress(TimePoint now) {
+  const Answer& answer = job_.answer;
+  const double produced = streams_ ? events_ : answer.tokens / 2;
+  const double remaining = std::max(answer.tokens - produced, answer.tokens / 2);
+
+  set_share({job_.prompt_tokens + produced, produced, remaining}, now);
+}
+
+void JobFlight::set_share(const Share& share, TimePoint now) {
+  engine_->context_token_seconds(now);
+  const LoadLevel change{.context_tokens = share.context_tokens - share_.context_tokens,
+                         .memory_tokens = share.answer_tokens - share_.answer_tokens,
+                         .remaining_tokens = share.remaining_tokens - share_.remaining_tokens};
+  engine_->context_tokens += change.context_tokens;
+  engine_->answer_tokens += change.memory_tokens;
+  engine_->remaining_tokens += change.remaining_tokens;
+  share_with_peers(change);
+  share_ = share;
+}
+
+void JobFlight::share_with_peers(const LoadLevel& change) const {
+  if (engine_->board) engine_->board->add_own(change);
+}
+
+void JobFlight::tell_peers(FlightEvent::Step step) {
+  if (!engine_->board) return;
+  if (step == FlightEvent::Step::sent) flight_ = engine_->board->next_flight();
+  engine_->board->tell(
+      {step, flight_, prefill_.tokens, prefill_.pairs, static_cast<uint32_t>(job_.answer.kind)});
+}
+
+void JobFlight::stop_awaiting(TimePoint now) {
+  engine_->overdue_at =
+      --engine_->awaited_streams == 0 ? kNever : now + from_seconds(engine_->backlog.seconds(now));
+}
+
+void JobFlight::observe(double steps, TimePoint now) {
+  const double seconds = to_seconds(now - sent_at_);
+  if (seconds <= 0) return;
+  const double context = (engine_->context_token_seconds(now) - context_before_) / seconds;
+  experience_.timing.observe({steps, context, engine_->backlog.done(now) - done_before_}, seconds,
+                             engine_->slowness);
+}
+
+void JobFlight::learn(const Completion& completion, TimePoint now) {
+  experience_.request_s = std::lerp(experience_.request_s, to_seconds(now - sent_at_), kMeanWeight);
+  if (guessed_tokens_ > 0 && completion.prompt_tokens > 0U) {
+    const double ratio = std::min(*completion.prompt_tokens / guessed_tokens_, 4.0);
+    experience_.tokens_per_guess = std::lerp(experience_.tokens_per_guess, ratio, kMeanWeight);
+  }
+  const uint32_t tokens = generates_ ? completion.output_tokens.value_or(events_) : 1;
+  if (tokens == 0) return;
+  if (generates_) experience_.answers.learn(job_.answer, job_.landmarks, tokens);
+  observe(kStepsToFirstToken + tokens - 1, now);
+
+  adjust_price(tokens, now);
+}
+
+void JobFlight::adjust_price(uint32_t tokens, TimePoint now) {
+  const Goal goal = experience_.goal();
+  const TimePoint first_at = std::min(progress_->first_token_at, now);
+  const bool missed = job_.waited_s + to_seconds(first_at - sent_at_) > goal.first_token ||
+                      (tokens > 1 && to_seconds(now - first_at) > goal.per_token * (tokens - 1));
+  experience_.miss_price =
+      std::clamp(experience_.miss_price * std::exp(kPriceStep * (missed - kToleratedMisses)),
+                 kLeastPrice, kMostPrice);
+}
+
+}  // namespace warmroute::automatic

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "fleet/candidates.h"
+#include "placement/facts.h"
+
+namespace warmroute {
+
+struct ScoreScale {
+  std::string_view meaning;  // a literal
+  bool lowest_wins = true;
+};
+
+struct Score {
+  double value = 0;
+  bool is_floor = false;  // the engine was not promising enough for all costs to be added
+};
+
+// The working of one decision, for a request that somebody watches. The policy writes the scores
+// and the remark as it chooses, and the scheduler the rest, all under the model's lock.
+struct DecisionTrace {
+  struct Row {
+    const Candidate* candidate = nullptr;
+    uint32_t in_flight = 0;
+    uint32_t cached = 0;  // in `prompt_unit`
+    std::optional<Score> score;
+  };
+
+  // The request will not be sent, so the choice must leave the policy as it was.
+  bool is_dry_run = false;
+
+  SharedCandidates candidates;
+  std::vector<Row> rows;            // one for each candidate, in their order
+  std::string_view prompt_unit;     // "tokens" or "bytes"; empty if no cache was looked at
+  uint32_t prompt_size = 0;         // in that unit
+  std::optional<ScoreScale> scale;  // none if the choice was made without a score
+  std::string_view remark;          // a literal: why the best score did not decide
+
+  // Notes what the policy is about to see, and forgets any earlier attempt.
+  void begin(const RequestFacts& facts, const SharedCandidates& offered);
+};
+
+// What became of a request, or would.
+struct DecisionResult {
+  enum class Kind { sent, held, refused };
+
+  Kind kind = Kind::sent;
+  std::string_view reason;
+  const Engine* engine = nullptr;  // it answers; with a hold, it is the best one for now
+  const Engine* prefill_engine = nullptr;
+  std::optional<uint32_t> rank;
+  int status = 0;  // of a refusal
+};
+
+inline bool is_dry_run(const RequestFacts& facts) {
+  return facts.trace != nullptr && facts.trace->is_dry_run;
+}
+
+// In a dry run, puts `state` back as it was when the scope ends. Otherwise it does nothing.
+template <class State>
+class Rewind {
+ public:
+  Rewind(const RequestFacts& facts, State& state) : state_(state) {
+    if (is_dry_run(facts)) saved_ = state;
+  }
+  Rewind(const Rewind&) = delete;
+  Rewind& operator=(const Rewind&) = delete;
+  ~Rewind() {
+    if (saved_) state_ = std::move(*saved_);
+  }
+
+ private:
+  State& state_;
+  std::optional<State> saved_;
+};
+
+}  // namespace warmroute

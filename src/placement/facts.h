@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache_index/match_detail.h"
+#include "fleet/engine.h"
+#include "protocol/text_chunks.h"
+
+namespace warmroute {
+
+struct PromptKeys;     // cache_index/prompt_keys.h
+struct DecisionTrace;  // placement/decision_trace.h
+
+// Which part of a request an engine runs.
+enum class Stage { whole, prefill, decode };
+
+inline constexpr int64_t kBackgroundPriority = 1'000'000;
+
+// All that a policy may know of a request. What the policy did not ask for in its Needs, and
+// what the request does not have, is left empty.
+struct RequestFacts {
+  // `whole` asks for a full plan; the others replace one leg that failed.
+  Stage stage = Stage::whole;
+  bool splittable = false;  // a JSON request that generates text
+  bool streaming = false;
+  size_t body_bytes = 0;
+  std::optional<uint32_t> max_tokens;
+  std::optional<std::string> session_id;
+  int64_t priority = 0;  // lower is more urgent
+
+  std::vector<TextChunk> text;
+  std::shared_ptr<const PromptKeys> blocks;  // null if there are no tokens, or none in time
+  // Exact if there are blocks; otherwise a guess from the body's size.
+  uint32_t prompt_tokens = 0;
+
+  // By slot, from Policy::look_up: how much of the prompt's start each engine holds, in the
+  // policy's unit (bytes or tokens).
+  std::vector<uint32_t> matched;
+  std::vector<MatchDetail> match_details;  // by slot, beside `matched` when that counts tokens
+  // From Policy::look_up: the longest match is all of an earlier prompt, so this is its next turn.
+  bool next_turn = false;
+
+  // Null unless somebody watches this decision.
+  DecisionTrace* trace = nullptr;
+
+  uint32_t matched_on(const Engine& engine) const {
+    return engine.slot < matched.size() ? matched[engine.slot] : 0;
+  }
+};
+
+}  // namespace warmroute

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "placement/table.h"
+
+namespace warmroute {
+
+std::unique_ptr<Policy> make_priority(const PolicyContext& context, std::string_view model);
+
+}  // namespace warmroute

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "policy/table.h"
-
-namespace warmroute {
-
-std::unique_ptr<Policy> make_session(const PolicyContext& context, std::string_view model);
-
-}  // namespace warmroute

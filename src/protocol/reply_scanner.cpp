@@ -1,0 +1,61 @@
+#include "protocol/reply_scanner.h"
+
+namespace warmroute {
+
+uint32_t ReplyScanner::feed(std::string_view piece) {
+  if (!event_stream_) {
+    fields_.feed(piece);
+    return 0;
+  }
+  uint32_t events = 0;
+  while (!piece.empty()) {
+    const size_t end = piece.front() == '\n' ? 0 : piece.find('\n');
+    const bool ends = end != std::string_view::npos;
+    read_line(piece.substr(0, end), ends);
+    if (!ends) break;
+    events += end_line() ? 1 : 0;
+    piece.remove_prefix(end + 1);
+  }
+  return events;
+}
+
+void ReplyScanner::read_line(std::string_view text, bool ends) {
+  constexpr std::string_view kDataName = "data:";
+  // The usual event comes whole, and holds nothing of interest.
+  if (ends && line_ == Line::blank && text.starts_with(kDataName) &&
+      !fields_.may_learn_from(text)) {
+    line_ = Line::data;
+    return;
+  }
+  while (!text.empty() && (line_ == Line::blank || line_ == Line::naming_data)) {
+    const char c = text.front();
+    text.remove_prefix(1);
+    if (line_ == Line::blank && c == '\r') continue;
+    line_ = c == kDataName[name_bytes_++] ? Line::naming_data : Line::other;
+    if (line_ == Line::other || name_bytes_ < kDataName.size()) continue;
+
+    line_ = Line::data;
+    fields_.start_document();
+  }
+  if (line_ != Line::data) return;
+  fields_.feed(text);
+  for (; !text.empty() && done_bytes_ <= kDone.size(); text.remove_prefix(1)) {
+    if (text.front() == ' ' || text.front() == '\r') continue;
+    const bool matches = done_bytes_ < kDone.size() && text.front() == kDone[done_bytes_];
+    done_bytes_ = matches ? done_bytes_ + 1 : kDone.size() + 1;
+  }
+}
+
+bool ReplyScanner::end_line() {
+  if (line_ == Line::data) fields_.end_document();
+  const bool blank = line_ == Line::blank;
+  const bool completed = blank && event_has_data_;
+  event_has_lines_ = !blank;
+  event_has_data_ = !blank && (event_has_data_ || line_ == Line::data);
+  line_ = Line::blank;
+  name_bytes_ = 0;
+  done_bytes_ = 0;
+  return completed;
+}
+
+}  // namespace warmroute

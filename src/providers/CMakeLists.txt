@@ -1,1 +1,0 @@
-warmroute_library(providers PUBLIC warmroute_api PRIVATE warmroute_document)

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fleet/snapshot.h"
+#include "lib/base/string_map.h"
+#include "lib/net/error.h"
+#include "lib/telemetry/metrics.h"
+#include "protocol/reply_scanner.h"
+#include "proxy/metrics/recent_requests.h"
+
+// What the router counts of the requests that pass. Every call is for any thread.
+namespace warmroute {
+
+struct ModelTraffic {
+  ModelTraffic();
+
+  Counter incoming;
+  Histogram first_token_s;
+  Histogram token_gap_s;
+};
+
+// How one attempt at one server went.
+struct AttemptRecord {
+  std::string_view model;
+  TimePoint started_at;
+  std::optional<TimePoint> first_output_at;
+  TimePoint ended_at;
+  RecentRequests::Mean token_gap_s;
+  Usage usage;
+  int status = 0;
+  std::optional<http::Fault> fault;
+};
+
+// The requests sent to one engine or provider.
+class ServerTraffic {
+ public:
+  static constexpr size_t kFaultKinds = static_cast<size_t>(http::Fault::cancelled);
+
+  struct PerModel {
+    PerModel();
+
+    Counter input_tokens;
+    Counter output_tokens;
+    std::array<Counter, kFaultKinds> faults;
+    Histogram success_latency_s;
+    Histogram error_latency_s;
+  };
+
+  struct Reading {
+    RecentRequests::Sums recent;
+    uint64_t finished = 0;
+    std::vector<std::pair<std::string, std::shared_ptr<const PerModel>>> models;
+  };
+
+  explicit ServerTraffic(Duration window) : recent_(window) {}
+
+  void record_dispatch(TimePoint now);
+  void record_end(const AttemptRecord& attempt);
+  Reading read(TimePoint now) const;
+  void forget_models_not_in(const Snapshot& snapshot);
+
+ private:
+  mutable std::mutex mutex_;
+  RecentRequests recent_;
+  uint64_t finished_ = 0;
+  StringMap<std::shared_ptr<PerModel>> models_;
+};
+
+class Traffic {
+ public:
+  struct ServerReading {
+    std::shared_ptr<const Engine> engine;
+    ServerTraffic::Reading traffic;
+  };
+
+  explicit Traffic(Duration window);
+
+  // Drops what belongs to engines and models that are gone.
+  void follow(const Snapshot& snapshot);
+
+  // These take a lock: keep what they give.
+  std::shared_ptr<ServerTraffic> of_engine(const Engine& engine);
+  std::shared_ptr<ServerTraffic> of_provider(std::string_view name);
+  std::shared_ptr<ModelTraffic> of_model(std::string_view name);
+  // For a model that nobody serves. An autoscaler may be waiting for it, so it has a label of its
+  // own, up to a bound on the number of such labels.
+  void count_unknown_model(std::string_view name);
+
+  Histogram& router_delay_s() { return router_delay_s_; }
+  const Histogram& router_delay_s() const { return router_delay_s_; }
+  Duration window() const { return window_; }
+
+  // Only the servers that are in service and have had a request.
+  std::vector<ServerReading> read_servers(const Snapshot& snapshot, TimePoint now) const;
+  std::map<std::string, ServerTraffic::Reading> read_providers(TimePoint now) const;
+  std::map<std::string, std::shared_ptr<const ModelTraffic>> read_models() const;
+
+ private:
+  struct EngineEntry {
+    std::weak_ptr<const Engine> engine;
+    std::shared_ptr<ServerTraffic> traffic;
+  };
+
+  const Duration window_;
+  Histogram router_delay_s_;
+  mutable std::mutex mutex_;
+  std::map<uint64_t, EngineEntry> engines_;  // by serial
+  StringMap<std::shared_ptr<ServerTraffic>> providers_;
+  StringMap<std::shared_ptr<ModelTraffic>> models_;
+  StringMap<std::shared_ptr<ModelTraffic>> unknown_models_;
+};
+
+}  // namespace warmroute

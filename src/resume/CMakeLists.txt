@@ -1,1 +1,0 @@
-warmroute_library(resume PUBLIC warmroute_proxy)

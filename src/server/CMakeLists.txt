@@ -1,0 +1,1 @@
+warmroute_library(server PUBLIC warmroute_proxy warmroute_discovery)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fleet/snapshot.h"
+#include "proxy/client_key.h"
+#include "server/outside_model.h"
+
+// The bodies of /v1/models and /engines.
+namespace warmroute {
+
+// With a key, only the models that it may use.
+std::string list_models(const Snapshot& fleet, const std::vector<OutsideModel>& outside,
+                        const ClientKey* key);
+std::string list_engines(const Snapshot& fleet);
+
+}  // namespace warmroute

@@ -1,0 +1,86 @@
+#include "server/routes.h"
+
+#include <algorithm>
+
+#include "protocol/api_error.h"
+
+namespace warmroute {
+namespace {
+
+constexpr std::string_view kParameter = "{}";
+
+Task<> respond(http::Exchange& exchange, http::Response response) {
+  co_await exchange.respond(std::move(response));
+}
+
+// What stands for {} in `path`; empty if the path does not fit.
+std::string_view match(std::string_view pattern, std::string_view path) {
+  const size_t at = pattern.find(kParameter);
+  if (!path.starts_with(pattern.substr(0, at))) return {};
+  path.remove_prefix(at);
+  std::string_view segment = path.substr(0, path.find('/'));
+  return path.substr(segment.size()) == pattern.substr(at + kParameter.size()) ? segment : "";
+}
+
+}  // namespace
+
+void Routes::add(std::string_view method, std::string_view path, Audience audience,
+                 Handler handler) {
+  auto& table = path.find(kParameter) == std::string_view::npos ? exact_ : patterns_;
+  table[std::string(path)].push_back({std::string(method), audience, std::move(handler)});
+}
+
+void Routes::add_simple(std::string_view method, std::string_view path, Audience audience,
+                        std::function<http::Response(const Incoming&)> answer) {
+  add(method, path, audience, [answer = std::move(answer)](Incoming incoming) {
+    return respond(incoming.exchange, answer(incoming));
+  });
+}
+
+Task<> Routes::dispatch(http::Exchange& exchange, LoopContext& loop) const {
+  Incoming incoming{exchange, loop};
+  const Methods* methods = find(exchange.head().path, incoming.parameter);
+  const Method* method = nullptr;
+  if (methods != nullptr) {
+    auto found = std::ranges::find(*methods, exchange.head().method, &Method::name);
+    if (found != methods->end()) method = &*found;
+  }
+  for (const Guard& guard : guards_) {
+    auto answer = guard(incoming, method != nullptr ? method->audience : Audience::anyone);
+    if (answer) return respond(exchange, std::move(*answer));
+  }
+  if (method != nullptr) return method->handler(std::move(incoming));
+  return respond(exchange, no_route(exchange.head(), methods));
+}
+
+const Routes::Methods* Routes::find(std::string_view path, std::string_view& parameter) const {
+  if (auto found = exact_.find(path); found != exact_.end()) return &found->second;
+  for (const auto& [pattern, methods] : patterns_) {
+    parameter = match(pattern, path);
+    if (!parameter.empty()) return &methods;
+  }
+  return nullptr;
+}
+
+http::Response Routes::no_route(const http::RequestHead& head, const Methods* other_methods) const {
+  if (other_methods != nullptr) {
+    std::string allowed;
+    for (const Method& method : *other_methods) {
+      allowed += (allowed.empty() ? "" : ", ") + method.name;
+    }
+    http::Response response{405, detail_error(405, "Method Not Allowed").body};
+    response.headers.add("Allow", allowed);
+    return response;
+  }
+  std::string_view path = head.path.substr(0, head.path.find_last_not_of('/') + 1);
+  std::string_view parameter;
+  if (find(path, parameter) == nullptr) return {404, detail_error(404, "Not Found").body};
+  // Relative, since the router cannot know the scheme and host that the client used.
+  std::string location = root_path_ + std::string(path);
+  if (!head.query.empty()) location.append("?").append(head.query);
+  http::Response response{.status = 307, .content_type = {}};
+  response.headers.add("Location", location);
+  return response;
+}
+
+}  // namespace warmroute

@@ -1,0 +1,131 @@
+#include "server/sleep_routes.h"
+
+#include <fmt/core.h>
+
+#include "engines/vllm/engine_queries.h"
+#include "lib/async/mailbox.h"
+#include "lib/base/url.h"
+#include "lib/telemetry/log.h"
+#include "protocol/api_error.h"
+
+namespace warmroute {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Moving a large model's weights takes minutes.
+constexpr Duration kChangeTimeout = 10min;
+constexpr Duration kQueryTimeout = 10s;
+
+http::Response response_of(ApiError error) {
+  http::Response response;
+  response.status = error.status;
+  response.body = std::move(error.body);
+  return response;
+}
+
+// The engine's own status and body, or why there are none.
+http::Response relay(http::IoResult<http::Fetched> reply, const Engine& engine) {
+  if (!reply) {
+    int status = reply.error().fault == http::Fault::timed_out ? 504 : 502;
+    return response_of(
+        openai_error(status, "server_error",
+                     fmt::format("Engine {} did not answer: {}", engine.id, reply.error().cause)));
+  }
+  http::Response response;
+  response.status = reply->head.status;
+  response.body = std::move(reply->body);
+  // The header's text must outlive the reply, so only the two kinds that engines send are kept.
+  if (!reply->head.find("content-type").value_or("").starts_with("application/json")) {
+    response.content_type = "text/plain; charset=utf-8";
+  }
+  return response;
+}
+
+}  // namespace
+
+struct SleepRoutes::Call {
+  Member member;
+  EngineAccess access;
+  http::Fetch fetch;
+  Cancellation& cancellation;
+};
+
+SleepRoutes::SleepRoutes(Fleet& fleet, FleetKeeper& keeper)
+    : fleet_(fleet), keeper_(keeper), control_loop_(Loop::current().inbox()) {}
+
+Task<http::Response> SleepRoutes::handle(const http::RequestHead& head, std::string_view body,
+                                         std::string_view request_id, http::Client& client,
+                                         Cancellation& cancellation) const {
+  std::string id = query_parameter(head.query, "id").value_or("");
+  if (id.empty()) {
+    co_return response_of(plain_error(400, "Invalid request: missing target Engine Id."));
+  }
+  SharedSnapshot snapshot = fleet_.snapshot();
+  const Member* member = snapshot->find_engine(id);
+  if (member == nullptr) {
+    co_return response_of(plain_error(400, fmt::format("Engine with Id {} not found.", id)));
+  }
+
+  std::string query = query_without(head.query, "id");
+  std::string target = fmt::format("{}{}{}", head.path, query.empty() ? "" : "?", query);
+  Call call{*member, {client, keeper_.access().api_key, keeper_.access().tls}, {}, cancellation};
+  call.fetch = call.access.request(member->engine->url, target, kQueryTimeout, cancellation);
+  call.fetch.headers.add("X-Request-Id", request_id);
+
+  http::Response response;
+  if (head.path == "/is_sleeping") {
+    response = relay(co_await client.fetch(std::move(call.fetch)), *member->engine);
+  } else {
+    call.fetch.method = "POST";
+    call.fetch.timeout = kChangeTimeout;
+    call.fetch.body = body;
+    if (!body.empty()) call.fetch.headers.add("Content-Type", "application/json");
+    response = co_await change_state(call, head.path == "/sleep");
+  }
+  response.headers.add("X-Warmroute-Engine", id);
+  co_return response;
+}
+
+Task<http::Response> SleepRoutes::change_state(Call& call, bool to_asleep) const {
+  const Engine& engine = *call.member.engine;
+  // Falling asleep takes a while, and a request that arrived meanwhile would be lost.
+  if (to_asleep) {
+    control_loop_->post([this, url = engine.url] { fleet_.begin_sleep_call(url); });
+    co_await record(call, true, false);
+  }
+  auto reply = co_await call.access.client.fetch(std::move(call.fetch));
+  if (to_asleep) control_loop_->post([this, url = engine.url] { fleet_.end_sleep_call(url); });
+  // The engine may yet obey. Discovery's next question to it settles the state.
+  if (call.cancellation.cancelled()) co_return relay(std::move(reply), engine);
+
+  bool obeyed = reply && reply->head.status / 100 == 2;
+  bool asleep = obeyed ? to_asleep : call.member.asleep;
+  if (obeyed && !to_asleep) {
+    // A wake-up with ?tags= restores only a part, and the engine still cannot serve.
+    auto still =
+        co_await fetch_is_sleeping(call.access, engine.url, kQueryTimeout, call.cancellation);
+    asleep = still && still->value_or(false);
+  }
+  co_await record(call, asleep, obeyed);
+  if (!obeyed) co_return relay(std::move(reply), engine);
+
+  log::info("Engine {} is {}", engine.url, asleep ? "asleep" : "awake");
+  http::Response response;
+  response.status = reply->head.status == 204 ? 200 : reply->head.status;
+  response.body = R"({"status":"success"})";
+  co_return response;
+}
+
+Task<> SleepRoutes::record(Call& call, bool asleep, bool announce) const {
+  Mailbox<bool> recorded;
+  control_loop_->post(
+      [this, spec = call.member.spec, asleep, announce, sender = recorded.sender()] {
+        fleet_.set_asleep(spec->url, asleep);
+        if (announce) keeper_.on_sleep_changed(spec->name, asleep);
+        sender.send(true);
+      });
+  co_await recorded.receive(kNever, &call.cancellation);
+}
+
+}  // namespace warmroute

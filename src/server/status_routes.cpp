@@ -1,0 +1,57 @@
+#include "server/status_routes.h"
+
+#include "lib/base/text.h"
+#include "lib/base/version.h"
+#include "protocol/api_error.h"
+#include "server/listings.h"
+
+namespace warmroute {
+namespace {
+
+http::Response health_reply(const Health& health) {
+  std::string body = health.draining ? R"({"status":"draining")" : R"({"status":"healthy")";
+  if (!health.warnings.empty()) {
+    body += R"(,"warnings":[)";
+    for (const std::string& warning : health.warnings) body += json_string(warning) + ",";
+    body.back() = ']';
+  }
+  if (health.dynamic_config) body += R"(,"dynamic_config":)" + *health.dynamic_config;
+  return {health.draining ? 503 : 200, body + "}"};
+}
+
+// The page of a large fleet takes milliseconds to write, so a worker writes it.
+Task<> serve_metrics(http::Exchange& exchange, const StatusSources& sources, WorkerPool& workers) {
+  std::optional<std::string> page = co_await workers.run([&] {
+    MetricsWriter out;
+    sources.write_metrics(out);
+    return out.take();
+  });
+  http::Response response{503,
+                          openai_error(503, "router_overloaded", "The workers are busy.").body};
+  if (page) response = {200, std::move(*page), "text/plain; version=0.0.4; charset=utf-8"};
+  co_await exchange.respond(std::move(response));
+}
+
+}  // namespace
+
+void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers) {
+  routes.add_simple("GET", "/health", Audience::anyone,
+                    [health = sources.health](const Incoming&) { return health_reply(health()); });
+  routes.add_simple("GET", "/version", Audience::clients, [](const Incoming&) {
+    return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
+  });
+  routes.add_simple("GET", "/v1/models", Audience::clients,
+                    [outside = sources.outside_models](const Incoming& incoming) {
+                      return http::Response{200, list_models(*incoming.loop.routing()->fleet,
+                                                             outside(), incoming.key.get())};
+                    });
+  routes.add_simple("GET", "/engines", Audience::admins, [](const Incoming& incoming) {
+    return http::Response{200, list_engines(*incoming.loop.routing()->fleet)};
+  });
+  routes.add("GET", "/metrics", Audience::anyone,
+             [sources = std::move(sources), &workers](Incoming incoming) {
+               return serve_metrics(incoming.exchange, sources, workers);
+             });
+}
+
+}  // namespace warmroute

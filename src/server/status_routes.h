@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/async/worker_pool.h"
+#include "lib/telemetry/metrics.h"
+#include "server/outside_model.h"
+#include "server/routes.h"
+
+namespace warmroute {
+
+struct Health {
+  bool draining = false;
+  std::vector<std::string> warnings;          // what is degraded, though requests are served
+  std::optional<std::string> dynamic_config;  // as JSON
+};
+
+// These are called on any thread.
+struct StatusSources {
+  std::function<Health()> health;
+  std::function<void(MetricsWriter&)> write_metrics;
+  std::function<std::vector<OutsideModel>()> outside_models;
+};
+
+// /health, /version, /metrics, /v1/models and /engines.
+void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers);
+
+}  // namespace warmroute

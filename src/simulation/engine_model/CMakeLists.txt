@@ -1,0 +1,1 @@
+warmroute_library(engine_model PUBLIC warmroute_base)

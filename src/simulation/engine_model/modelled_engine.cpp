@@ -1,0 +1,195 @@
+#include "simulation/engine_model/modelled_engine.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace warmroute {
+namespace {
+
+template <class Sequences, class Sequence>
+auto place_in_order(Sequences& sequences, const Sequence& sequence) {
+  return std::upper_bound(
+      sequences.begin(), sequences.end(), sequence, [](const Sequence& a, const Sequence& b) {
+        return std::tie(a.request.priority, a.ready_at) < std::tie(b.request.priority, b.ready_at);
+      });
+}
+
+}  // namespace
+
+ModelledEngine::ModelledEngine(const EngineProfile& profile, ModelListener& listener)
+    : profile_(profile),
+      listener_(listener),
+      memory_(profile.kv_capacity_tokens, profile.block_tokens) {}
+
+bool ModelledEngine::add(ModelledRequest request, TimePoint now) {
+  if (uint64_t{request.prompt_tokens} + request.output_tokens > profile_.kv_capacity_tokens) {
+    return false;
+  }
+  const Duration delay = from_seconds(profile_.request_us * 1e-6 / profile_.speed);
+  arriving_.push_back({.request = std::move(request), .ready_at = now + delay});
+  return true;
+}
+
+void ModelledEngine::abort(uint64_t id) {
+  auto has_id = [id](const Sequence& sequence) { return sequence.request.id == id; };
+  std::erase_if(arriving_, has_id);
+  std::erase_if(waiting_, has_id);
+  if (auto found = std::ranges::find_if(running_, has_id); found != running_.end()) {
+    release(*found);
+    running_.erase(found);
+  }
+}
+
+bool ModelledEngine::reset_cache(TimePoint now) {
+  if (!running_.empty()) return false;
+  memory_.clear();
+  listener_.on_cleared(now);
+  return true;
+}
+
+TimePoint ModelledEngine::next_event() const {
+  if (step_ends_at_ != kNever || arriving_.empty()) return step_ends_at_;
+  return arriving_.front().ready_at;
+}
+
+void ModelledEngine::advance(TimePoint now) {
+  for (TimePoint due = next_event(); due <= now && due != kNever; due = next_event()) {
+    if (step_ends_at_ != kNever) end_step(due);
+    begin_step(due);
+  }
+}
+
+double ModelledEngine::kv_usage() const {
+  return static_cast<double>(memory_.used_tokens()) /
+         static_cast<double>(profile_.kv_capacity_tokens);
+}
+
+void ModelledEngine::begin_step(TimePoint now) {
+  while (!arriving_.empty() && arriving_.front().ready_at <= now) {
+    enqueue(std::move(arriving_.front()));
+    arriving_.pop_front();
+  }
+  StepWork work;
+  for (bool has_room = continue_running(work, now); has_room;) has_room = admit_next(work, now);
+  const bool idle = running_.empty() && waiting_.empty();
+  step_ends_at_ = idle ? kNever : now + step_time(profile_, work);
+}
+
+void ModelledEngine::end_step(TimePoint now) {
+  tokens_.clear();
+  bool some_finished = false;
+  for (Sequence& sequence : running_) {
+    if (sequence.computed < sequence.length()) continue;
+    if (++sequence.produced == 1) counters_.prompt_tokens += sequence.request.prompt_tokens;
+    const bool last = sequence.produced >= sequence.request.output_tokens;
+    tokens_.push_back({sequence.request.id, sequence.produced, sequence.cached_tokens, last});
+    if (last) release(sequence);
+    some_finished |= last;
+  }
+  if (some_finished) {
+    counters_.finished += std::erase_if(running_, [](const Sequence& sequence) {
+      return sequence.produced >= sequence.request.output_tokens;
+    });
+  }
+  counters_.generated_tokens += tokens_.size();
+  if (!tokens_.empty()) listener_.on_tokens(tokens_, now);
+}
+
+// False if memory ran out, in which case nothing new starts in this step.
+bool ModelledEngine::continue_running(StepWork& work, TimePoint now) {
+  const uint64_t preemptions_before = counters_.preemptions;
+  for (size_t i = 0; i < running_.size(); ++i) {
+    const uint32_t tokens = next_chunk(running_[i], work);
+    if (tokens == 0) break;
+    while (i < running_.size() && memory_.available_tokens() < tokens) preempt_last();
+    if (i < running_.size()) compute(running_[i], tokens, work, now);
+  }
+  return counters_.preemptions == preemptions_before;
+}
+
+bool ModelledEngine::admit_next(StepWork& work, TimePoint now) {
+  if (waiting_.empty() || running_.size() >= profile_.max_running) return false;
+  Sequence& next = waiting_.front();
+  if (next_chunk(next, work) == 0) return false;
+
+  // The last token is always computed, since its logits are needed.
+  const std::span<const uint64_t> hashes = next.request.block_hashes;
+  const size_t usable =
+      std::min<size_t>(hashes.size(), (next.length() - 1) / profile_.block_tokens);
+  const KvMemory::Match match = memory_.match(hashes.first(usable));
+  const uint32_t shared_tokens = (match.blocks - match.unpinned_blocks) * profile_.block_tokens;
+  if (memory_.available_tokens() < next.length() - shared_tokens) return false;
+
+  for (uint64_t hash : hashes.first(match.blocks)) memory_.pin(hash);
+  next.pinned_blocks = match.blocks;
+  next.computed = match.blocks * profile_.block_tokens;
+  if (!std::exchange(next.was_scheduled, true)) {
+    next.cached_tokens = next.computed;
+    counters_.queried_tokens += next.request.prompt_tokens;
+    counters_.hit_tokens += next.cached_tokens;
+  }
+  Sequence& admitted = *running_.insert(place_in_order(running_, next), std::move(next));
+  waiting_.pop_front();
+  compute(admitted, next_chunk(admitted, work), work, now);
+  return true;
+}
+
+uint32_t ModelledEngine::next_chunk(const Sequence& sequence, const StepWork& work) const {
+  return std::min(sequence.length() - sequence.computed,
+                  profile_.step_tokens - work.prefill_tokens - work.decoding);
+}
+
+void ModelledEngine::compute(Sequence& sequence, uint32_t tokens, StepWork& work, TimePoint now) {
+  memory_.allocate(tokens, evicted_);
+  if (!evicted_.empty()) {
+    listener_.on_removed(evicted_, now);
+    evicted_.clear();
+  }
+  if (sequence.produced > 0 && sequence.computed + 1 == sequence.length()) {
+    ++work.decoding;
+    work.context_tokens += sequence.length();
+  } else {
+    work.add_chunk(sequence.computed, tokens);
+  }
+  sequence.computed += tokens;
+  if (sequence.pinned_blocks < sequence.request.block_hashes.size()) {
+    store_full_blocks(sequence, now);
+  }
+}
+
+// Announces each run of blocks that the memory did not hold yet.
+void ModelledEngine::store_full_blocks(Sequence& sequence, TimePoint now) {
+  const std::span<const uint64_t> hashes = sequence.request.block_hashes;
+  const uint32_t end = std::min<size_t>(hashes.size(), sequence.computed / profile_.block_tokens);
+  uint32_t run_start = sequence.pinned_blocks;
+  for (uint32_t block = run_start; block <= end; ++block) {
+    if (block < end && memory_.name_block(hashes[block])) continue;
+    if (block > run_start) {
+      listener_.on_stored(sequence.request.id, run_start,
+                          hashes.subspan(run_start, block - run_start), now);
+    }
+    run_start = block + 1;
+  }
+  sequence.pinned_blocks = end;
+}
+
+void ModelledEngine::preempt_last() {
+  release(running_.back());
+  enqueue(std::move(running_.back()));
+  running_.pop_back();
+  ++counters_.preemptions;
+}
+
+void ModelledEngine::enqueue(Sequence sequence) {
+  auto place = place_in_order(waiting_, sequence);
+  waiting_.insert(place, std::move(sequence));
+}
+
+void ModelledEngine::release(Sequence& sequence) {
+  memory_.release(std::span(sequence.request.block_hashes).first(sequence.pinned_blocks),
+                  sequence.computed - sequence.pinned_blocks * profile_.block_tokens);
+  sequence.computed = sequence.pinned_blocks = 0;
+}
+
+}  // namespace warmroute

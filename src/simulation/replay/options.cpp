@@ -1,0 +1,121 @@
+#include "simulation/replay/options.h"
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "lib/flags/words.h"
+#include "simulation/replay/workloads.h"
+
+namespace warmroute::replay {
+namespace {
+
+constexpr std::string_view kDefaultPolicies = "auto,roundrobin,loadaware";
+constexpr double kSlowest = 0.001;
+constexpr double kFastest = 1000;
+
+flags::Parsed<> read_policies(std::string_view text, std::vector<Contender>& chosen) {
+  const std::vector<Contender> all = contenders();
+  std::vector<std::string> names = {"rivals"};
+  for (const Contender& contender : all) names.emplace_back(contender.policy.name);
+  chosen.clear();
+  for (std::string_view name : split(text, ',')) {
+    if (std::ranges::find(names, name) == names.end()) {
+      return flags::unreadable(flags::not_a_choice(name, names));
+    }
+    for (const Contender& contender : all) {
+      if (contender.policy.name == name || (contender.is_rival && name == "rivals")) {
+        chosen.push_back(contender);
+      }
+    }
+  }
+  if (chosen.empty()) return flags::unreadable("name at least one policy");
+  return {};
+}
+
+flags::Parsed<> read_speeds(std::string_view text, std::vector<double>& speeds) {
+  speeds.clear();
+  for (std::string_view item : split(text, ',')) {
+    auto read = flags::real(speeds.emplace_back(), kSlowest, kFastest).assign(item);
+    if (!read) return read;
+  }
+  if (speeds.empty()) return flags::unreadable("give at least one speed");
+  return {};
+}
+
+void add_traffic_options(flags::Table& table, Options& options) {
+  table.section("Traffic");
+  table.operands(options.trace_paths);
+  table.add("workload", flags::choice(options.workload, workload_names()),
+            "Generate this traffic, sized to the engines, in place of a trace.");
+  table.add("seed", flags::integer(options.seed), "Picks one of the draws of a workload.");
+  table.add("block-tokens", flags::integer(options.block_tokens, 1, 1 << 20),
+            "The tokens that one of the trace's hash_ids stands for.");
+  table.add("speedup", flags::real(options.scenario.speedup, 0.01, 1e6),
+            "Requests arrive this many times as fast.");
+  table.add("limit", flags::integer(options.limit, 1), "Replay only this many requests.");
+  table.add("spread", flags::toggle(options.spread),
+            "Space requests that share a timestamp evenly until the next one.");
+  table.add("non-streaming", flags::real(options.non_streaming_share, 0, 1),
+            "The share of requests whose engine stays silent until the reply is complete.");
+  table.require([&options]() -> Result<> {
+    if (options.trace_paths.size() + !options.workload.empty() == 1) return {};
+    return fail("give one trace file, or --workload");
+  });
+}
+
+void add_engine_options(flags::Table& table, Options& options) {
+  table.section("Engines");
+  table.add("engines", flags::integer(options.engine_count, 1, 1024), "How many engines to model.");
+  table.add("engine-speeds",
+            {flags::Value::Kind::list, "X,Y",
+             [&options](std::string_view text) { return read_speeds(text, options.speeds); },
+             [] { return "1"; }},
+            "Speeds that the engines take in turn. 1 is Llama-3.1-8B on an H100.");
+  table.add("engine-kv-tokens", flags::integer(options.profile.kv_capacity_tokens, 1, 1LL << 40),
+            "The KV memory of each engine.");
+  table.add("engine-context-cost", flags::real(options.profile.context_token_us, 0, 100),
+            "The microseconds that each token of context adds to a decode step.");
+}
+
+void add_router_options(flags::Table& table, Options& options) {
+  Scenario& scenario = options.scenario;
+  table.section("Router");
+  table.add("routing-logic",
+            {flags::Value::Kind::list, "A,B",
+             [&options](std::string_view text) { return read_policies(text, options.policies); },
+             [] { return std::string(kDefaultPolicies); }},
+            "The policies to compare: the router's own, and sglang, dynamo, llm-d, sticky, lmetric "
+            "and dualmap. `rivals` stands for those six.");
+  table.add("no-kv-events", flags::toggle(scenario.kv_events, false),
+            "The engines publish no KV events.");
+  table.add("no-tokenizer", flags::toggle(scenario.tokenizer, false),
+            "The router's own policies see only a prompt's text.");
+  table.add("signal-delay", flags::seconds(scenario.signal_delay),
+            "How late KV events and scrapes arrive.");
+  table.add("engine-stats-interval", flags::positive_seconds(scenario.scrape_interval),
+            "Time between scrapes. llm-d and sticky scrape every 50 ms regardless.");
+  table.add("replicas", flags::integer(scenario.replicas, 1, 16),
+            "Deal the requests at random to this many routers.");
+  table.add("no-sharing", flags::toggle(scenario.shares_load, false),
+            "The replicas do not share their load.");
+  table.add("queue-max-requests", flags::integer(scenario.queue.max_requests),
+            "The most requests that may wait at the router. 0 turns holding off.");
+  table.add("queue-max-wait", flags::positive_seconds(scenario.queue.max_wait),
+            "The longest that a request may wait at the router.");
+}
+
+}  // namespace
+
+flags::Table option_table(Options& options) {
+  read_policies(kDefaultPolicies, options.policies);
+  flags::Table table;
+  add_traffic_options(table, options);
+  add_engine_options(table, options);
+  add_router_options(table, options);
+  table.section("Output");
+  table.add("json", flags::toggle(options.json), "Print JSON in place of the table.");
+  table.add("html", flags::text(options.html_path, "FILE"), "Also write a report with plots.");
+  return table;
+}
+
+}  // namespace warmroute::replay

@@ -1,0 +1,42 @@
+// The default blend of llm-d's chart. The highest wins:
+//   3 x share of the prompt held + 2 x (most waiting - waiting) / (most - fewest) + 2 x free KV
+// The last two come from scrapes, and equal queues score 1.
+
+#include <algorithm>
+#include <cmath>
+
+#include "simulation/replay/rivals/rival.h"
+
+namespace warmroute::replay {
+namespace {
+
+EngineReport last_report(const Engine& engine) { return engine.report().value_or(EngineReport{}); }
+
+class Blend : public Rival {
+ public:
+  using Rival::Rival;
+
+  Decision choose(const RequestFacts& facts, const Candidates& candidates,
+                  TimePoint /*now*/) override {
+    double fewest = INFINITY;
+    double most = 0;
+    for (const Candidate& candidate : candidates) {
+      const double waiting = last_report(*candidate.engine).waiting;
+      fewest = std::min(fewest, waiting);
+      most = std::max(most, waiting);
+    }
+    return cheapest(candidates, [&](const Engine& engine) {
+      const EngineReport report = last_report(engine);
+      const double queue_score = most == fewest ? 1 : (most - report.waiting) / (most - fewest);
+      return -(3 * hit_share(facts, engine) + 2 * queue_score + 2 * (1 - report.kv_usage));
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_llm_d(const PolicyContext& context, std::string_view /*model*/) {
+  return std::make_unique<Blend>(context);
+}
+
+}  // namespace warmroute::replay

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+#include "lib/base/result.h"
+#include "placement/queue/queue_settings.h"
+#include "simulation/engine_model/profile.h"
+#include "simulation/replay/contenders.h"
+#include "simulation/replay/trace.h"
+
+namespace warmroute::replay {
+
+struct Scenario {
+  std::vector<EngineProfile> engines;
+  double speedup = 1;
+  bool kv_events = true;
+  bool tokenizer = true;                                  // rivals always have one
+  Duration signal_delay = std::chrono::milliseconds(20);  // of KV events and scrapes
+  Duration scrape_interval = std::chrono::seconds(30);
+  QueueSettings queue;
+  size_t replicas = 1;  // each request goes to one of them at random
+  bool shares_load = true;
+};
+
+// What became of one request. Times count from its arrival at the router.
+struct RequestOutcome {
+  bool rejected = true;
+  uint32_t engine = 0;
+  uint32_t cached_tokens = 0;
+  double held_s = 0;
+  double first_token_s = 0;
+  double last_token_s = 0;
+};
+
+// Runs the trace through a scheduler, an index and modelled engines in virtual time. The outcomes
+// are in the trace's order. `progress` is told how many requests have arrived.
+Result<std::vector<RequestOutcome>> simulate(const Trace& trace, const Scenario& scenario,
+                                             const Contender& contender,
+                                             const std::function<void(size_t)>& progress = {});
+
+}  // namespace warmroute::replay

@@ -1,0 +1,93 @@
+#include "simulation/replay/workloads.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+namespace warmroute::replay {
+namespace {
+
+constexpr double kDurationSeconds = 300;
+
+// Sessions arrive at random. Each opens with one of a few shared prefixes, and each turn's prompt
+// is the turn before, its answer, and something new. Lengths are medians of log-normal draws.
+struct Workload {
+  std::string_view name;
+  double sessions_per_engine_s = 0;
+  uint32_t prefixes = 1;
+  uint32_t prefix_tokens = 0;
+  double opening_tokens = 0;
+  double output_tokens = 0;
+  double spread = 0.7;  // the standard deviation of a length's logarithm
+  double mean_turns = 1;
+  double turn_tokens = 0;
+  double pause_s = 0;  // the mean, after the time to read an answer at 40 tokens a second
+};
+
+constexpr std::array kWorkloads = {
+    Workload{"chat", 0.9, 8, 1024, 2500, 250, 0.9, 4, 300, 15},
+    Workload{"agents", 0.05, 3, 8192, 36000, 150, 0.3, 15, 700, 2},
+    Workload{"hot-prefix", 2.5, 1, 16384, 500, 200},
+    Workload{"no-reuse", 2.4, 1, 0, 6000, 200},
+    Workload{"long-answers", 3.5, 1, 0, 150, 1200},
+};
+
+// The standard library's distributions differ between its implementations; its engines do not.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : bits_(seed) {}
+
+  double uniform() { return (static_cast<double>(bits_() >> 11) + 0.5) * 0x1p-53; }
+  double exponential(double mean) { return -mean * std::log(uniform()); }
+  uint32_t length(double median, double spread) {
+    const double radius = std::sqrt(exponential(2));
+    const double normal = radius * std::cos(2 * std::numbers::pi * uniform());
+    return 1 + static_cast<uint32_t>(median * std::exp(spread * std::clamp(normal, -3.0, 3.0)));
+  }
+
+ private:
+  std::mt19937_64 bits_;
+};
+
+void add_session(const Workload& workload, double arrival_s, Random& random, Trace& trace) {
+  const auto prefix = static_cast<uint64_t>(random.uniform() * workload.prefixes);
+  const uint64_t session = workload.prefixes + trace.requests.size();
+  uint32_t tokens =
+      workload.prefix_tokens + random.length(workload.opening_tokens, workload.spread);
+  do {
+    TraceRequest request{arrival_s, tokens, random.length(workload.output_tokens, workload.spread)};
+    for (uint32_t end = trace.block_tokens; end <= tokens; end += trace.block_tokens) {
+      request.block_ids.push_back((end <= workload.prefix_tokens ? prefix : session) << 32 | end);
+    }
+    tokens += request.output_tokens + random.length(workload.turn_tokens, workload.spread);
+    arrival_s += request.output_tokens / 40.0 + random.exponential(workload.pause_s);
+    trace.requests.push_back(std::move(request));
+  } while (arrival_s < kDurationSeconds && random.uniform() > 1 / workload.mean_turns);
+}
+
+}  // namespace
+
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  names.reserve(kWorkloads.size());
+  for (const Workload& workload : kWorkloads) names.emplace_back(workload.name);
+  return names;
+}
+
+Trace generate_workload(std::string_view name, size_t engines, uint64_t seed) {
+  const Workload& workload = *std::ranges::find(kWorkloads, name, &Workload::name);
+  const double mean_gap_s = 1 / (workload.sessions_per_engine_s * static_cast<double>(engines));
+  Random random(seed);
+  Trace trace;
+  double arrival_s = 0;
+  while (arrival_s < kDurationSeconds) {
+    add_session(workload, arrival_s, random, trace);
+    arrival_s += random.exponential(mean_gap_s);
+  }
+  sort_by_arrival(trace);
+  return trace;
+}
+
+}  // namespace warmroute::replay

@@ -1,0 +1,161 @@
+#include "simulation/server/generate.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "lib/base/text.h"
+#include "lib/http/exchange.h"
+
+namespace warmroute::sim {
+namespace {
+
+constexpr Duration kWakeCheckPeriod = std::chrono::milliseconds(20);
+constexpr size_t kMaxBatchTokens = 32 << 20;
+constexpr size_t kMaxUnsentBytes = 64 << 10;
+
+Handled<Rank*> choose_rank(Call& call) {
+  std::deque<Rank>& ranks = call.engine.ranks;
+  const auto asked = parse_integer(call.head.find("x-data-parallel-rank").value_or(""));
+  if (!asked) return &*std::ranges::min_element(ranks, {}, &Rank::load);
+  if (*asked >= 0 && *asked < std::ssize(ranks)) return &ranks[*asked];
+  return bad_request(
+      fmt::format("data_parallel_rank {} is out of range [0, {}).", *asked, ranks.size()));
+}
+
+Handled<> check_lengths(const std::vector<Tokens>& prompts, int64_t output, int64_t longest) {
+  if (output < 1) return bad_request("The limit on output tokens must be an integer, at least 1.");
+  for (const Tokens& prompt : prompts) {
+    if (prompt.empty()) return bad_request("The prompt cannot be empty.");
+    if (output > longest - std::ssize(prompt)) {
+      return bad_request(fmt::format(
+          "This model's maximum context length is {} tokens. The request has {} input tokens and "
+          "asks for {} output tokens.",
+          longest, prompt.size(), output));
+    }
+  }
+  return {};
+}
+
+class Stream {
+ public:
+  Stream(Call& call, ReplyFormat& format) : call_(call), format_(format) {}
+
+  Task<> send(Batch& batch) {
+    http::Headers headers;
+    headers.add("content-type", "text/event-stream; charset=utf-8");
+    call_.exchange.start_reply(200, headers, std::nullopt);
+    format_.open_stream(pending_);
+    for (size_t index = 0; index < batch.choices.size(); ++index) {
+      if (!co_await send_choice(index, batch.choices[index])) co_return;
+    }
+    format_.close_stream(pending_);
+    co_await call_.exchange.finish(pending_);
+  }
+
+ private:
+  Task<bool> send_choice(size_t index, Generation& choice) {
+    for (size_t sent = 0;; ++sent) {
+      if (call_.fault && call_.fault->after_tokens == sent) {
+        const Fault fault = *std::exchange(call_.fault, std::nullopt);
+        if (!co_await flush() || !co_await strike(fault, call_.exchange, true)) co_return false;
+      }
+      if (choice.produced().size() == sent || pending_.size() > kMaxUnsentBytes) {
+        if (!co_await flush()) co_return false;
+        if (!co_await choice.wait_for_tokens(sent + 1, call_.exchange.cancellation())) {
+          co_return false;
+        }
+      }
+      const std::span<const uint32_t> unsent = choice.produced().subspan(sent);
+      const bool last = choice.ended() && unsent.size() <= 1;
+      format_.add_delta({index, last ? unsent : unsent.first(1), sent == 0, last}, pending_);
+      if (last) co_return true;
+    }
+  }
+
+  Task<bool> flush() {
+    const bool connected = co_await call_.exchange.write(pending_);
+    pending_.clear();
+    co_return connected;
+  }
+
+  Call& call_;
+  ReplyFormat& format_;
+  std::string pending_;
+};
+
+}  // namespace
+
+Task<bool> Batch::finish(Cancellation& cancellation) {
+  for (Generation& choice : choices) {
+    if (!co_await choice.wait_for_tokens(SIZE_MAX, cancellation)) co_return false;
+  }
+  co_return true;
+}
+
+TokenCounts Batch::counts() const {
+  TokenCounts counts;
+  for (size_t index = 0; index < choices.size(); ++index) {
+    counts.output += choices[index].produced().size();
+    if (index % choices_per_prompt != 0) continue;
+    counts.prompt += choices[index].job().prompt().size();
+    counts.cached += choices[index].cached_tokens();
+  }
+  return counts;
+}
+
+Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue limit,
+                            Batch& batch) {
+  batch.limited = !limit.is_missing_or_null();
+  const int64_t output = batch.limited ? limit.integer().value_or(0) : kUnlimitedOutputTokens;
+  if (auto fits = check_lengths(prompts, output, call.engine.settings.max_model_len); !fits) {
+    co_return fits;
+  }
+  if (batch.choices_per_prompt == 0 || batch.choices_per_prompt > kMaxSequences / prompts.size()) {
+    co_return bad_request(fmt::format("A request may have 1 to {} sequences.", kMaxSequences));
+  }
+  size_t tokens = 0;
+  for (const Tokens& prompt : prompts) tokens += prompt.size() + output;
+  if (tokens * batch.choices_per_prompt > kMaxBatchTokens) {
+    co_return bad_request(fmt::format("A request may have {} tokens in all.", kMaxBatchTokens));
+  }
+  const Handled<Rank*> rank = choose_rank(call);
+  if (!rank) co_return fail(rank.error());
+  while (call.engine.asleep) {
+    if (!co_await sleep_for(kWakeCheckPeriod, &call.exchange.cancellation())) {
+      co_return fail(openai_error(503, "ServiceUnavailableError", "The engine is asleep."));
+    }
+  }
+
+  const std::string salt = call.json["cache_salt"].string().value_or("");
+  const int64_t priority = call.json["priority"].integer().value_or(0);
+  for (Tokens& prompt : prompts) {
+    Job job(call.model, salt, std::move(prompt), output);
+    for (size_t copy = 1; copy < batch.choices_per_prompt; ++copy) {
+      batch.choices.emplace_back(**rank, job, priority);
+    }
+    batch.choices.emplace_back(**rank, std::move(job), priority);
+  }
+  co_return Handled<>();
+}
+
+Task<> send_batch(Call& call, Batch& batch, ReplyFormat& format) {
+  if (call.wants("stream")) {
+    Stream stream(call, format);
+    co_return co_await stream.send(batch);
+  }
+  Cancellation& hang_up = call.exchange.cancellation();
+  if (call.fault) {
+    if (!co_await batch.choices.front().wait_for_tokens(call.fault->after_tokens, hang_up) ||
+        !co_await strike(*call.fault, call.exchange, false)) {
+      co_return;
+    }
+  }
+  if (co_await batch.finish(hang_up)) co_await call.exchange.respond(json_reply(format.whole()));
+}
+
+void append_named_event(std::string& out, std::string_view type, std::string_view members) {
+  out += fmt::format("event: {0}\ndata: {{\"type\":\"{0}\"{1}}}\n\n", type, members);
+}
+
+}  // namespace warmroute::sim

@@ -1,1 +1,0 @@
-warmroute_library(spans PUBLIC warmroute_api)

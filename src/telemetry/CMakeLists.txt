@@ -1,1 +1,0 @@
-warmroute_library(telemetry PUBLIC warmroute_base)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "fleet/candidates.h"
+#include "lib/async/worker_pool.h"
+#include "lib/base/backoff.h"
+#include "lib/base/string_map.h"
+#include "tokenizer/engine_question.h"
+
+namespace warmroute {
+namespace http {
+class Client;
+}
+
+// What one request may spend on its tokens, and with what.
+struct TokenizeCall {
+  SharedCandidates candidates;
+  http::Client& client;
+  WorkerPool& workers;
+  TimePoint deadline;
+  Cancellation& cancellation;
+};
+
+struct EngineAnswer {
+  Tokens ids;
+  bool exact = false;
+};
+
+// Asks one model's engines for ids, from any loop. After a few failures in a row it rests, so that
+// requests do not each wait for an engine that cannot answer.
+class EngineTokenizer {
+ public:
+  EngineTokenizer(std::string model, std::string key)
+      : model_(std::move(model)), key_(std::move(key)) {}
+
+  Task<std::optional<EngineAnswer>> ask(EngineQuestion question, TokenizeCall call);
+  bool is_resting() const;
+
+ private:
+  struct Reply;
+  Task<Reply> post(std::string url, std::string body, TokenizeCall call);
+  bool take_turn();
+  bool may_render(const std::string& path) const;
+  void note_no_render(const std::string& path);
+  void note_success();
+  void note_failure(const std::string& cause);
+
+  const std::string model_;
+  const std::string key_;
+
+  mutable std::mutex mutex_;
+  StringMap<TimePoint> no_render_until_;  // by path
+  int failures_in_a_row_ = 0;
+  TimePoint rest_until_;
+  Backoff rests_{std::chrono::seconds(2), std::chrono::seconds(60)};
+};
+
+}  // namespace warmroute

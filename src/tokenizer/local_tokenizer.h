@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "lib/base/result.h"
+#include "tokenizer/prompt.h"
+#include "tokenizer/tokenizer_files.h"
+
+struct ShimCache;
+struct ShimTokenizer;
+
+namespace warmroute {
+
+inline constexpr bool kHasLocalTokenizers = WARMROUTE_HAS_SHIM;
+inline constexpr const char* kNoLocalTokenizers =
+    "this build was made without cargo, and has no tokenizers of its own";
+
+// The messages and tokens of earlier turns, for all tokenizers together. Any thread.
+class TurnCache {
+ public:
+  explicit TurnCache(size_t max_bytes);
+  size_t bytes() const;
+
+ private:
+  friend class LocalTokenizer;
+  std::shared_ptr<ShimCache> cache_;
+};
+
+struct Encoded {
+  Tokens ids;
+  size_t new_bytes = 0;  // of text that was not in the cache
+};
+
+// A model's tokenizer and chat template. Every call is for any thread, and blocks.
+class LocalTokenizer {
+ public:
+  // A `forced_template` that is not empty replaces the model's own.
+  static Result<std::shared_ptr<const LocalTokenizer>> load(const TokenizerFiles& files,
+                                                            std::string_view forced_template,
+                                                            const TurnCache& cache);
+
+  // For a text or a chat. These cut the prompt at its first media.
+  Result<Encoded> encode(Prompt& prompt) const;
+  Result<std::string> render(Prompt& prompt) const;
+
+ private:
+  std::shared_ptr<ShimTokenizer> tokenizer_;
+};
+
+}  // namespace warmroute

@@ -1,0 +1,220 @@
+#include "tokenizer/tokenizers.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "lib/async/task_group.h"
+#include "tokenizer/model_tokenizer.h"
+#include "tokenizer/tokenizer_metrics.h"
+
+namespace warmroute {
+namespace {
+
+// Long bodies have workers of their own, so that short ones never queue behind them.
+constexpr size_t kLongBodyBytes = 128 << 10;
+constexpr size_t kMaxQueuedPrompts = 4096;
+constexpr size_t kMaxOpenChecks = 32;
+constexpr Duration kCheckTimeout = std::chrono::seconds(10);
+
+size_t worker_count() { return std::clamp(std::thread::hardware_concurrency(), 2U, 8U); }
+
+}  // namespace
+
+class Tokenizers::State {
+ public:
+  using Models = std::map<std::string, std::shared_ptr<ModelTokenizer>, std::less<>>;
+
+  State(TokenizerSettings settings, std::string engine_key, http::Client& client)
+      : settings_(std::move(settings)),
+        engine_key_(std::move(engine_key)),
+        client_(client),
+        cache_(settings_.cache_bytes),
+        loader_(client, cache_, settings_.max_loaded) {}
+
+  void set_enabled(bool enabled) {
+    enabled_ = enabled;
+    update_models();
+  }
+
+  void follow(const SharedSnapshot& snapshot) {
+    snapshot_ = snapshot;
+    update_models();
+  }
+
+  Task<> run(Cancellation& stop) {
+    TaskGroup tasks;
+    do {
+      for (auto& [slot, model] : std::exchange(unstarted_, {})) tasks.spawn(load(slot, model));
+      for (Check& check : take_checks())
+        tasks.spawn(run_check(std::move(check), tasks.cancellation()));
+      co_await doorbell_.receive(kNever, &stop);
+    } while (!stop.cancelled());
+    set_enabled(false);
+    co_await tasks.stop();
+  }
+
+  Task<SharedTokens> encode(Request request, const ModelPool& pool, http::Client& client,
+                            Cancellation& cancellation, bool may_check) {
+    if (request.json() == nullptr || !Prompt::may_be_in(request.route().api)) co_return nullptr;
+    std::shared_ptr<ModelTokenizer> model = find(pool.model.name);
+    if (!model) co_return nullptr;
+    TokenizeCall call{pool.candidates, client, workers_for(request), Clock::now() + settings_.wait,
+                      cancellation};
+    ModelTokenizer::Answer answer = co_await model->encode(request, call, may_check);
+    if (answer.due_for_check) queue_check({model, request, answer.tokens, call.candidates});
+    co_return answer.tokens;
+  }
+
+  std::vector<std::shared_ptr<const ModelTokenizer>> models() const {
+    std::lock_guard lock(mutex_);
+    std::vector<std::shared_ptr<const ModelTokenizer>> all;
+    for (const auto& [name, model] : models_) all.push_back(model);
+    return all;
+  }
+
+  const TurnCache& cache() const { return cache_; }
+
+ private:
+  struct Check {
+    std::shared_ptr<ModelTokenizer> model;
+    Request request;
+    SharedTokens tokens;
+    SharedCandidates candidates;
+  };
+  using Slots = std::map<TokenizerRecipe, std::shared_ptr<TokenizerSlot>>;
+
+  std::shared_ptr<ModelTokenizer> find(std::string_view name) const {
+    std::lock_guard lock(mutex_);
+    auto found = models_.find(name);
+    return found == models_.end() ? nullptr : found->second;
+  }
+
+  WorkerPool& workers_for(const Request& request) {
+    return request.body().size() < kLongBodyBytes ? short_workers_ : long_workers_;
+  }
+
+  void update_models() {
+    Models next = enabled_ && snapshot_ ? wanted_models() : Models();
+    Slots used;
+    for (const auto& [name, model] : next) used.emplace(model->slot()->recipe(), model->slot());
+    {
+      std::lock_guard lock(mutex_);
+      models_.swap(next);
+    }
+    next.clear();
+    for (auto& [recipe, slot] : std::exchange(slots_, used)) {
+      if (used.contains(recipe)) continue;
+      slot->retire();
+      loader_.discard(std::move(slot));
+    }
+  }
+
+  Models wanted_models() {
+    Models wanted;
+    Models idle;
+    size_t slots_before = slots_.size();
+    for (const auto& [name, pool] : snapshot_->models) {
+      std::shared_ptr<ModelTokenizer> model = find(name);
+      if (pool.candidates->empty()) {
+        if (model) idle.emplace(name, model);
+        continue;
+      }
+      TokenizerRecipe recipe = recipe_for(pool.model, *snapshot_, settings_);
+      if (!model || model->slot()->recipe() != recipe) {
+        model = std::make_shared<ModelTokenizer>(name, slot_for(recipe, name), engine_key_,
+                                                 settings_.check_every);
+      }
+      wanted.emplace(name, model);
+    }
+    // A model keeps its tokenizer while its engines restart, unless another needs the room.
+    if (slots_.size() == slots_before || slots_.size() <= settings_.max_loaded) wanted.merge(idle);
+    return wanted;
+  }
+
+  std::shared_ptr<TokenizerSlot> slot_for(const TokenizerRecipe& recipe, const std::string& model) {
+    std::shared_ptr<TokenizerSlot>& slot = slots_[recipe];
+    if (!slot) {
+      slot = std::make_shared<TokenizerSlot>(recipe);
+      unstarted_.emplace_back(slot, model);
+      doorbell_.sender().send(true);
+    }
+    return slot;
+  }
+
+  // Holds the slot while it loads.
+  Task<> load(std::shared_ptr<TokenizerSlot> slot, std::string model) {
+    co_await slot->keep_loading(loader_, std::move(model));
+  }
+
+  void queue_check(Check check) {
+    std::lock_guard lock(mutex_);
+    if (open_checks_ >= kMaxOpenChecks) return;
+    ++open_checks_;
+    checks_.push_back(std::move(check));
+    doorbell_.sender().send(true);
+  }
+
+  std::vector<Check> take_checks() {
+    std::lock_guard lock(mutex_);
+    return std::exchange(checks_, {});
+  }
+
+  Task<> run_check(Check check, Cancellation& stop) {
+    TokenizeCall call{check.candidates, client_, workers_for(check.request),
+                      Clock::now() + kCheckTimeout, stop};
+    co_await check.model->check(check.request, check.tokens, call);
+    std::lock_guard lock(mutex_);
+    --open_checks_;
+  }
+
+  const TokenizerSettings settings_;
+  const std::string engine_key_;
+  http::Client& client_;
+  TurnCache cache_;
+  TokenizerLoader loader_;
+  WorkerPool short_workers_{"tokenize", worker_count(), kMaxQueuedPrompts};
+  WorkerPool long_workers_{"tokenize-long", worker_count(), kMaxQueuedPrompts};
+  Mailbox<bool> doorbell_;
+
+  // For the control loop only.
+  bool enabled_ = false;
+  SharedSnapshot snapshot_;
+  Slots slots_;
+  std::vector<std::pair<std::shared_ptr<TokenizerSlot>, std::string>> unstarted_;
+
+  mutable std::mutex mutex_;
+  Models models_;
+  std::vector<Check> checks_;
+  size_t open_checks_ = 0;
+};
+
+Tokenizers::Tokenizers(TokenizerSettings settings, std::string engine_key,
+                       http::Client& control_client)
+    : state_(std::make_unique<State>(std::move(settings), std::move(engine_key), control_client)) {}
+
+Tokenizers::~Tokenizers() = default;
+
+void Tokenizers::set_enabled(bool enabled) { state_->set_enabled(enabled); }
+
+void Tokenizers::follow(const SharedSnapshot& snapshot) { state_->follow(snapshot); }
+
+Task<> Tokenizers::run(Cancellation& stop) { return state_->run(stop); }
+
+Task<SharedTokens> Tokenizers::encode(const Request& request, const ModelPool& pool,
+                                      http::Client& client, Cancellation& cancellation,
+                                      bool may_check) {
+  return state_->encode(request, pool, client, cancellation, may_check);
+}
+
+std::vector<TokenizerStatus> Tokenizers::status() const {
+  std::vector<TokenizerStatus> all;
+  for (const auto& model : state_->models()) all.push_back(model->status());
+  return all;
+}
+
+void Tokenizers::write_metrics(MetricsWriter& out) const {
+  write_tokenizer_metrics(state_->models(), state_->cache().bytes(), out);
+}
+
+}  // namespace warmroute

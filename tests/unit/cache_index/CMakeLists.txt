@@ -1,0 +1,1 @@
+warmroute_tests(cache_index warmroute_cache_index)

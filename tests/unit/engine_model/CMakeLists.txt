@@ -1,0 +1,1 @@
+warmroute_tests(engine_model warmroute_engine_model)

@@ -1,1 +1,0 @@
-warmroute_tests(kv warmroute_kv)

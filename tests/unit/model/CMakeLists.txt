@@ -1,1 +1,0 @@
-warmroute_tests(model warmroute_model)

@@ -1,0 +1,1 @@
+warmroute_tests(placement warmroute_placement)

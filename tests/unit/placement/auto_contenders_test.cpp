@@ -1,0 +1,34 @@
+#include "placement/auto/contenders.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "placement/placement.h"
+
+namespace warmroute::automatic {
+namespace {
+
+TEST(Contenders, ASmallFleetIsWeighedWhole) {
+  EXPECT_EQ(Contenders().pick({}, Candidates(candidate_list(128))).size(), 128U);
+}
+
+TEST(Contenders, ALargeFleetAlwaysOffersTheBestHolderAndInTurnEveryEngine) {
+  const Candidates fleet(candidate_list(1000));
+  RequestFacts facts;
+  facts.matched.assign(1000, 900);
+  facts.matched[777] = 1000;
+  Contenders contenders;
+  std::set<size_t> seen;
+  for (int request = 0; request < 70; ++request) {
+    const std::vector<size_t>& picked = contenders.pick(facts, fleet);
+    EXPECT_LE(picked.size(), 32U);
+    EXPECT_GE(std::ranges::count(picked, *fleet.index_of(777)), 1);
+    seen.insert(picked.begin(), picked.end());
+  }
+  EXPECT_EQ(seen.size(), 1000U);
+}
+
+}  // namespace
+}  // namespace warmroute::automatic

@@ -1,1 +1,0 @@
-warmroute_tests(policy warmroute_policy)

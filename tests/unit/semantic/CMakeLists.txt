@@ -1,1 +1,0 @@
-warmroute_tests(semantic warmroute_semantic)

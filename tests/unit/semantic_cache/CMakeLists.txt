@@ -1,0 +1,1 @@
+warmroute_tests(semantic_cache warmroute_semantic_cache)

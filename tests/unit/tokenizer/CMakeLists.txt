@@ -1,0 +1,2 @@
+find_package(nlohmann_json REQUIRED)
+warmroute_tests(tokenizer warmroute_tokenizer nlohmann_json::nlohmann_json)
