@@ -12,7 +12,7 @@ using Json = nlohmann::ordered_json;
 using NormalizationTest = TinyTokenizerTest;
 
 Json vectors() {
-  return Json::parse(read_file("unit/prompt/vllm-chat-normalisation.json").value());
+  return Json::parse(read_file("unit/tokenizer/vllm-chat-normalisation.json").value());
 }
 
 TEST_F(NormalizationTest, MessagesAndToolsMatchVllmInBothContentFormats) {
