@@ -31,7 +31,7 @@ SharedSnapshot make_fleet() {
 
 void measure(const LocalTokenizer& tokenizer, const ApiRoute& route) {
   SharedSnapshot fleet = make_fleet();
-  const ModelPool& pool = *fleet->find_model("m");
+  const FleetModel& pool = *fleet->find_model("m");
   KvIndex index;
   index.follow(fleet);
   size_t turn = 0;

@@ -139,7 +139,7 @@ class Checker {
   }
 
   size_t engines_of(std::string_view model) const {
-    const ModelPool* pool = fleet_.snapshot()->find_model(model);
+    const FleetModel* pool = fleet_.snapshot()->find_model(model);
     return pool == nullptr ? 0 : pool->candidates->size();
   }
 
@@ -231,7 +231,9 @@ Result<> check_files(const Settings& settings) {
     if (auto opened = open_certificate(access, commons.tls); !opened) return fail(opened.error());
   }
   if (access.keys_path.empty()) return {};
-  return open_client_keys(access.keys_path, std::make_shared<KeyRates>()).map([](const auto&) {});
+  return open_client_keys(access.keys_path, std::make_shared<Published<KeyRing>>(),
+                          std::make_shared<KeyRates>())
+      .map([](const auto&) {});
 }
 
 Result<> check_trace_destinations(Configuration& configuration) {

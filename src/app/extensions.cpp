@@ -39,6 +39,10 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
   const bool has_keys = !access.keys_path.empty();
   const bool can_reload = !settings.yaml_config_path.empty() || !settings.json_config_path.empty();
   const auto rates = has_keys ? std::make_shared<KeyRates>() : nullptr;
+  const auto keys = std::make_shared<Published<KeyRing>>();
+  KeyFinder find_key;
+  if (has_keys) find_key = [keys](std::string_view name) { return keys->get()->named(name); };
+  Extensions extensions;
   const bool serves_tls = !access.certificate_path.empty();
   const auto tracer = std::make_shared<spans::Tracer>();
   const struct {
@@ -51,16 +55,22 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
       {wants_tracing(settings.otel),
        [&] { return open_tracing(settings.otel, host, serves_tls, tracer); }},
       {!settings.sentry.dsn.empty(), [&] { return open_sentry(settings.sentry, host, tracer); }},
-      {has_keys, [&] { return open_client_keys(access.keys_path, rates); }},
+      {has_keys, [&] { return open_client_keys(access.keys_path, keys, rates); }},
       {has_keys || settings.console.enabled, [&] { return open_console(settings.console, host); }},
       {!settings.replicas.state_url.empty(),
        [&] { return open_shared_state(settings.replicas, host, rates); }},
       {settings.batches.enabled,
-       [&] { return open_batch_api(settings.batches, host, settings.proxy.engine_key); }},
+       [&] { return open_batch_api(settings.batches, host, settings.proxy.engine_key, find_key); }},
       {settings.gates.pii_detection(), [&] { return open_pii_filter(settings.pii, host); }},
       // Before the cache, since a callback may be what authenticates.
       {!settings.callbacks.target.empty() || can_reload,
-       [&] { return std::make_unique<Callbacks>(settings.callbacks, settings.logging, host); }},
+       [&] {
+         auto callbacks = std::make_unique<Callbacks>(settings.callbacks, settings.logging, host);
+         extensions.on_reload.emplace_back([own = callbacks.get()](const Settings& next) {
+           own->retarget(next.callbacks.target);
+         });
+         return callbacks;
+       }},
       {settings.gates.semantic_cache(),
        [&] { return open_semantic_cache(settings.semantic_cache, host); }},
       {!settings.providers.config_path.empty(),
@@ -69,23 +79,15 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
        [&] { return TraceRecorder::open(settings.record_trace).map(as_extension<TraceRecorder>); }},
       // Last, so that the other filters see one request and one reply.
       {settings.resume.enabled,
-       [&] { return as_extension(std::make_unique<Resumer>(settings.resume)); }},
+       [&] { return as_extension(std::make_unique<Resumer>(settings.resume, host.dispatcher)); }},
   };
-  Extensions extensions;
   for (const auto& [is_on, open] : table) {
     if (!is_on) continue;
     Opened opened = open();
     if (!opened) return fail(opened.error());
-    extensions.push_back(std::move(*opened));
+    extensions.all.push_back(std::move(*opened));
   }
   return extensions;
-}
-
-void reconfigure_extensions(const Extensions& extensions, const Settings& settings) {
-  for (const auto& extension : extensions) {
-    auto* callbacks = dynamic_cast<Callbacks*>(extension.get());
-    if (callbacks != nullptr) callbacks->retarget(settings.callbacks.target);
-  }
 }
 
 }  // namespace warmroute

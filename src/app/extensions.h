@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -9,13 +10,14 @@
 
 namespace warmroute {
 
-using Extensions = std::vector<std::unique_ptr<Extension>>;
+struct Extensions {
+  std::vector<std::unique_ptr<Extension>> all;  // in the order in which a request meets them
+  // To be called after a reload, on the control loop.
+  std::vector<std::function<void(const Settings&)>> on_reload;
+};
 
-// Those that the settings switch on, in the order in which a request meets them. Blocks.
+// Those that the settings switch on. Blocks.
 Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost& host,
                                    http::ServerCommons& commons);
-
-// After a reload, on the control loop.
-void reconfigure_extensions(const Extensions& extensions, const Settings& settings);
 
 }  // namespace warmroute

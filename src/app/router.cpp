@@ -17,6 +17,7 @@
 #include "lib/telemetry/log.h"
 #include "placement/policies/prefix_index.h"
 #include "proxy/metrics/traffic_report.h"
+#include "proxy/routing.h"
 #include "server/operator_routes.h"
 #include "server/proxy_routes.h"
 #include "server/status_routes.h"
@@ -42,30 +43,28 @@ class Router::Parts {
         engine_tls_(std::move(tls)),
         keeper_(fleet_, {client_, settings_.proxy.engine_key, engine_tls_}, settings_.discovery,
                 kubernetes_discovery_factory(settings_.kubernetes, fleet_)),
-        placer_(traffic_, tokenizers_, *find_policy(settings_.routing_logic),
-                {settings_.policy,
-                 std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_},
-                settings_.queue),
-        forwarder_(settings_.proxy, placer_, traffic_,
-                   [this](const Engine& engine, bool reached) {
-                     Ejector& ejector = keeper_.ejector();
-                     reached ? ejector.report_success(engine) : ejector.report_failure(engine);
-                   }),
+        routing_(traffic_, *find_policy(settings_.routing_logic),
+                 {settings_.policy,
+                  std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_},
+                 settings_.queue),
+        dispatcher_(settings_.proxy, placer_, traffic_,
+                    [this](const Engine& engine, bool reached) {
+                      Ejector& ejector = keeper_.ejector();
+                      reached ? ejector.report_success(engine) : ejector.report_failure(engine);
+                    }),
         watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
     fleet_.observe([this](const SharedSnapshot& snapshot) {
       kv_index_->follow(snapshot);
       kv_feeds_.follow(snapshot);
       tokenizers_.follow(snapshot);
-      placer_.follow(snapshot);
+      routing_.follow(snapshot);
       traffic_.follow(*snapshot);
     });
-    tokenizers_.set_enabled(placer_.needs_tokens(*find_policy(settings_.routing_logic)));
+    tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(settings_.routing_logic)));
     add_proxy_routes(routes_, proxy_);
     add_sleep_routes(routes_, sleep_routes_);
     add_status_routes(
-        routes_,
-        {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); },
-         [this] { return outside_models(); }},
+        routes_, {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); }},
         workers_);
   }
 
@@ -74,7 +73,7 @@ class Router::Parts {
 
   Result<> start_feeds(const Settings& settings) {
     const PolicyEntry& policy = *find_policy(settings.routing_logic);
-    return kv_feeds_.start({placer_.needs_tokens(policy), policy.is_lmcache_controller},
+    return kv_feeds_.start({routing_.needs_tokens(policy), policy.is_lmcache_controller},
                            settings.host);
   }
   Result<> start_feeds() { return start_feeds(settings_); }
@@ -83,13 +82,13 @@ class Router::Parts {
     auto opened = open_extensions(settings_, host_, commons_);
     if (!opened) return fail(opened.error());
     extensions_ = std::move(*opened);
-    if (extra) extensions_.insert(extensions_.begin(), std::move(extra));
-    for (const auto& extension : extensions_) extension->attach(routes_, proxy_);
+    if (extra) extensions_.all.insert(extensions_.all.begin(), std::move(extra));
+    for (const auto& extension : extensions_.all) extension->attach(routes_, proxy_);
     return {};
   }
 
   Task<Result<>> run(Shutdown& shutdown) {
-    for (const auto& extension : extensions_) {
+    for (const auto& extension : extensions_.all) {
       Result<> prepared = co_await extension->prepare(shutdown.stop);
       if (shutdown.stop.cancelled()) co_return Result<>();
       if (!prepared) co_return prepared;
@@ -98,7 +97,7 @@ class Router::Parts {
     background.spawn(keeper_.run(background.cancellation()));
     background.spawn(watcher_.run(background.cancellation()));
     background.spawn(tokenizers_.run(background.cancellation()));
-    for (const auto& extension : extensions_)
+    for (const auto& extension : extensions_.all)
       background.spawn(extension->run(background.cancellation()));
     if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
 
@@ -130,9 +129,9 @@ class Router::Parts {
       keeper_.replace_kubernetes(kubernetes_discovery_factory(next.kubernetes, fleet_));
     }
     keeper_.apply(next.discovery);
-    placer_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
-    tokenizers_.set_enabled(placer_.needs_tokens(*find_policy(next.routing_logic)));
-    reconfigure_extensions(extensions_, next);
+    routing_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
+    tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(next.routing_logic)));
+    for (const auto& reconfigure : extensions_.on_reload) reconfigure(next);
     log::configure(next.logging);
     settings_ = next;
     return {};
@@ -140,7 +139,7 @@ class Router::Parts {
 
  private:
   std::unique_ptr<LoopContext> make_loop_context() {
-    return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_), placer_.tables(),
+    return std::make_unique<LoopContext>(http::Client(resolver_, engine_tls_), routing_.tables(),
                                          traffic_);
   }
 
@@ -168,22 +167,14 @@ class Router::Parts {
     };
     note(keeper_.warning());
     note(watcher_.warning());
-    for (const auto& extension : extensions_) note(extension->warning());
+    for (const auto& extension : extensions_.all) note(extension->warning());
     return health;
-  }
-
-  std::vector<OutsideModel> outside_models() const {
-    std::vector<OutsideModel> models;
-    for (const auto& extension : extensions_) {
-      std::ranges::move(extension->models(), std::back_inserter(models));
-    }
-    return models;
   }
 
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
-    placer_.write_metrics(out);
-    for (const auto& extension : extensions_) extension->write_metrics(out);
+    write_queue_metrics(*routing_.tables().get(), out);
+    for (const auto& extension : extensions_.all) extension->write_metrics(out);
     commons_.write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
@@ -210,24 +201,19 @@ class Router::Parts {
   Tokenizers tokenizers_{settings_.tokenizers, settings_.proxy.engine_key, client_};
   std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>(settings_.kv.index);
   KvFeeds kv_feeds_{*kv_index_, settings_.kv};
-  Placer placer_;
-  Forwarder forwarder_;
-  Proxy proxy_{forwarder_, traffic_, workers_, settings_.limits};
+  Routing routing_;
+  Placer placer_{tokenizers_, *kv_index_};
+  Dispatcher dispatcher_;
+  Proxy proxy_{dispatcher_, workers_, settings_.limits};
   SleepRoutes sleep_routes_{fleet_, keeper_};
   Routes routes_{settings_.root_path};
   ConfigWatcher watcher_;
   HostMetrics host_metrics_;
-  const ExtensionHost host_{client_,
-                            workers_,
-                            fleet_,
-                            traffic_,
-                            placer_,
-                            forwarder_,
-                            tokenizers_,
-                            kv_feeds_,
-                            settings_.limits,
-                            [this] { return make_loop_context(); },
-                            [this] { return outside_models(); }};
+  const ExtensionHost host_{client_,          workers_,
+                            fleet_,           routing_,
+                            placer_,          dispatcher_,
+                            tokenizers_,      kv_feeds_,
+                            settings_.limits, [this] { return make_loop_context(); }};
   Extensions extensions_;
 };
 

@@ -81,7 +81,7 @@ void match_chunks(const KvIndex::State& state, const PromptKeys& keys,
 
 }  // namespace
 
-SharedPromptKeys KvIndex::keys_for(const ModelPool& pool, std::string_view cache_salt,
+SharedPromptKeys KvIndex::keys_for(const FleetModel& pool, std::string_view cache_salt,
                                    std::span<const uint32_t> tokens) const {
   tokens = tokens.first(std::min(tokens.size(), kMostTokensHashed));
   auto keys = std::make_shared<PromptKeys>();

@@ -44,14 +44,15 @@ void Fleet::set_membership(Membership membership) {
       });
       member.spec = std::make_shared<const EngineSpec>(std::move(spec));
     }
-    for (const ServedModel& model : member.spec->models) remember_model(model.name);
+    for (const ServedModel& model : member.spec->models)
+      remember_model(model.name, !model.parent.empty());
     members_.push_back(std::move(member));
   }
   for (const auto& [url, member] : earlier) log::info("Engine {} left", url);
   aliases_ = std::move(membership.aliases);
   declared_models_ = std::move(membership.declared_models);
   still_listing_ = membership.still_listing;
-  for (const std::string& name : declared_models_) remember_model(name);
+  for (const std::string& name : declared_models_) remember_model(name, false);
   forget_surplus_models();
   publish();
 }
@@ -119,21 +120,23 @@ void Fleet::share_load() {
   }
 }
 
-void Fleet::remember_model(const std::string& name) {
-  first_seen_unix_s_.try_emplace(name, static_cast<int64_t>(unix_seconds()));
+void Fleet::remember_model(const std::string& name, bool is_adapter) {
+  known_models_.try_emplace(name, static_cast<int64_t>(unix_seconds())).first->second.is_adapter =
+      is_adapter;
 }
 
 void Fleet::forget_surplus_models() {
-  if (first_seen_unix_s_.size() <= kMaxRememberedModels) return;
-  StringMap<int64_t> unused = first_seen_unix_s_;
+  if (known_models_.size() <= kMaxRememberedModels) return;
+  StringMap<KnownModel> unused = known_models_;
   for (const std::string& name : declared_models_) unused.erase(name);
   for (const Member& member : members_) {
     for (const ServedModel& model : member.spec->models) unused.erase(model.name);
   }
-  while (first_seen_unix_s_.size() > kMaxRememberedModels && !unused.empty()) {
-    auto oldest = std::min_element(unused.begin(), unused.end(),
-                                   [](auto& a, auto& b) { return a.second < b.second; });
-    first_seen_unix_s_.erase(oldest->first);
+  while (known_models_.size() > kMaxRememberedModels && !unused.empty()) {
+    auto oldest = std::min_element(unused.begin(), unused.end(), [](auto& a, auto& b) {
+      return a.second.first_seen_unix_s < b.second.first_seen_unix_s;
+    });
+    known_models_.erase(oldest->first);
     unused.erase(oldest);
   }
 }
@@ -161,13 +164,15 @@ void Fleet::publish() {
       (member.ejected ? engines.ejected : engines.healthy).push_back({member.engine, model.label});
     }
   }
-  for (const auto& [name, first_seen] : first_seen_unix_s_) {
-    ModelPool& pool = next->models[name];
-    pool.model.name = name;
-    pool.first_seen_unix_s = first_seen;
+  for (const auto& [name, known] : known_models_) {
+    FleetModel& model = next->models[name];
+    model.is_listed = !model.model.name.empty();
+    model.was_adapter = known.is_adapter;
+    model.model.name = name;
+    model.first_seen_unix_s = known.first_seen_unix_s;
     // An ejected engine is a better chance than none.
     Usable& engines = usable[name];
-    pool.candidates = std::make_shared<const Candidates>(
+    model.candidates = std::make_shared<const Candidates>(
         std::move(engines.healthy.empty() ? engines.ejected : engines.healthy));
   }
   SharedSnapshot published = std::move(next);

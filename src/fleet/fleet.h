@@ -47,7 +47,7 @@ class Fleet {
  private:
   Member* find_member(std::string_view url);
   std::shared_ptr<Engine> engine_for(const EngineSpec& spec);
-  void remember_model(const std::string& name);
+  void remember_model(const std::string& name, bool is_adapter);
   void forget_surplus_models();
   void publish();
 
@@ -57,7 +57,11 @@ class Fleet {
   std::vector<std::string> falling_asleep_;
   bool still_listing_ = false;
   bool shares_load_ = false;
-  StringMap<int64_t> first_seen_unix_s_;
+  struct KnownModel {
+    int64_t first_seen_unix_s = 0;
+    bool is_adapter = false;
+  };
+  StringMap<KnownModel> known_models_;
   // By slot. An engine that rejoins while its old requests run is found here, with its load.
   std::vector<std::weak_ptr<Engine>> living_;
   std::vector<std::function<void(const SharedSnapshot&)>> observers_;

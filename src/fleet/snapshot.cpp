@@ -14,9 +14,14 @@ bool Member::is_listed() const {
                      [this](const ServedModel& model) { return is_healthy_for(model.name); });
 }
 
-const ModelPool* Snapshot::find_model(std::string_view name) const {
+const FleetModel* Snapshot::find_model(std::string_view name) const {
   auto found = models.find(name);
   return found == models.end() ? nullptr : &found->second;
+}
+
+const FleetModel& Snapshot::base_of(const FleetModel& model) const {
+  const FleetModel* base = find_model(model.model.parent);
+  return base != nullptr ? *base : model;
 }
 
 const Member* Snapshot::find_engine(std::string_view id) const {

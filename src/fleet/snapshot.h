@@ -48,21 +48,29 @@ struct Member {
   bool is_listed() const;
 };
 
-struct ModelPool {
-  ServedModel model;  // as its first engine describes it; only the name if it has none
+// One model name, and the engines that serve it.
+struct FleetModel {
+  ServedModel model;         // as its first engine describes it; only the name if it has none
+  bool is_listed = false;    // by some engine, whatever its health
+  bool was_adapter = false;  // when an engine last listed it
   int64_t first_seen_unix_s = 0;
   SharedCandidates candidates;  // never null; empty if none is awake and healthy
+
+  // Adapters come and go, so nothing but the name is kept of one that has gone.
+  bool is_gone_adapter() const { return was_adapter && !is_listed; }
 };
 
 // The fleet at one moment. Immutable.
 struct Snapshot {
-  std::vector<Member> members;  // in discovery order
-  StringMap<ModelPool> models;  // every known model, also those with no engine now
+  std::vector<Member> members;   // in discovery order
+  StringMap<FleetModel> models;  // every known model, also those with no engine now
   StringMap<std::string> aliases;
   // Some engine has yet to say what it serves, so an unknown model may still appear.
   bool awaiting_models = false;
 
-  const ModelPool* find_model(std::string_view name) const;
+  const FleetModel* find_model(std::string_view name) const;
+  // The model whose weights an adapter uses. For any other model, itself.
+  const FleetModel& base_of(const FleetModel& model) const;
   const Member* find_engine(std::string_view id) const;
 };
 

@@ -13,4 +13,11 @@ enum class Verdict : uint8_t {
   engine_fault,  // another 5xx, an error event, an abort, a reset or a freeze
 };
 
+constexpr Verdict verdict_of_status(int status) {
+  if (status == 429 || status == 503) return Verdict::busy;
+  return status < 400   ? Verdict::success
+         : status < 500 ? Verdict::client_fault
+                        : Verdict::engine_fault;
+}
+
 }  // namespace warmroute

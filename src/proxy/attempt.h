@@ -10,19 +10,21 @@
 
 namespace warmroute {
 
-// Accounts for one try at one server: its lease, its timings and the usage in its reply.
+// Follows one try at one server, and judges it. It keeps the lease, the timings and the usage.
 // Destroying it before its end counts as a request that the client gave up.
 class Attempt {
  public:
-  Attempt(Call& call, Leg leg, std::shared_ptr<ServerTraffic> traffic, TimePoint now);
+  // `model_traffic` may be null.
+  Attempt(const Call& call, Leg leg, std::shared_ptr<ServerTraffic> traffic,
+          ModelTraffic* model_traffic, TimePoint now);
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() { end(http::Fault::cancelled); }
+  ~Attempt() { end(http::Error{http::Fault::cancelled}); }
 
   void on_head(const http::ResponseHead& head);
   void on_body(std::string_view piece, TimePoint now);
-  // Releases the lease. Later calls do nothing.
-  void end(std::optional<http::Fault> fault = std::nullopt);
+  // Gives the verdict and releases the lease. Later calls change nothing.
+  Outcome& end(std::optional<http::Error> error = std::nullopt);
 
   bool is_event_stream() const { return event_stream_; }
   // Null if the reply is compressed, and so cannot be read.
@@ -30,11 +32,14 @@ class Attempt {
 
  private:
   void on_events(uint32_t count, TimePoint now);
+  Verdict judge() const;
 
-  Call& call_;
+  const Call& call_;
   Leg leg_;
   std::shared_ptr<ServerTraffic> traffic_;  // null once ended
+  ModelTraffic* model_traffic_;
   AttemptRecord record_;
+  Outcome outcome_;
   std::optional<ReplyScanner> scanner_;
   std::optional<TimePoint> last_event_at_;
   bool event_stream_ = false;

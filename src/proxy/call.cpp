@@ -22,12 +22,23 @@ void add_credentials(http::Headers& headers, const Call& call, std::string_view 
   }
 }
 
-Task<> refuse(Call& call, ApiError error) {
-  http::Response response{error.status, std::move(error.body)};
+Task<Outcome> respond(const Call& call, http::ReplyWriter& out, http::Response response) {
+  const int status = response.status;
   response.headers.add("X-Request-Id", call.id);
-  if (error.retry_after_s > 0)
+  co_await out.respond(std::move(response));
+  co_return Outcome{
+      .verdict = status < 500 || status == 503 ? verdict_of_status(status) : Verdict::inconclusive,
+      .status = status};
+}
+
+Task<Outcome> refuse(const Call& call, http::ReplyWriter& out, ApiError error) {
+  http::Response response{error.status, std::move(error.body)};
+  if (error.retry_after_s > 0) {
     response.headers.add("Retry-After", std::to_string(error.retry_after_s));
-  co_await call.out->respond(std::move(response));
+  }
+  Outcome outcome = co_await respond(call, out, std::move(response));
+  outcome.retry_after = std::chrono::seconds(error.retry_after_s);
+  co_return outcome;
 }
 
 }  // namespace warmroute

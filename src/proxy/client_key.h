@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +21,8 @@ struct ClientKey {
     return models.empty() || std::ranges::find(models, model) != models.end();
   }
 };
+
+// For work that goes on after its request. Gives null for a name that has no key now.
+using KeyFinder = std::function<std::shared_ptr<const ClientKey>(std::string_view name)>;
 
 }  // namespace warmroute

@@ -20,7 +20,8 @@ ApiError shared_cache_leg_error(Stage stage, int status, std::string_view reason
 
 }  // namespace
 
-ApiError model_not_found(const ApiRoute& route, std::string_view model) {
+ApiError no_such_model(const Snapshot& fleet, const ApiRoute& route, std::string_view model) {
+  if (fleet.awaiting_models) return model_unavailable(model);
   if (route.body == BodyKind::multipart) {
     return plain_error(404, fmt::format("No backend for model {}", shown(model)));
   }
@@ -62,6 +63,11 @@ ApiError transport_error(const ApiRoute& route, const http::Error& error) {
                         "No engine could be reached: " + error.cause + ".");
   }
   return openai_error(502, "engine_error", "The engine gave no valid reply: " + error.cause + ".");
+}
+
+ApiError provider_error(std::string_view provider, const http::Error& error) {
+  return detail_error(
+      502, fmt::format("External provider '{}' request failed: {}", provider, error.cause));
 }
 
 ApiError leg_transport_error(Stage stage, Handoff handoff, const http::Error& error) {

@@ -1,272 +1,213 @@
 #include "proxy/forwarder.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
 #include "lib/telemetry/log.h"
-#include "proxy/attempt.h"
+#include "proxy/body_check.h"
+#include "proxy/call_observer.h"
 #include "proxy/errors.h"
-#include "proxy/leg_body.h"
-#include "proxy/owner_search.h"
-#include "proxy/relay.h"
 #include "proxy/routing_log.h"
 
 namespace warmroute {
 namespace {
 
-using http::Fault;
-
-// Bounds the time that one request spends on a fleet that is all down.
-constexpr size_t kMaxFailedEngines = 32;
 constexpr size_t kMaxPrefillReplyBytes = 16 << 20;
 constexpr size_t kMaxErrorReplyBytes = 64 << 10;
 
-}  // namespace
+constexpr std::string_view kReplacedHeaders[] = {
+    "date", "server", "x-request-id", "x-warmroute-engine",
+    // vLLM allows every origin, and that is the router's to decide.
+    "access-control-allow-origin", "access-control-allow-credentials",
+    "access-control-expose-headers"};
+// These are about the operator's account, or about the provider's host.
+constexpr std::string_view kProviderHeaders[] = {
+    "set-cookie", "openai-organization", "openai-project", "alt-svc", "strict-transport-security"};
 
-// One call's way through its plan.
-class Forwarder::Journey {
- public:
-  Journey(Forwarder& forwarder, Call& call, const ApiRoute& route)
-      : forwarder_(forwarder),
-        settings_(forwarder.settings_),
-        call_(call),
-        route_(route),
-        failovers_left_(settings_.failover_attempts) {}
+// All that differs between an engine and a provider once a request is prepared.
+struct Destination {
+  std::string_view url;
+  std::string_view id;  // for X-Warmroute-Engine
+  std::string_view base_path;
+  std::shared_ptr<http::Upstream> upstream;
+  std::shared_ptr<ServerTraffic> traffic;
+  Duration connect_timeout{};
+  Duration reply_timeout{};
+  Duration silence_timeout{};
+  std::span<const std::string_view> hidden_headers;
+  bool owes_json = false;  // another reply comes from a gateway in front of it
+};
 
-  Task<Result<void, ApiError>> run() {
-    auto plan = co_await forwarder_.placer_.place(call_, Stage::whole);
-    if (!plan) co_return fail(std::move(plan.error()));
-    forwarder_.traffic_.router_delay_s().observe(to_seconds(Clock::now() - call_.received_at));
-    handoff_ = plan->handoff;
-    forwards_priority_ = plan->forwards_priority;
-    const bool split = static_cast<bool>(plan->prefill);
-    if (split) {
-      auto prefilled = co_await run_leg(std::move(plan->prefill), Stage::prefill);
-      if (!prefilled) co_return prefilled;
-      if (!is_in_service(plan->answer.engine())) {
-        plan = co_await forwarder_.placer_.place(call_, Stage::decode);
-        if (!plan) co_return fail(std::move(plan.error()));
-      }
-    }
-    co_return co_await run_leg(std::move(plan->answer), split ? Stage::decode : Stage::whole);
+Destination destination_of(const Forwarding& forwarding, const Prepared& prepared) {
+  LoopContext& loop = forwarding.call.loop;
+  if (const Provider* provider = prepared.provider.get()) {
+    const ApiRoute& route = forwarding.route;
+    return {.url = provider->base_url,
+            .id = provider->name,
+            .base_path = provider->base_path,
+            .upstream = loop.client().shared_upstream(provider->origin, provider->tls),
+            .traffic = provider->traffic,
+            .reply_timeout = provider->timeout,
+            .silence_timeout = provider->timeout,
+            .hidden_headers = kProviderHeaders,
+            .owes_json = !forwarding.streaming && route.api != Api::speech &&
+                         route.body != BodyKind::multipart};
   }
+  const Engine& engine = prepared.leg.engine();
+  const LoopContext::EngineLink& link = loop.link_to(engine);
+  return {.url = engine.url,
+          .id = engine.id,
+          .upstream = link.upstream,
+          .traffic = link.traffic,
+          .connect_timeout = forwarding.settings.connect_timeout,
+          .reply_timeout = forwarding.settings.reply_timeout,
+          .silence_timeout = forwarding.settings.stream_silence_timeout};
+}
 
-  // For a request with no model, which only one engine can answer.
-  Task<Result<void, ApiError>> run_on(Engine& engine) {
-    auto tried = co_await try_leg(Leg(engine), Stage::whole);
-    if (!tried) co_return fail(transport_error(route_, tried.error()));
-    co_return Result<void, ApiError>();
+Task<http::IoResult<http::Reply>> send(const Forwarding& forwarding, const Destination& server,
+                                       Prepared& prepared, TimePoint now) {
+  const Call& call = forwarding.call;
+  http::Headers headers = std::move(prepared.added_headers);
+  if (!prepared.provider) headers.add_end_to_end(call.head, prepared.dropped_headers);
+  if (call.observer != nullptr) {
+    call.observer->on_attempt(server.url, prepared.stage, prepared.reason, headers);
+  }
+  const std::optional<Splice> body = std::exchange(prepared.body, std::nullopt);
+  const std::vector<std::string_view> pieces =
+      body ? body->pieces() : std::vector<std::string_view>();
+  std::string target(server.base_path);
+  target += body ? forwarding.route.path : call.head.path;
+  if (!body && !call.head.query.empty()) target.append("?").append(call.head.query);
+  co_return co_await server.upstream->send(
+      {.method = body ? forwarding.route.method : call.head.method,
+       .target = target,
+       .headers = headers,
+       .body = pieces,
+       .connect_timeout = server.connect_timeout,
+       .head_deadline = deadline_after(now, server.reply_timeout),
+       .cancellation = &call.cancellation});
+}
+
+// Passes one reply to the client, and ends its attempt.
+class Relay {
+ public:
+  Relay(Forwarding& forwarding, const Destination& server, Attempt& attempt, http::Reply& reply)
+      : forwarding_(forwarding), server_(server), attempt_(attempt), reply_(reply) {}
+
+  // Gives whether anything has reached the client.
+  Task<bool> run() {
+    // The head goes out with the first bytes of the body, unless those may be long in coming.
+    if (is_open_ended() && !server_.owes_json && !reply_.done() && !reply_.has_unread_bytes()) {
+      start_reply();
+      if (!co_await out_.write({})) co_return true;
+    }
+    BodyCheck check(attempt_, reply_.head(), forwarding_.route);
+    for (TimePoint now = Clock::now();; now = Clock::now()) {
+      auto piece = co_await reply_.read(deadline_after(now, server_.silence_timeout),
+                                        &forwarding_.call.cancellation);
+      if (piece && check.begins_badly(*piece)) {
+        piece = http::fail_with(http::Fault::malformed,
+                                "its body is not the JSON that it is labelled as");
+      }
+      if (!piece) co_return co_await break_off(piece.error());
+      attempt_.on_body(*piece, Clock::now());
+      note_response_id();
+      if (!has_started_) start_reply();
+      if (reply_.done() && check.ended_mid_event()) {
+        co_await out_.write(*piece);
+        co_return co_await break_off(
+            {http::Fault::disconnected, "the stream ended within an event"});
+      }
+      if (reply_.done()) {
+        // Before the last write, so that the client's next request finds the engine free.
+        attempt_.end();
+        co_await out_.finish(*piece);
+        co_return true;
+      }
+      if (!co_await out_.write(*piece)) co_return true;
+    }
   }
 
  private:
-  // The error that an engine gave to a leg of a split request, if any.
-  using LegOutcome = http::IoResult<std::optional<ApiError>>;
+  bool is_open_ended() const { return !reply_.head().content_length; }
 
-  Task<Result<void, ApiError>> run_leg(Leg leg, Stage stage) {
-    for (;;) {
-      LegOutcome tried = co_await try_leg(std::move(leg), stage);
-      if (tried && *tried) co_return fail(std::move(**tried));
-      if (tried) co_return Result<void, ApiError>();
-      if (may_fail_over(tried.error())) {
-        if (auto again = co_await forwarder_.placer_.place(call_, stage)) {
-          leg = std::move(again->answer);
-          continue;
-        }
-        if (Engine* engine =
-                stage == Stage::whole && !call_.pinned ? untried_ejected_engine() : nullptr) {
-          leg = Leg(*engine);
-          continue;
-        }
-      }
-      co_return fail(stage == Stage::whole ? transport_error(route_, tried.error())
-                                           : leg_transport_error(stage, handoff_, tried.error()));
-    }
-  }
-
-  bool is_in_service(const Engine& engine) {
-    const ModelRoute* route = call_.loop.routing()->find(call_.model);
-    return route != nullptr && route->pool->candidates->in_slot(engine.slot) == &engine;
-  }
-
-  // When every engine in service has failed, one that was ejected may be back already.
-  Engine* untried_ejected_engine() {
-    for (const Member& member : call_.loop.routing()->fleet->members) {
-      if (member.ejected && !member.asleep &&
-          std::ranges::count(member.spec->models, call_.model, &ServedModel::name) > 0 &&
-          std::ranges::count(call_.failed_engines, member.engine->serial) == 0) {
-        return member.engine.get();
-      }
-    }
-    return nullptr;
-  }
-
-  bool may_fail_over(const http::Error& error) {
-    if (error.fault == Fault::cancelled || error.fault == Fault::exhausted) return false;
-    if (call_.failed_engines.size() >= kMaxFailedEngines) return false;
-    // Nothing was sent, so trying elsewhere cannot run the request twice.
-    if (error.fault == Fault::unreachable) return true;
-    if (failovers_left_ == 0) return false;
-    --failovers_left_;
-    return true;
-  }
-
-  // Fails only if nothing has reached the client.
-  Task<LegOutcome> try_leg(Leg leg, Stage stage) {
-    const std::shared_ptr<const Engine> engine = leg.engine().shared_from_this();
-    const std::optional<uint32_t> rank = leg.rank();
-    const LoopContext::EngineLink link = call_.loop.link_to(*engine);
-    const TimePoint now = Clock::now();
-    log_routing(call_, engine->url, now);
-    Attempt attempt(call_, std::move(leg), link.traffic, now);
-    http::Headers headers = headers_for(stage, rank);
-    call_.stage = stage;
-    if (call_.observer != nullptr) call_.observer->on_attempt(engine->url, headers);
-    auto reply = co_await send(*link.upstream, headers, stage, now);
-    if (!reply) co_return fail(note_failure(attempt, *engine, std::move(reply.error())));
-    forwarder_.report_health_(*engine, true);
-    attempt.on_head(reply->head());
-    if (stage == Stage::prefill || (stage == Stage::decode && reply->head().status >= 400)) {
-      co_return co_await keep_reply(attempt, *reply, *engine, stage);
-    }
-    call_.request.reset();
-    RelayOptions options{route_, engine->id, settings_.stream_silence_timeout};
-    if (route_.api == Api::responses) {
-      options.on_response_id = [&](std::string_view id) {
-        forwarder_.response_owners_.remember(id, engine->id);
-      };
-    }
-    if (auto relayed = co_await relay(call_, attempt, *reply, std::move(options)); !relayed) {
-      co_await refuse(call_, transport_error(route_, relayed.error()));
-    }
-    if (call_.broken_by) blame(*engine, *call_.broken_by);
-    co_return std::nullopt;
-  }
-
-  Task<http::IoResult<http::Reply>> send(http::Upstream& upstream, const http::Headers& headers,
-                                         Stage stage, TimePoint now) {
-    const std::optional<Splice> body =
-        call_.request ? std::optional(body_for(stage)) : std::nullopt;
-    const std::vector<std::string_view> pieces =
-        body ? body->pieces() : std::vector<std::string_view>();
-    std::string stored_target;
-    if (!body) stored_target.append(call_.head.path).append("?").append(call_.head.query);
-    if (stored_target.ends_with('?')) stored_target.pop_back();
-    co_return co_await upstream.send({.method = body ? route_.method : call_.head.method,
-                                      .target = body ? route_.path : stored_target,
-                                      .headers = headers,
-                                      .body = pieces,
-                                      .connect_timeout = settings_.connect_timeout,
-                                      .head_deadline = deadline_after(now, settings_.reply_timeout),
-                                      .cancellation = &call_.cancellation});
-  }
-
-  Splice body_for(Stage stage) {
-    const Request& request = *call_.request;
-    Splice body(request);
-    if (call_.model != request.model()) body.set_model(call_.model);
-    if (forwards_priority_) {
-      body.set(call_.loop.routing()->settings.priority_field,
-               std::to_string(call_.facts->priority));
-    }
-    if (stage == Stage::prefill) limit_to_prefill(body, request, handoff_);
-    if (stage == Stage::decode && transfer_params_)
-      body.set("kv_transfer_params", *transfer_params_);
-    return body;
-  }
-
-  http::Headers headers_for(Stage stage, std::optional<uint32_t> rank) const {
-    // The body has been decoded, and the router itself reads the replies of a split request.
-    const std::string_view dropped[] = {
-        kCredentialHeaders[0], kCredentialHeaders[1],
-        kCredentialHeaders[2], "x-request-id",
-        "content-encoding",    stage == Stage::whole ? "" : "accept-encoding"};
+  void start_reply() {
+    has_started_ = true;
+    if (forwarding_.on_commit) forwarding_.on_commit();
+    const http::ResponseHead& head = reply_.head();
     http::Headers headers;
-    headers.add_end_to_end(call_.head, dropped);
-    add_credentials(headers, call_, settings_.engine_key);
-    headers.add("X-Request-Id", call_.id);
-    if (rank && !call_.head.find("x-data-parallel-rank")) {
-      headers.add("X-data-parallel-rank", std::to_string(*rank));
-    }
-    if (stage != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
-        !call_.head.find("authorization")) {
-      headers.add_bearer(settings_.split_request_key);
-    }
-    return headers;
+    headers.add_end_to_end(head, kReplacedHeaders);
+    for (std::string_view name : server_.hidden_headers) headers.remove(name);
+    if (!head.find("content-type")) headers.add("Content-Type", "text/event-stream");
+    headers.add("X-Request-Id", forwarding_.call.id).add("X-Warmroute-Engine", server_.id);
+    out_.start_reply(head.status, headers, head.content_length);
   }
 
-  // Reads a reply that is not for the client as it stands.
-  Task<LegOutcome> keep_reply(Attempt& attempt, http::Reply& reply, const Engine& engine,
-                              Stage stage) {
-    const int status = reply.head().status;
-    const TimePoint deadline = deadline_after(Clock::now(), settings_.stream_silence_timeout);
-    auto body = co_await reply.read_start(
-        status >= 400 ? kMaxErrorReplyBytes : kMaxPrefillReplyBytes, deadline, &call_.cancellation);
-    if (!body) co_return fail(note_failure(attempt, engine, std::move(body.error())));
-    attempt.on_body(*body, Clock::now());
-    attempt.end();
-    if (status >= 400) co_return leg_status_error(stage, handoff_, status, *body);
-    if (handoff_ == Handoff::kv_transfer_params) {
-      transfer_params_ = transfer_params(*body, engine.address.host);
-      if (!transfer_params_) {
-        log::warning("{} gave no kv_transfer_params for request {}, so decode repeats the prefill",
-                     engine.url, call_.id);
-      }
-    }
-    co_return std::nullopt;
+  // Before the client can see the id, since its next request may name it.
+  void note_response_id() {
+    const ReplyScanner* scanner = attempt_.scanner();
+    if (!awaits_response_id_ || scanner == nullptr || scanner->response_id().empty()) return;
+    awaits_response_id_ = false;
+    forwarding_.response_owners.remember(scanner->response_id(), server_.id);
   }
 
-  http::Error note_failure(Attempt& attempt, const Engine& engine, http::Error error) {
-    attempt.end(error.fault);
-    blame(engine, error);
-    if (error.fault != Fault::cancelled) {
-      log::warning("Request {} failed on {}: {}", call_.id, engine.url, error.cause);
+  // The client can tell: it gets an error event, or a reply that is never terminated.
+  Task<bool> break_off(http::Error error) {
+    attempt_.end(error);
+    if (!has_started_) co_return false;
+    if (error.fault != http::Fault::cancelled) {
+      log::warning("The reply to request {} broke off: {}", forwarding_.call.id, error.cause);
     }
-    return error;
+    const ReplyScanner* scanner = attempt_.scanner();
+    if (forwarding_.reports_breaks && is_open_ended() && scanner && scanner->between_events()) {
+      co_await out_.write(stream_error_event(forwarding_.route.api,
+                                             "The answer is incomplete: " + error.cause + "."));
+    }
+    co_return true;
   }
 
-  void blame(const Engine& engine, const http::Error& error) {
-    call_.failed_engines.push_back(engine.serial);
-    if (error.fault == Fault::unreachable || error.fault == Fault::disconnected) {
-      forwarder_.report_health_(engine, false);
-    }
-  }
-
-  Forwarder& forwarder_;
-  const ProxySettings& settings_;
-  Call& call_;
-  const ApiRoute& route_;
-  uint32_t failovers_left_;
-  Handoff handoff_ = Handoff::shared_cache;
-  bool forwards_priority_ = false;
-  std::optional<std::string> transfer_params_;
+  Forwarding& forwarding_;
+  const Destination& server_;
+  Attempt& attempt_;
+  http::Reply& reply_;
+  http::ReplyWriter& out_ = forwarding_.out;
+  bool has_started_ = false;
+  bool awaits_response_id_ =
+      forwarding_.route.api == Api::responses && server_.hidden_headers.empty();
 };
 
-Forwarder::Forwarder(ProxySettings settings, Placer& placer, Traffic& traffic,
-                     HealthReport report_health)
-    : settings_(std::move(settings)),
-      placer_(placer),
-      traffic_(traffic),
-      report_health_(std::move(report_health)) {}
+}  // namespace
 
-Task<> Forwarder::forward(Call& call) {
-  Journey journey(*this, call, call.request->route());
-  if (auto done = co_await journey.run(); !done) co_await refuse(call, std::move(done.error()));
-}
+Task<Outcome> forward(Forwarding& forwarding, Prepared prepared) {
+  const Call& call = forwarding.call;
+  const Destination server = destination_of(forwarding, prepared);
+  const TimePoint now = Clock::now();
+  log_routing(call, prepared.session, server.url, now);
+  Attempt attempt(call, std::move(prepared.leg), server.traffic, forwarding.model_traffic, now);
+  auto reply = co_await send(forwarding, server, prepared, now);
+  if (!reply) co_return std::move(attempt.end(std::move(reply.error())));
 
-Task<std::string> Forwarder::owner_of(std::string_view response_id, Call& call) {
-  return find_owner(response_owners_, response_id, call, settings_.engine_key);
-}
-
-Task<> Forwarder::forward_to_owner(Call& call, std::string_view response_id) {
-  const std::string owner_id = co_await owner_of(response_id, call);
-  const Member* owner = call.loop.routing()->fleet->find_engine(owner_id);
-  if (owner == nullptr) {
-    co_return co_await refuse(
-        call, openai_error(404, "invalid_request_error",
-                           "Response with id '" + std::string(response_id) + "' not found."));
+  const http::ResponseHead& head = reply->head();
+  attempt.on_head(head);
+  if (server.owes_json &&
+      !starts_with_ignoring_case(head.find("content-type").value_or(""), "application/json")) {
+    co_return std::move(attempt.end(
+        http::Error{http::Fault::malformed,
+                    fmt::format("its reply, with status {}, is not JSON", head.status)}));
   }
-  Journey journey(*this, call, *find_route("/v1/responses"));
-  auto done = co_await journey.run_on(*owner->engine);
-  if (!done) co_await refuse(call, std::move(done.error()));
+  if (prepared.stage == Stage::prefill || (prepared.stage == Stage::decode && head.status >= 400)) {
+    auto body = co_await reply->read_start(
+        head.status >= 400 ? kMaxErrorReplyBytes : kMaxPrefillReplyBytes,
+        deadline_after(Clock::now(), server.silence_timeout), &call.cancellation);
+    if (!body) co_return std::move(attempt.end(std::move(body.error())));
+    attempt.on_body(*body, Clock::now());
+    forwarding.held_body = std::move(*body);
+    co_return std::move(attempt.end());
+  }
+  const bool relayed = co_await Relay(forwarding, server, attempt, *reply).run();
+  // An attempt that is still open has lost its client.
+  Outcome& outcome = attempt.end(http::Error{http::Fault::cancelled});
+  outcome.relayed = relayed;
+  co_return std::move(outcome);
 }
 
 }  // namespace warmroute

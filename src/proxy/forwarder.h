@@ -2,40 +2,30 @@
 
 #include <functional>
 
-#include "lib/async/task.h"
-#include "proxy/call.h"
-#include "proxy/placer.h"
+#include "proxy/prepare.h"
 #include "proxy/response_owners.h"
-#include "proxy/settings.h"
 
 namespace warmroute {
 
-// Carries out plans: sends each leg, fails over, and relays the answer.
-class Forwarder {
- public:
-  // Any thread. Told whether each attempt's connection held.
-  using HealthReport = std::function<void(const Engine&, bool reached)>;
-
-  Forwarder(ProxySettings settings, Placer& placer, Traffic& traffic, HealthReport report_health);
-
-  // Any loop. For a call whose model is known.
-  Task<> forward(Call& call);
-  // Any loop. Passes a request about a stored response to the engine that made it.
-  Task<> forward_to_owner(Call& call, std::string_view response_id);
-
-  // Any loop. The id of the engine that holds a stored response; empty if none does.
-  Task<std::string> owner_of(std::string_view response_id, Call& call);
-
-  ResponseOwners& response_owners() { return response_owners_; }
-
- private:
-  class Journey;
-
-  const ProxySettings settings_;
-  Placer& placer_;
-  Traffic& traffic_;
-  HealthReport report_health_;
-  ResponseOwners response_owners_;
+// What the attempts of one call share.
+struct Forwarding {
+  const Call& call;
+  const ApiRoute& route;
+  http::ReplyWriter& out;
+  const ProxySettings& settings;
+  ResponseOwners& response_owners;
+  ModelTraffic* model_traffic = nullptr;
+  bool streaming = false;
+  // Whether a stream that breaks off is given a last event that says so.
+  bool reports_breaks = true;
+  // Called once no other attempt can follow.
+  std::function<void()> on_commit;
+  // The body of the last attempt, if it was not for the client as it stood.
+  std::string held_body;
 };
+
+// Sends one attempt, and passes its reply to the client as it arrives, reading no faster than the
+// client does. Unless the outcome says `relayed`, nothing has reached the client.
+Task<Outcome> forward(Forwarding& forwarding, Prepared prepared);
 
 }  // namespace warmroute

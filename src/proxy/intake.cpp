@@ -1,6 +1,5 @@
 #include "proxy/intake.h"
 
-#include "lib/base/text.h"
 #include "protocol/decoding.h"
 
 namespace warmroute {
@@ -64,8 +63,7 @@ Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const Api
 
 ApiError unreadable(const http::Error& error) {
   http::Response refusal = http::refusal_for(error);
-  return {refusal.status, std::move(refusal.body),
-          parse_integer(refusal.headers.find("retry-after").value_or("")).value_or(0)};
+  return {refusal.status, std::move(refusal.body), error.fault == http::Fault::exhausted ? 1 : 0};
 }
 
 }  // namespace warmroute

@@ -25,7 +25,8 @@ class LoopContext {
   // Copy the pointer to keep the table across a wait.
   const std::shared_ptr<const RoutingTable>& routing() { return tables_.latest(); }
 
-  EngineLink link_to(const Engine& engine) {
+  // Valid until the next call.
+  const EngineLink& link_to(const Engine& engine) {
     if (engine.slot >= links_.size()) links_.resize(engine.slot + 1);
     EngineLink& link = links_[engine.slot];
     if (link.serial != engine.serial) {

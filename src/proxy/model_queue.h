@@ -1,19 +1,32 @@
 #pragma once
 
-#include <memory>
+#include <atomic>
 
 #include "lib/telemetry/metrics.h"
-#include "placement/queue/waiting_line.h"
 
 namespace warmroute {
 
 struct RoutingTable;
 
-// What is counted of one model's queue. It outlives a change of policy. Any thread.
+// What is counted of one model's requests in its pool's queue. It outlives a change of policy. Any
+// thread.
 struct ModelQueue {
+  // Counts one request as held for as long as it lives.
+  class Held {
+   public:
+    Held(ModelQueue& queue, size_t body_bytes);
+    Held(const Held&) = delete;
+    ~Held();
+
+   private:
+    ModelQueue& queue_;
+    size_t body_bytes_;
+  };
+
   ModelQueue();
 
-  const std::shared_ptr<QueueLevel> level = std::make_shared<QueueLevel>();
+  std::atomic<size_t> requests = 0;
+  std::atomic<size_t> bytes = 0;
   Histogram wait_s;
   Counter full;
   Counter timed_out;

@@ -41,7 +41,7 @@ bool may_hold(const Member& member, const Call& call) {
 
 }  // namespace
 
-Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, Call& call,
+Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, const Call& call,
                              std::string_view engine_key) {
   if (response_id.size() > ResponseOwners::kMaxIdBytes) co_return "";
   const SharedSnapshot fleet = call.loop.routing()->fleet;

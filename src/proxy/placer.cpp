@@ -2,48 +2,44 @@
 
 #include <algorithm>
 
-#include "cache_index/index.h"
 #include "lib/async/mailbox.h"
 #include "placement/describe.h"
-#include "proxy/decision_watcher.h"
 #include "proxy/errors.h"
 
 namespace warmroute {
 namespace {
 
-SharedCandidates untried(const SharedCandidates& all, const std::vector<uint64_t>& failed) {
-  if (failed.empty()) return all;
+bool has_engines(const Target* target) {
+  return target != nullptr && target->pool && !target->model->candidates->empty();
+}
+
+SharedCandidates untried(const SharedCandidates& all, const std::vector<uint64_t>& excluded) {
+  if (excluded.empty()) return all;
   std::vector<Candidate> rest;
   std::ranges::copy_if(*all, std::back_inserter(rest), [&](const Candidate& candidate) {
-    return std::ranges::count(failed, candidate.engine->serial) == 0;
+    return std::ranges::count(excluded, candidate.engine->serial) == 0;
   });
   return std::make_shared<const Candidates>(std::move(rest));
 }
 
 Placement place_pinned(const Engine& pinned, const Candidates& candidates) {
-  for (const Candidate& candidate : candidates) {
-    if (candidate.engine.get() == &pinned) {
-      return Plan{.answer = Leg(*candidate.engine), .reason = "pinned"};
-    }
-  }
-  return fail(Refusal::no_engine);
+  if (candidates.in_slot(pinned.slot) != &pinned) return fail(Refusal::no_engine);
+  return Plan{.answer = Leg(*candidates[*candidates.index_of(pinned.slot)].engine),
+              .reason = "pinned"};
 }
 
-ApiError queue_error(Refusal refusal, const ModelRoute& route) {
+ApiError queue_error(Refusal refusal, const Target& target) {
   const bool is_full = refusal == Refusal::queue_full;
-  (is_full ? route.queue->full : route.queue->timed_out).add();
+  (is_full ? target.queue->full : target.queue->timed_out).add();
   ApiError error = openai_error(429, is_full ? "queue_full" : "queue_timeout",
                                 is_full ? "The engines are busy and the router's queue is full."
                                         : "No engine had room within the router's time limit.");
-  error.retry_after_s = route.scheduler->retry_after(Clock::now()).count();
+  error.retry_after_s = target.pool->scheduler->retry_after(Clock::now()).count();
   return error;
 }
 
-Result<Plan, ApiError> plan_or_error(Placement placement, Call& call, const ModelRoute& route) {
-  if (placement) {
-    call.placement_reason = placement->reason;
-    return std::move(*placement);
-  }
+Result<Plan, ApiError> plan_or_error(Placement placement, const Call& call, const Target& target) {
+  if (placement) return std::move(*placement);
   switch (placement.error()) {
     case Refusal::no_prefill_engine:
       return fail(role_unavailable(Stage::prefill));
@@ -52,27 +48,29 @@ Result<Plan, ApiError> plan_or_error(Placement placement, Call& call, const Mode
     case Refusal::no_engine:
       return fail(model_unavailable(call.model));
     default:
-      return fail(queue_error(placement.error(), route));
+      return fail(queue_error(placement.error(), target));
   }
 }
 
-// `route` is the one that gave the ticket; the engines are looked up afresh at each poll.
-Task<Result<Plan, ApiError>> wait_for_turn(Call& call, const ModelRoute& route, Ticket ticket) {
+// `target` is the one that gave the ticket; the engines are looked up afresh at each poll.
+Task<Result<Plan, ApiError>> wait_in_queue(const Call& call, const Request& request,
+                                           const Target& target, Ticket ticket) {
+  const ModelQueue::Held held(*target.queue, request.body().size());
   Mailbox<bool> alarm;
   ticket.on_wake([sender = alarm.sender()] { sender.send(true); });
   const TimePoint held_at = Clock::now();
   while (!call.cancellation.cancelled()) {
-    const ModelRoute* latest = call.loop.routing()->find(call.model);
-    if (latest == nullptr) co_return fail(model_unavailable(call.model));
+    const Target* latest = call.loop.routing()->find(call.model);
+    if (!has_engines(latest)) co_return fail(model_unavailable(call.model));
     const TimePoint now = Clock::now();
-    if (std::optional<Placement> placement = ticket.poll(latest->pool->candidates, now)) {
-      if (*placement) route.queue->wait_s.observe(to_seconds(now - held_at));
-      co_return plan_or_error(std::move(*placement), call, route);
+    if (std::optional<Placement> placement = ticket.poll(latest->model->candidates, now)) {
+      if (*placement) target.queue->wait_s.observe(to_seconds(now - held_at));
+      co_return plan_or_error(std::move(*placement), call, target);
     }
     co_await alarm.receive(ticket.next_poll(), &call.cancellation);
   }
-  route.queue->abandoned.add();
-  co_return fail(transport_error(call.request->route(), {http::Fault::cancelled}));
+  target.queue->abandoned.add();
+  co_return fail(transport_error(request.route(), {http::Fault::cancelled}));
 }
 
 DecisionResult result_of(const Result<Plan, ApiError>& plan) {
@@ -87,141 +85,113 @@ Result<DecisionResult, ApiError> result_of(const Decision& decision, const Candi
   using enum Decision::Kind;
   if (decision.kind == no_prefill_engine) return fail(role_unavailable(Stage::prefill));
   if (decision.kind == no_decode_engine) return fail(role_unavailable(Stage::decode));
-  DecisionResult result{
+  const auto prefill = decision.prefill_engine;
+  return DecisionResult{
       .kind = decision.kind == hold ? DecisionResult::Kind::held : DecisionResult::Kind::sent,
       .reason = decision.reason,
       .engine = candidates[decision.engine].engine.get(),
+      .prefill_engine = prefill ? candidates[*prefill].engine.get() : nullptr,
       .rank = decision.rank};
-  if (decision.prefill_engine)
-    result.prefill_engine = candidates[*decision.prefill_engine].engine.get();
-  return result;
 }
 
 }  // namespace
 
-Placer::Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy,
-               PolicyContext context, const QueueSettings& queue)
-    : traffic_(traffic),
-      tokenizers_(tokenizers),
-      policy_(&policy),
-      context_(std::move(context)),
-      queue_(queue) {}
-
-void Placer::follow(const SharedSnapshot& snapshot) { publish(snapshot, true); }
-
-void Placer::set_policy(const PolicyEntry& policy, PolicySettings settings,
-                        const QueueSettings& queue) {
-  if (&policy == policy_ && settings == context_.settings && queue == queue_) return;
-  policy_ = &policy;
-  context_.settings = std::move(settings);
-  queue_ = queue;
-  publish(tables_.get()->fleet, false);
-}
-
-bool Placer::needs_tokens(const PolicyEntry& policy) const {
-  return policy.make(context_, "")->needs().wants_tokens();
-}
-
-void Placer::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
-  const std::shared_ptr<const RoutingTable> earlier = tables_.get();
-  auto table = std::make_shared<RoutingTable>();
-  table->fleet = snapshot;
-  table->policy = policy_->name;
-  table->settings = context_.settings;
-  for (const auto& [name, pool] : snapshot->models) {
-    const ModelRoute* stays = earlier ? earlier->find(name) : nullptr;
-    auto queue = stays != nullptr ? stays->queue : std::make_shared<ModelQueue>();
-    auto scheduler =
-        stays != nullptr && keeps_schedulers
-            ? stays->scheduler
-            : std::make_shared<Scheduler>(policy_->make(context_, name), queue_, queue->level);
-    table->models[name] = {&pool, std::move(scheduler), traffic_.of_model(name), std::move(queue)};
+Task<Result<Plan, ApiError>> Placer::place(const Call& call, const Request& request, Stage stage,
+                                           PlacementState& state) {
+  for (DecisionObserver* observer : observers_) {
+    if (observer->wants_decision(call.received_at)) {
+      return decide_for(*observer, call, request, stage, state);
+    }
   }
-  tables_.set(std::move(table));
+  return decide(call, request, stage, state, nullptr);
 }
 
-Task<Result<Plan, ApiError>> Placer::place(Call& call, Stage stage) {
-  if (watcher_ != nullptr && watcher_->wants_decision(call.received_at)) {
-    return decide_watched(call, stage);
-  }
-  return decide(call, stage, nullptr);
-}
-
-Task<Result<Plan, ApiError>> Placer::decide_watched(Call& call, Stage stage) {
-  DecisionTrace trace;
-  Result<Plan, ApiError> plan = co_await decide(call, stage, &trace);
-  if (call.facts) call.facts->trace = nullptr;
-  watcher_->on_decision(call, trace, result_of(plan));
+Task<Result<Plan, ApiError>> Placer::decide_for(DecisionObserver& observer, const Call& call,
+                                                const Request& request, Stage stage,
+                                                PlacementState& state) {
+  ObservedDecision decision{.attempt = state.excluded.size() + 1};
+  Result<Plan, ApiError> plan = co_await decide(call, request, stage, state, &decision.trace);
+  if (state.facts) state.facts->trace = nullptr;
+  decision.policy = state.policy;
+  decision.result = result_of(plan);
+  observer.on_decision(call, decision);
   co_return plan;
 }
 
-Task<Result<DecisionResult, ApiError>> Placer::dry_run(Call& call, DecisionTrace& trace) {
+Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const Request& request) {
   const std::shared_ptr<const RoutingTable> table = call.loop.routing();
-  const ModelRoute* route = table->find(call.model);
-  if (route == nullptr && !table->fleet->awaiting_models) {
-    co_return fail(model_not_found(call.request->route(), call.model));
+  const Target* target = table->find(call.model);
+  if (target == nullptr) co_return fail(no_such_model(*table->fleet, request.route(), call.model));
+  if (target->provider) {
+    co_return ObservedDecision{
+        .trace = {.remark = "An external provider serves this model, so no policy places it."},
+        .result = {.reason = "provider"}};
   }
-  if (route == nullptr || route->pool->candidates->empty()) {
-    co_return fail(model_unavailable(call.model));
-  }
-  co_await describe(call, *table, *route, /*will_be_sent=*/false);
-  call.policy = table->policy;
-  const SharedCandidates& candidates = route->pool->candidates;
-  co_return result_of(route->scheduler->dry_run(*call.facts, candidates, trace, Clock::now()),
-                      *candidates);
+  if (!has_engines(target)) co_return fail(model_unavailable(call.model));
+  const auto facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/false);
+  ObservedDecision decision{.policy = table->policy};
+  const SharedCandidates& candidates = target->model->candidates;
+  auto result =
+      result_of(target->pool->scheduler->dry_run(*facts, candidates, decision.trace, Clock::now()),
+                *candidates);
+  if (!result) co_return fail(std::move(result.error()));
+  decision.result = *result;
+  co_return decision;
 }
 
-Task<Result<Plan, ApiError>> Placer::decide(Call& call, Stage stage, DecisionTrace* trace) {
+Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& request, Stage stage,
+                                            PlacementState& state, DecisionTrace* trace) {
   std::shared_ptr<const RoutingTable> table = call.loop.routing();
-  const ModelRoute* route = table->find(call.model);
-  if (route != nullptr && !call.facts && !call.pinned && !route->pool->candidates->empty()) {
-    co_await describe(call, *table, *route, /*will_be_sent=*/true);
+  const Target* target = table->find(call.model);
+  if (!state.facts && !state.pinned && has_engines(target)) {
+    state.facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/true);
     // The fleet may have changed during the wait.
     table = call.loop.routing();
-    route = table->find(call.model);
+    target = table->find(call.model);
   }
-  if (route == nullptr) co_return fail(model_unavailable(call.model));
-  call.policy = table->policy;
-  SharedCandidates candidates = untried(route->pool->candidates, call.failed_engines);
+  state.policy = table->policy;
+  if (!has_engines(target)) co_return fail(model_unavailable(call.model));
+  const SharedCandidates candidates = untried(target->model->candidates, state.excluded);
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
-  if (call.pinned) co_return plan_or_error(place_pinned(*call.pinned, *candidates), call, *route);
-  call.facts->stage = stage;
-  call.facts->trace = trace;
-  Scheduler& scheduler = *route->scheduler;
-  // A request that an engine has failed has had its wait.
-  if (!call.failed_engines.empty()) {
-    co_return plan_or_error(scheduler.place(call.facts, candidates, Clock::now()), call, *route);
+  if (state.pinned)
+    co_return plan_or_error(place_pinned(*state.pinned, *candidates), call, *target);
+  state.facts->stage = stage;
+  state.facts->trace = trace;
+  Scheduler& scheduler = *target->pool->scheduler;
+  // Retries skip the queue, because the request has already waited once.
+  if (!state.excluded.empty()) {
+    co_return plan_or_error(scheduler.place(state.facts, candidates, Clock::now()), call, *target);
   }
-  auto admission = scheduler.admit(call.facts, candidates, Clock::now());
+  auto admission = scheduler.admit(state.facts, candidates, Clock::now());
   if (auto* ticket = std::get_if<Ticket>(&admission)) {
-    co_return co_await wait_for_turn(call, *route, std::move(*ticket));
+    co_return co_await wait_in_queue(call, request, *target, std::move(*ticket));
   }
-  co_return plan_or_error(std::get<Placement>(std::move(admission)), call, *route);
+  co_return plan_or_error(std::get<Placement>(std::move(admission)), call, *target);
 }
 
-Task<> Placer::describe(Call& call, const RoutingTable& table, const ModelRoute& route,
-                        bool will_be_sent) {
-  const Needs& needs = route.scheduler->needs();
+Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Request& request,
+                                                     const RoutingTable& table,
+                                                     const Target& target, bool will_be_sent) {
+  const Needs& needs = target.pool->scheduler->needs();
   RoutingHeaders headers;
   if (needs.session) headers.session = call.head.find(table.settings.session_key);
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
-  call.facts = std::make_shared<RequestFacts>();
-  fill_facts(*call.facts, *call.request, call.model, needs, table.settings, headers);
+  auto facts = std::make_shared<RequestFacts>();
+  fill_facts(*facts, request, call.model, needs, table.settings, headers);
   // A Responses stream opens before its prefill, so its first event tells nothing of the engine.
-  if (call.request->route().api == Api::responses) call.facts->streaming = false;
-  if (call.background) call.facts->priority = std::max(call.facts->priority, kBackgroundPriority);
-  if (!needs.wants_tokens()) co_return;
-  SharedTokens tokens = co_await tokenizers_.encode(*call.request, *route.pool, call.loop.client(),
+  if (request.route().api == Api::responses) facts->streaming = false;
+  if (call.background) facts->priority = std::max(facts->priority, kBackgroundPriority);
+  if (!needs.wants_tokens()) co_return facts;
+  SharedTokens tokens = co_await tokenizers_.encode(request, *target.model, call.loop.client(),
                                                     call.cancellation, /*may_check=*/will_be_sent);
   if (tokens) {
-    const std::string salt = call.request->string_field("cache_salt").value_or("");
-    call.facts->blocks = context_.kv_index->keys_for(*route.pool, salt, *tokens);
-    call.facts->prompt_tokens = static_cast<uint32_t>(tokens->size());
+    const std::string salt = request.string_field("cache_salt").value_or("");
+    facts->blocks = kv_index_.keys_for(*target.model, salt, *tokens);
+    facts->prompt_tokens = static_cast<uint32_t>(tokens->size());
   } else if (needs.prompt == PromptNeed::tokens_or_text) {
-    call.facts->text = text_chunks(*call.request, call.model);
+    facts->text = text_chunks(request, call.model);
   }
+  co_return facts;
 }
-
-void Placer::write_metrics(MetricsWriter& out) const { write_queue_metrics(*tables_.get(), out); }
 
 }  // namespace warmroute

@@ -1,62 +1,55 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <vector>
 
+#include "cache_index/index.h"
 #include "lib/async/task.h"
 #include "placement/plan.h"
-#include "placement/table.h"
 #include "proxy/call.h"
-#include "proxy/routing_table.h"
+#include "proxy/decision_observer.h"
 #include "tokenizer/tokenizers.h"
 
 namespace warmroute {
 
-class DecisionWatcher;
-struct DecisionResult;
+// What one request carries from one placement to the next.
+struct PlacementState {
+  std::shared_ptr<const Engine> pinned;  // if only one engine can take it, no policy is asked
+  std::vector<uint64_t> excluded;        // by serial: the engines that have failed it
+  std::shared_ptr<RequestFacts> facts;   // learnt once
+  std::string_view policy;               // the name of the one that placed it
+};
 
-// The one way to a policy, for every route, every kind of body and every retry.
+// The one way to a policy, for every route, every kind of body and every retry. Any loop.
 class Placer {
  public:
-  Placer(Traffic& traffic, Tokenizers& tokenizers, const PolicyEntry& policy, PolicyContext context,
-         const QueueSettings& queue);
-
-  // These are for the control loop. A new policy starts afresh, but for the indexes; the
-  // requests that the old one holds are still its to place.
-  void follow(const SharedSnapshot& snapshot);
-  void set_policy(const PolicyEntry& policy, PolicySettings settings, const QueueSettings& queue);
-  bool needs_tokens(const PolicyEntry& policy) const;
+  Placer(Tokenizers& tokenizers, KvIndex& kv_index)
+      : tokenizers_(tokenizers), kv_index_(kv_index) {}
 
   // Before serving begins.
-  void set_watcher(DecisionWatcher& watcher) { watcher_ = &watcher; }
+  void add_observer(DecisionObserver& observer) { observers_.push_back(&observer); }
 
-  const RoutingTables& tables() const { return tables_; }
-
-  // Any loop. Learns what the policy needs to know of the request, then chooses among the engines
-  // that have not failed it. `stage` asks for a whole plan, or for one leg again. The policy
-  // may keep a first attempt waiting.
-  Task<Result<Plan, ApiError>> place(Call& call, Stage stage);
-  // Any loop. What `place` would do with a new call, which changes no later decision. The result's
-  // engines are the decision trace's.
-  Task<Result<DecisionResult, ApiError>> dry_run(Call& call, DecisionTrace& trace);
-
-  // Any thread.
-  void write_metrics(MetricsWriter& out) const;
+  // Learns what the policy needs to know of the request, then chooses among the engines that have
+  // not failed it. `stage` asks for a whole plan, or for one leg again. A first attempt may have
+  // to wait in the queue.
+  Task<Result<Plan, ApiError>> place(const Call& call, const Request& request, Stage stage,
+                                     PlacementState& state);
+  // What `place` would do with a new call. It changes no later decision.
+  Task<Result<ObservedDecision, ApiError>> dry_run(const Call& call, const Request& request);
 
  private:
-  void publish(const SharedSnapshot& snapshot, bool keeps_schedulers);
-  Task<Result<Plan, ApiError>> decide(Call& call, Stage stage, DecisionTrace* trace);
-  Task<Result<Plan, ApiError>> decide_watched(Call& call, Stage stage);
-  Task<> describe(Call& call, const RoutingTable& table, const ModelRoute& route,
-                  bool will_be_sent);
+  Task<Result<Plan, ApiError>> decide(const Call& call, const Request& request, Stage stage,
+                                      PlacementState& state, DecisionTrace* trace);
+  Task<Result<Plan, ApiError>> decide_for(DecisionObserver& observer, const Call& call,
+                                          const Request& request, Stage stage,
+                                          PlacementState& state);
+  Task<std::shared_ptr<RequestFacts>> describe(const Call& call, const Request& request,
+                                               const RoutingTable& table, const Target& target,
+                                               bool will_be_sent);
 
-  Traffic& traffic_;
   Tokenizers& tokenizers_;
-  const PolicyEntry* policy_;
-  PolicyContext context_;
-  QueueSettings queue_;
-  RoutingTables tables_;
-  DecisionWatcher* watcher_ = nullptr;
+  KvIndex& kv_index_;
+  std::vector<DecisionObserver*> observers_;
 };
 
 }  // namespace warmroute

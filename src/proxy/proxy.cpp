@@ -1,115 +1,93 @@
 #include "proxy/proxy.h"
 
-#include "fleet/aliases.h"
 #include "lib/base/url.h"
-#include "proxy/errors.h"
 #include "proxy/intake.h"
 
 namespace warmroute {
 namespace {
 
-Call begin_call(Incoming& incoming) {
+Call begin_call(Incoming& incoming, const ApiRoute* api) {
   http::Exchange& exchange = incoming.exchange;
   return {.loop = incoming.loop,
           .head = exchange.head(),
-          .out = &exchange,
           .cancellation = exchange.cancellation(),
+          .api = api,
           .id = request_id_of(exchange.head()),
+          .received_at = Clock::now(),
           .key = std::move(incoming.key),
           .peer_address = exchange.peer_address()};
 }
 
-// False if that engine cannot take the call now.
-bool pin(Call& call, std::string_view engine_id) {
-  const ModelRoute* route = call.loop.routing()->find(call.model);
-  if (route == nullptr) return false;
-  for (const Candidate& candidate : *route->pool->candidates) {
-    if (candidate.engine->id == engine_id) call.pinned = candidate.engine;
-  }
-  return call.pinned != nullptr;
-}
-
 }  // namespace
-
-Proxy::Proxy(Forwarder& forwarder, Traffic& traffic, WorkerPool& workers,
-             const http::ServerLimits& limits)
-    : forwarder_(forwarder), traffic_(traffic), workers_(workers), limits_(limits) {}
 
 void Proxy::add_filter(Filter& filter) {
   filters_.push_back(&filter);
-  rests_.emplace_back([this, next = filters_.size()](Call& call) { return run_from(next, call); });
-}
-
-void Proxy::set_witness(Filter& filter) {
-  add_filter(filter);
-  witness_ = &filter;
-}
-
-void Proxy::add_outside_alias(std::string alias, std::string model) {
-  outside_aliases_.emplace(std::move(alias), std::move(model));
+  rests_.emplace_back(
+      [this, next = filters_.size()](const Call& call, Request request, http::ReplyWriter& out) {
+        return filter_from(next, call, std::move(request), out);
+      });
 }
 
 Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
-  Call call = begin_call(incoming);
-  auto body = co_await incoming.exchange.read_body();
-  call.received_at = Clock::now();
-  if (!body) co_return co_await refuse_body(call, unreadable(body.error()));
-  auto request =
-      co_await view_request(incoming.exchange, route, std::move(*body), limits_, workers_);
-  if (!request) co_return co_await refuse_body(call, std::move(request.error()));
-  call.request = std::move(*request);
-  co_await run(call);
+  http::Exchange& exchange = incoming.exchange;
+  auto body = co_await exchange.read_body();
+  Call call = begin_call(incoming, &route);
+  Result<Request, ApiError> request =
+      body ? co_await view_request(exchange, route, std::move(*body), limits_, workers_)
+           : fail(unreadable(body.error()));
+  co_await run(std::move(call), std::move(request), exchange);
 }
 
 Task<> Proxy::serve_stored_response(Incoming incoming) {
-  Call call = begin_call(incoming);
-  call.received_at = Clock::now();
-  co_await past_witness(
-      call, [&](Call& same) { return forwarder_.forward_to_owner(same, incoming.parameter); });
+  co_await observe_from(0, begin_call(incoming, nullptr), [&](const Call& call) {
+    return dispatcher_.dispatch_to_owner(call, incoming.parameter, incoming.exchange);
+  });
 }
 
-Task<> Proxy::refuse_body(Call& call, ApiError error) {
-  co_await past_witness(call, [&](Call& same) { return refuse(same, std::move(error)); });
+Task<Outcome> Proxy::serve_own(LoopContext& loop, OwnRequest request, http::ReplyWriter& out,
+                               Cancellation& cancellation) {
+  constexpr std::string_view kJson = "application/json";
+  http::RequestHead head;
+  head.method = request.route.method;
+  head.target = head.path = request.route.path;
+  head.headers = request.headers.add("Host", "warmroute").add("Content-Type", kJson).list();
+  co_return co_await run(
+      {.loop = loop,
+       .head = head,
+       .cancellation = cancellation,
+       .api = &request.route,
+       .id = std::move(request.id),
+       .received_at = Clock::now(),
+       .key = std::move(request.key),
+       .is_internal = request.is_internal,
+       .background = request.background},
+      Request::read(request.route, std::make_shared<Bytes>(request.body), kJson, ""), out);
 }
 
-Task<> Proxy::past_witness(Call& call, const Filter::Rest& rest) {
-  return witness_ != nullptr ? witness_->handle(call, rest) : rest(call);
-}
-
-Task<> Proxy::run(Call& call) {
-  call.model = resolve_alias(*call.loop.routing()->fleet, call.request->model());
-  if (auto outside = outside_aliases_.find(call.model); outside != outside_aliases_.end()) {
-    call.model = outside->second;
+Task<Outcome> Proxy::run(Call call, Result<Request, ApiError> request, http::ReplyWriter& out) {
+  if (request) {
+    call.model = call.loop.routing()->resolve(request->model());
+    call.pinned_engine = query_parameter(call.head.query, "id").value_or("");
+    call.streaming = request->streaming();
   }
-  return run_from(0, call);
+  auto answer = [&](const Call& observed) {
+    if (!request) return refuse(observed, out, std::move(request.error()));
+    return filter_from(call.is_internal ? filters_.size() : 0, observed, std::move(*request), out);
+  };
+  co_return co_await observe_from(0, call, std::ref(answer));
 }
 
-Task<> Proxy::run_from(size_t filter, Call& call) {
-  if (filter < filters_.size()) return filters_[filter]->handle(call, rests_[filter]);
-  return forward(call);
+Task<Outcome> Proxy::observe_from(size_t observer, const Call& call,
+                                  const CallObserver::Rest& rest) {
+  if (observer == observers_.size()) co_return co_await rest(call);
+  co_return co_await observers_[observer]->observe(
+      call, [&](const Call& observed) { return observe_from(observer + 1, observed, rest); });
 }
 
-Task<> Proxy::forward(Call& call) {
-  const ModelRoute* route = call.loop.routing()->find(call.model);
-  if (route == nullptr) {
-    traffic_.count_unknown_model(call.model);
-    co_return co_await refuse(call, call.loop.routing()->fleet->awaiting_models
-                                        ? model_unavailable(call.model)
-                                        : model_not_found(call.request->route(), call.model));
-  }
-  // A filter may send one call this way more than once.
-  if (!call.model_traffic) route->traffic->incoming.add();
-  call.model_traffic = route->traffic;
-
-  if (std::string id = query_parameter(call.head.query, "id").value_or(""); !id.empty()) {
-    if (!pin(call, id)) co_return co_await refuse(call, model_unavailable(call.model));
-  } else if (call.request->route().api == Api::responses) {
-    // If the owner is gone, any engine can say that the response is.
-    if (JsonValue previous = call.request->field("previous_response_id"); previous.is_string()) {
-      pin(call, co_await forwarder_.owner_of(previous.escaped(), call));
-    }
-  }
-  co_await forwarder_.forward(call);
+Task<Outcome> Proxy::filter_from(size_t filter, const Call& call, Request request,
+                                 http::ReplyWriter& out) {
+  if (filter == filters_.size()) return dispatcher_.dispatch(call, std::move(request), out);
+  return filters_[filter]->handle(call, std::move(request), out, rests_[filter]);
 }
 
 }  // namespace warmroute

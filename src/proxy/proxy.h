@@ -1,53 +1,57 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "lib/async/worker_pool.h"
-#include "lib/base/string_map.h"
 #include "lib/http/exchange.h"
-#include "proxy/call.h"
+#include "proxy/call_observer.h"
+#include "proxy/dispatcher.h"
 #include "proxy/filter.h"
-#include "proxy/forwarder.h"
 #include "proxy/incoming.h"
 
 namespace warmroute {
 
-// The life of a request up to its forwarding: read, view, filter, resolve the model.
+// A JSON request that comes from within the router, such as a line of a batch.
+struct OwnRequest {
+  const ApiRoute& route;
+  std::string_view body;
+  std::string id;
+  http::Headers headers;  // as a client's
+  std::shared_ptr<const ClientKey> key;
+  bool is_internal = false;  // these two as in Call
+  bool background = false;
+};
+
+// The life of a request up to the dispatcher: read it, find its route, and pass it through the
+// observers and the filters.
 class Proxy {
  public:
-  Proxy(Forwarder& forwarder, Traffic& traffic, WorkerPool& workers,
-        const http::ServerLimits& limits);
+  Proxy(Dispatcher& dispatcher, WorkerPool& workers, const http::ServerLimits& limits)
+      : dispatcher_(dispatcher), workers_(workers), limits_(limits) {}
 
-  // Before serving begins. Requests pass the filters in the order of these calls.
+  // Before serving begins. Requests pass the observers and then the filters, each in this order.
+  void add_observer(CallObserver& observer) { observers_.push_back(&observer); }
   void add_filter(Filter& filter);
-  // Adds the one filter that also sees the calls without a `request`: those whose body is refused,
-  // and those for a stored response.
-  void set_witness(Filter& filter);
-  // For a model outside the fleet. It applies after the fleet's aliases, and before every filter.
-  void add_outside_alias(std::string alias, std::string model);
 
   // These are for any loop.
   Task<> serve(Incoming incoming, const ApiRoute& route);
   // The path's parameter is the response's id.
   Task<> serve_stored_response(Incoming incoming);
-  // For a call that already has its request.
-  Task<> run(Call& call);
+  Task<Outcome> serve_own(LoopContext& loop, OwnRequest request, http::ReplyWriter& out,
+                          Cancellation& cancellation);
 
  private:
-  Task<> refuse_body(Call& call, ApiError error);
-  Task<> past_witness(Call& call, const Filter::Rest& rest);
-  Task<> run_from(size_t filter, Call& call);
-  Task<> forward(Call& call);
+  Task<Outcome> run(Call call, Result<Request, ApiError> request, http::ReplyWriter& out);
+  Task<Outcome> observe_from(size_t observer, const Call& call, const CallObserver::Rest& rest);
+  Task<Outcome> filter_from(size_t filter, const Call& call, Request request,
+                            http::ReplyWriter& out);
 
-  Forwarder& forwarder_;
-  Traffic& traffic_;
+  Dispatcher& dispatcher_;
   WorkerPool& workers_;
   const http::ServerLimits limits_;
+  std::vector<CallObserver*> observers_;
   std::vector<Filter*> filters_;
   std::vector<Filter::Rest> rests_;  // what follows each filter
-  Filter* witness_ = nullptr;
-  StringMap<std::string> outside_aliases_;
 };
 
 }  // namespace warmroute

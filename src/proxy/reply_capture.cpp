@@ -7,17 +7,10 @@ Task<bool> at_once(bool result) { co_return result; }
 
 }  // namespace
 
-ReplyCapture::ReplyCapture(Call& call, size_t max_bytes, http::MemoryBudget* budget)
-    : max_bytes_(max_bytes), charge_(budget), call_(&call), next_(std::exchange(call.out, this)) {}
-
-ReplyCapture::~ReplyCapture() {
-  if (call_ != nullptr) call_->out = next_;
-}
-
 void ReplyCapture::start_reply(int status, const http::Headers& headers,
                                std::optional<uint64_t> content_length) {
   status_ = status;
-  if (max_bytes_ > 0) headers_ = headers;
+  headers_ = headers;
   if (next_ != nullptr) next_->start_reply(status, headers, content_length);
 }
 

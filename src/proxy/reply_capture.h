@@ -4,7 +4,6 @@
 
 #include "lib/http/memory_budget.h"
 #include "lib/http/reply_writer.h"
-#include "proxy/call.h"
 
 namespace warmroute {
 
@@ -13,12 +12,10 @@ class ReplyCapture final : public http::ReplyWriter {
  public:
   // Stands in place of a client, and leaves when the reply passes the bound.
   explicit ReplyCapture(size_t max_bytes) : max_bytes_(max_bytes) {}
-  // Stands before the call's writer for as long as it lives. With a bound of 0 it only notes the
-  // status. A reply for which `budget` has no room counts as too long.
-  ReplyCapture(Call& call, size_t max_bytes, http::MemoryBudget* budget = nullptr);
-  ReplyCapture(const ReplyCapture&) = delete;
-  ReplyCapture& operator=(const ReplyCapture&) = delete;
-  ~ReplyCapture();
+  // Stands before `next`. A reply for which `budget`
+  // has no room counts as too long.
+  ReplyCapture(http::ReplyWriter& next, size_t max_bytes, http::MemoryBudget* budget = nullptr)
+      : max_bytes_(max_bytes), charge_(budget), next_(&next) {}
 
   void start_reply(int status, const http::Headers& headers,
                    std::optional<uint64_t> content_length) override;
@@ -37,7 +34,6 @@ class ReplyCapture final : public http::ReplyWriter {
 
   const size_t max_bytes_;
   http::MemoryBudget::Charge charge_;
-  Call* call_ = nullptr;
   http::ReplyWriter* next_ = nullptr;
   int status_ = 0;
   http::Headers headers_;

@@ -17,15 +17,16 @@ std::string as_word(std::string_view text) {
   return word;
 }
 
-std::string shown_session(Call& call) {
-  if (!call.facts || !call.facts->session_id) return "None";
+std::string shown_session(const Call& call, std::string_view session) {
+  if (session.data() == nullptr) return "None";
   const std::string& key = call.loop.routing()->settings.session_key;
-  return is_secret_header(key) ? "****" : as_word(*call.facts->session_id);
+  return is_secret_header(key) ? "****" : as_word(session);
 }
 
 }  // namespace
 
-void log_routing(Call& call, std::string_view server_url, TimePoint now) {
+void log_routing(const Call& call, std::string_view session, std::string_view server_url,
+                 TimePoint now) {
   if (!log::enabled(log::Level::info)) return;
   using std::chrono::microseconds;
   // Whole numbers format several times faster than doubles.
@@ -33,7 +34,7 @@ void log_routing(Call& call, std::string_view server_url, TimePoint now) {
       duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
   const auto delay_100us = (duration_cast<microseconds>(now - call.received_at).count() + 50) / 100;
   log::info("Routing request {} with session id {} to {} at {}.{:06}, process time = {}.{:04}",
-            as_word(call.id), shown_session(call), server_url, unix_us / 1'000'000,
+            as_word(call.id), shown_session(call, session), server_url, unix_us / 1'000'000,
             unix_us % 1'000'000, delay_100us / 10'000, delay_100us % 10'000);
 }
 

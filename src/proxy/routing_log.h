@@ -5,6 +5,7 @@
 namespace warmroute {
 
 // Writes the "Routing request" line, whose wording operators' scripts parse.
-void log_routing(Call& call, std::string_view server_url, TimePoint now);
+void log_routing(const Call& call, std::string_view session, std::string_view server_url,
+                 TimePoint now);
 
 }  // namespace warmroute

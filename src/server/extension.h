@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "lib/telemetry/metrics.h"
 #include "proxy/proxy.h"
@@ -26,8 +25,6 @@ class Extension {
   // These are for any thread. A warning shows in the body of /health.
   virtual std::optional<std::string> warning() const { return std::nullopt; }
   virtual void write_metrics(MetricsWriter& /*out*/) const {}
-  // Those that it answers for in place of the fleet.
-  virtual std::vector<OutsideModel> models() const { return {}; }
 };
 
 }  // namespace warmroute

@@ -17,7 +17,7 @@ void append_item(std::string& list, std::string_view item) {
 
 // The engine's card with the keys that clients count on. `created` is our own, because vLLM's
 // changes from call to call.
-std::string card_of(const ModelPool& pool) {
+std::string card_of(const FleetModel& pool) {
   const auto given = JsonView::parse(pool.model.card);
   auto given_or = [&](std::string_view key, std::string_view fallback) {
     return given && (*given)[key] ? (*given)[key].raw() : fallback;
@@ -39,12 +39,13 @@ std::string card_of(const ModelPool& pool) {
 
 }  // namespace
 
-std::string list_models(const Snapshot& fleet, const std::vector<OutsideModel>& outside,
-                        const ClientKey* key) {
+std::string list_models(const RoutingTable& table, const ClientKey* key) {
+  const Snapshot& fleet = *table.fleet;
+  const std::vector<ProviderName> outside = table.provider_names();
   std::string cards;
   std::set<std::string_view> listed;
   // They win over the fleet's models of the same name.
-  for (const OutsideModel& model : outside) listed.insert(model.id);
+  for (const ProviderName& model : outside) listed.insert(model.name);
   for (const Member& member : fleet.members) {
     for (const ServedModel& model : member.spec->models) {
       if (key != nullptr && !key->may_use(model.name)) continue;
@@ -53,12 +54,12 @@ std::string list_models(const Snapshot& fleet, const std::vector<OutsideModel>& 
       }
     }
   }
-  for (const OutsideModel& model : outside) {
-    if (key != nullptr && !key->may_use(model.id) && !key->may_use(model.real_id)) continue;
-    append_item(cards,
-                fmt::format(R"({{"id":{},"object":"model","created":{},"owned_by":{},)"
-                            R"("root":null,"parent":null}})",
-                            json_string(model.id), model.created_unix_s, json_string(model.owner)));
+  for (const ProviderName& model : outside) {
+    if (key != nullptr && !key->may_use(model.name) && !key->may_use(model.target)) continue;
+    append_item(cards, fmt::format(R"({{"id":{},"object":"model","created":{},"owned_by":{},)"
+                                   R"("root":null,"parent":null}})",
+                                   json_string(model.name), model.provider.added_at_unix_s,
+                                   json_string(model.provider.name)));
   }
   return R"({"object":"list","data":[)" + cards + "]}";
 }

@@ -20,8 +20,6 @@ class Routes {
   // Sees each request first, and may answer it. Without a route the audience is `anyone`.
   using Guard = std::function<std::optional<http::Response>(Incoming&, Audience)>;
 
-  using KeyFinder = std::function<std::shared_ptr<const ClientKey>(std::string_view name)>;
-
   // `root_path` is the prefix that a proxy in front has stripped.
   explicit Routes(std::string root_path) : root_path_(std::move(root_path)) {}
 
@@ -31,11 +29,6 @@ class Routes {
   void add_simple(std::string_view method, std::string_view path, Audience audience,
                   std::function<http::Response(const Incoming&)> answer);
   void add_guard(Guard guard) { guards_.push_back(std::move(guard)); }
-
-  // For work that goes on after its request. Empty unless keys are on; gives null for a name that
-  // has no key now.
-  const KeyFinder& key_finder() const { return key_finder_; }
-  void set_key_finder(KeyFinder finder) { key_finder_ = std::move(finder); }
 
   Task<> dispatch(http::Exchange& exchange, LoopContext& loop) const;
 
@@ -52,7 +45,6 @@ class Routes {
 
   std::string root_path_;
   std::vector<Guard> guards_;
-  KeyFinder key_finder_;
   StringMap<Methods> exact_;
   StringMap<Methods> patterns_;
 };

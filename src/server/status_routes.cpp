@@ -40,11 +40,9 @@ void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& worker
   routes.add_simple("GET", "/version", Audience::clients, [](const Incoming&) {
     return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
   });
-  routes.add_simple("GET", "/v1/models", Audience::clients,
-                    [outside = sources.outside_models](const Incoming& incoming) {
-                      return http::Response{200, list_models(*incoming.loop.routing()->fleet,
-                                                             outside(), incoming.key.get())};
-                    });
+  routes.add_simple("GET", "/v1/models", Audience::clients, [](const Incoming& incoming) {
+    return http::Response{200, list_models(*incoming.loop.routing(), incoming.key.get())};
+  });
   routes.add_simple("GET", "/engines", Audience::admins, [](const Incoming& incoming) {
     return http::Response{200, list_engines(*incoming.loop.routing()->fleet)};
   });

@@ -7,7 +7,6 @@
 
 #include "lib/async/worker_pool.h"
 #include "lib/telemetry/metrics.h"
-#include "server/outside_model.h"
 #include "server/routes.h"
 
 namespace warmroute {
@@ -22,7 +21,6 @@ struct Health {
 struct StatusSources {
   std::function<Health()> health;
   std::function<void(MetricsWriter&)> write_metrics;
-  std::function<std::vector<OutsideModel>()> outside_models;
 };
 
 // /health, /version, /metrics, /v1/models and /engines.

@@ -28,7 +28,7 @@ TokenizerRecipe recipe_for(const ServedModel& model, const Snapshot& fleet,
 
   ServedModel base{.name = model.name, .root = model.root};
   if (!model.parent.empty()) {
-    const ModelPool* parent = fleet.find_model(model.parent);
+    const FleetModel* parent = fleet.find_model(model.parent);
     base = {.name = model.parent, .root = parent != nullptr ? parent->model.root : ""};
   }
   // A root is often a path that only the engine has, while the name is the model's Hub id.

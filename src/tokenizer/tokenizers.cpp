@@ -54,7 +54,7 @@ class Tokenizers::State {
     co_await tasks.stop();
   }
 
-  Task<SharedTokens> encode(Request request, const ModelPool& pool, http::Client& client,
+  Task<SharedTokens> encode(Request request, const FleetModel& pool, http::Client& client,
                             Cancellation& cancellation, bool may_check) {
     if (request.json() == nullptr || !Prompt::may_be_in(request.route().api)) co_return nullptr;
     std::shared_ptr<ModelTokenizer> model = find(pool.model.name);
@@ -201,7 +201,7 @@ void Tokenizers::follow(const SharedSnapshot& snapshot) { state_->follow(snapsho
 
 Task<> Tokenizers::run(Cancellation& stop) { return state_->run(stop); }
 
-Task<SharedTokens> Tokenizers::encode(const Request& request, const ModelPool& pool,
+Task<SharedTokens> Tokenizers::encode(const Request& request, const FleetModel& pool,
                                       http::Client& client, Cancellation& cancellation,
                                       bool may_check) {
   return state_->encode(request, pool, client, cancellation, may_check);

@@ -1,6 +1,5 @@
 #include "extensions/access/client_keys.h"
 
-#include "extensions/access/key_ring.h"
 #include "extensions/access/watched_files.h"
 #include "lib/base/text.h"
 
@@ -26,24 +25,25 @@ double estimate_tokens(const Request& request, const ClientKey& key) {
   return key.tokens_per_minute > 0 ? std::min(guess, key.tokens_per_minute) : guess;
 }
 
-double tokens_taken(const Call& call, double estimate) {
-  if (call.usage.prompt_tokens) {
-    return static_cast<double>(*call.usage.prompt_tokens) +
-           call.usage.output_tokens.value_or(call.events);
+double tokens_taken(const Call& call, const Outcome& outcome, double estimate) {
+  const Usage& usage = outcome.usage;
+  if (usage.prompt_tokens) {
+    return static_cast<double>(*usage.prompt_tokens) + usage.output_tokens.value_or(outcome.events);
   }
   // A client that leaves has still had its prompt computed.
-  bool reached_engine = call.succeeded || call.events > 0 || call.cancellation.cancelled();
-  return reached_engine ? estimate + call.events : 0;
+  bool reached_engine = outcome.was_served() || outcome.events > 0 || call.cancellation.cancelled();
+  return reached_engine ? estimate + outcome.events : 0;
 }
 
 class ClientKeys : public Extension, public Filter {
  public:
-  ClientKeys(const std::string& path, std::shared_ptr<KeyRates> rates)
-      : rates_(std::move(rates)),
+  ClientKeys(const std::string& path, SharedKeyRing keys, std::shared_ptr<KeyRates> rates)
+      : ring_(std::move(keys)),
+        rates_(std::move(rates)),
         file_({path}, [this, path](const std::vector<std::string>& texts) {
           return KeyRing::parse(texts[0], path).map([this](KeyRing ring) {
             rates_->keep_only(ring.names());
-            ring_.set(std::make_shared<KeyRing>(std::move(ring)));
+            ring_->set(std::make_shared<KeyRing>(std::move(ring)));
           });
         }) {}
 
@@ -54,28 +54,30 @@ class ClientKeys : public Extension, public Filter {
   void attach(Routes& routes, Proxy& proxy) override {
     routes.add_guard(
         [this](Incoming& incoming, Audience audience) { return identify(incoming, audience); });
-    routes.set_key_finder([this](std::string_view name) { return ring_.get()->named(name); });
     proxy.add_filter(*this);
   }
 
-  Task<> handle(Call& call, const Rest& rest) override {
-    if (!call.key || call.is_own) co_return co_await rest(call);
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override {
+    if (!call.key) co_return co_await rest(call, std::move(request), out);
     const ClientKey& key = *call.key;
-    if (!key.may_use(call.model) && !key.may_use(call.request->model())) {
+    if (!key.may_use(call.model) && !key.may_use(request.model())) {
       co_return co_await refuse(
-          call, openai_error(403, "permission_error",
-                             "This key may not use the model '" +
-                                 call.request->model().substr(0, kMaxShownModelBytes) + "'."));
+          call, out,
+          openai_error(403, "permission_error",
+                       "This key may not use the model '" +
+                           request.model().substr(0, kMaxShownModelBytes) + "'."));
     }
-    const double estimate = estimate_tokens(*call.request, key);
+    const double estimate = estimate_tokens(request, key);
     if (auto refusal = rates_->admit(key, estimate, Clock::now())) {
       ApiError error = openai_error(
           429, "rate_limit_error", "This key has reached its " + std::string(refusal->limit) + ".");
       error.retry_after_s = std::chrono::ceil<std::chrono::seconds>(refusal->retry_after).count();
-      co_return co_await refuse(call, std::move(error));
+      co_return co_await refuse(call, out, std::move(error));
     }
-    co_await rest(call);
-    rates_->settle(key, estimate, tokens_taken(call, estimate), Clock::now());
+    Outcome outcome = co_await rest(call, std::move(request), out);
+    rates_->settle(key, estimate, tokens_taken(call, outcome, estimate), Clock::now());
+    co_return outcome;
   }
 
   void write_metrics(MetricsWriter& out) const override {
@@ -87,7 +89,7 @@ class ClientKeys : public Extension, public Filter {
  private:
   std::optional<http::Response> identify(Incoming& incoming, Audience audience) {
     if (audience == Audience::anyone) return std::nullopt;
-    incoming.key = ring_.get()->find(presented_key(incoming.exchange.head()));
+    incoming.key = ring_->get()->find(presented_key(incoming.exchange.head()));
     if (!incoming.key) {
       unauthorized_.add();
       http::Response response{401,
@@ -104,7 +106,7 @@ class ClientKeys : public Extension, public Filter {
     return std::nullopt;
   }
 
-  Published<KeyRing> ring_;
+  SharedKeyRing ring_;
   std::shared_ptr<KeyRates> rates_;
   Counter unauthorized_;
   WatchedFiles file_;  // last, since its thread uses the others
@@ -112,9 +114,9 @@ class ClientKeys : public Extension, public Filter {
 
 }  // namespace
 
-Result<std::unique_ptr<Extension>> open_client_keys(const std::string& path,
+Result<std::unique_ptr<Extension>> open_client_keys(const std::string& path, SharedKeyRing ring,
                                                     std::shared_ptr<KeyRates> rates) {
-  auto keys = std::make_unique<ClientKeys>(path, std::move(rates));
+  auto keys = std::make_unique<ClientKeys>(path, std::move(ring), std::move(rates));
   if (auto loaded = keys->load(); !loaded) return fail("--client-keys-file: " + loaded.error());
   return keys;
 }

@@ -4,12 +4,16 @@
 #include <string>
 
 #include "extensions/access/key_rates.h"
+#include "extensions/access/key_ring.h"
 #include "server/extension.h"
 
 namespace warmroute {
 
-// Asks clients for a key from the file, and holds each to its models and rates.
-Result<std::unique_ptr<Extension>> open_client_keys(const std::string& path,
+using SharedKeyRing = std::shared_ptr<Published<KeyRing>>;
+
+// Asks clients for a key from the file, and holds each to its models and rates. It keeps `ring`
+// up to date.
+Result<std::unique_ptr<Extension>> open_client_keys(const std::string& path, SharedKeyRing ring,
                                                     std::shared_ptr<KeyRates> rates);
 
 }  // namespace warmroute

@@ -9,8 +9,10 @@ namespace {
 
 class BatchApi : public Extension {
  public:
-  BatchApi(const BatchSettings& settings, const ExtensionHost& host, const std::string& engine_key)
+  BatchApi(const BatchSettings& settings, const ExtensionHost& host, const std::string& engine_key,
+           KeyFinder find_key)
       : max_file_bytes_(settings.max_file_bytes),
+        find_key_(std::move(find_key)),
         storage_(settings),
         credentials_(engine_key),
         runner_(storage_, credentials_, host, settings.concurrency),
@@ -21,23 +23,20 @@ class BatchApi : public Extension {
   void attach(Routes& routes, Proxy& proxy) override {
     batches::add_file_routes(routes, storage_, max_file_bytes_);
     batch_routes_.add_to(routes);
-    routes_ = &routes;
     proxy_ = &proxy;
   }
 
-  Task<> run(Cancellation& stop) override {
-    return runner_.run(*proxy_, routes_->key_finder(), stop);
-  }
+  Task<> run(Cancellation& stop) override { return runner_.run(*proxy_, find_key_, stop); }
   std::optional<std::string> warning() const override { return runner_.warning(); }
   void write_metrics(MetricsWriter& out) const override { runner_.write_metrics(out); }
 
  private:
   const size_t max_file_bytes_;
+  const KeyFinder find_key_;
   batches::Storage storage_;
   batches::Credentials credentials_;
   batches::Runner runner_;
   batches::BatchRoutes batch_routes_;
-  const Routes* routes_ = nullptr;
   Proxy* proxy_ = nullptr;
 };
 
@@ -45,8 +44,9 @@ class BatchApi : public Extension {
 
 Result<std::unique_ptr<Extension>> open_batch_api(const BatchSettings& settings,
                                                   const ExtensionHost& host,
-                                                  const std::string& engine_key) {
-  auto api = std::make_unique<BatchApi>(settings, host, engine_key);
+                                                  const std::string& engine_key,
+                                                  KeyFinder find_key) {
+  auto api = std::make_unique<BatchApi>(settings, host, engine_key, std::move(find_key));
   if (auto opened = api->open(); !opened) return fail(opened.error());
   return api;
 }

@@ -5,11 +5,8 @@
 #include <algorithm>
 
 #include "extensions/batches/objects.h"
-#include "fleet/aliases.h"
 #include "lib/base/backoff.h"
-#include "lib/base/delay.h"
-#include "lib/base/text.h"
-#include "proxy/own_request.h"
+#include "proxy/reply_capture.h"
 
 namespace warmroute::batches {
 namespace {
@@ -17,13 +14,6 @@ namespace {
 // For failures that the line itself may cause, as one that crashes its engine does.
 constexpr int kMaxTries = 3;
 constexpr size_t kMaxLineReplyBytes = 64 << 20;
-
-bool means_busy(int status) { return status == 429 || status == 503; }
-
-Duration asked_delay(const ReplyCapture& reply) {
-  return parse_delay(reply.headers().find("retry-after"), std::chrono::seconds(60))
-      .value_or(Duration::zero());
-}
 
 LineResult result_of_capture(const Batch& batch, const Line& line, ReplyCapture& reply) {
   if (reply.too_long()) {
@@ -40,7 +30,7 @@ LineResult result_of_capture(const Batch& batch, const Line& line, ReplyCapture&
 
 InputReader::ModelCheck LineSender::known_models() const {
   return [table = parts_.loop.routing()](std::string_view model) {
-    return table->find(resolve_alias(*table->fleet, model)) != nullptr;
+    return table->find(table->resolve(model)) != nullptr;
   };
 }
 
@@ -94,18 +84,21 @@ Task<Result<LineResult, LineSender::Delay>> LineSender::try_once(const Batch& ba
     co_return fail(Delay{"no engine has had a line's model since the router started"});
   }
   ReplyCapture reply(kMaxLineReplyBytes);
-  co_await run_own_request(parts_.proxy, parts_.loop, std::move(request), reply, cancellation);
+  const Outcome outcome =
+      co_await parts_.proxy.serve_own(parts_.loop, std::move(request), reply, cancellation);
 
-  const int status = reply.status();
-  if (cancellation.cancelled() && !(reply.finished() && status == 200)) co_return fail(Delay{});
+  const int status = outcome.status;
+  if (cancellation.cancelled() && !outcome.succeeded()) co_return fail(Delay{});
   if (lacks_credentials && (status == 401 || status == 403)) {
     co_return fail(
         Delay{"a restart lost its credentials; it goes on when its creator retrieves it"});
   }
-  const bool broke_off = !reply.finished() && !reply.too_long();
-  if (means_busy(status) || ((broke_off || status >= 500) && --tries_left > 0)) {
-    co_return fail(Delay{broke_off ? "a reply broke off" : fmt::format("a line got {}", status),
-                         asked_delay(reply)});
+  // An unreachable fleet is waited for as a busy one is.
+  const bool may_wait = outcome.verdict == Verdict::busy || status == 503;
+  const bool is_fault = !outcome.succeeded() && outcome.verdict != Verdict::client_fault;
+  if (may_wait || (is_fault && --tries_left > 0)) {
+    co_return fail(Delay{status < 400 ? "a reply broke off" : fmt::format("a line got {}", status),
+                         outcome.retry_after});
   }
   auto result = co_await storage.with_disk([&] { return result_of_capture(batch, line, reply); });
   if (!result) co_return fail(Delay{result.error().cause});

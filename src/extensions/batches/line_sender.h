@@ -9,7 +9,6 @@
 #include "extensions/batches/storage.h"
 #include "lib/telemetry/metrics.h"
 #include "proxy/proxy.h"
-#include "server/routes.h"
 
 namespace warmroute::batches {
 
@@ -22,7 +21,7 @@ class LineSender {
     LoopContext& loop;
     Storage& storage;
     const Credentials& credentials;
-    Routes::KeyFinder find_key;
+    KeyFinder find_key;
     Counter& retries;
   };
   using OnDelay = std::function<void(std::string_view reason)>;

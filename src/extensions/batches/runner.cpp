@@ -6,7 +6,7 @@
 
 namespace warmroute::batches {
 
-Task<> Runner::run(Proxy& proxy, Routes::KeyFinder find_key, Cancellation& stop) {
+Task<> Runner::run(Proxy& proxy, KeyFinder find_key, Cancellation& stop) {
   constexpr Duration kRoundInterval = std::chrono::seconds(1);
   const std::unique_ptr<LoopContext> loop = host_.make_loop_context();
   LineSender sender({proxy, *loop, storage_, credentials_, std::move(find_key), retries_},

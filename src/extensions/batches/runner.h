@@ -19,7 +19,7 @@ class Runner {
   Runner(Storage& storage, Credentials& credentials, const ExtensionHost& host, size_t concurrency)
       : storage_(storage), credentials_(credentials), host_(host), concurrency_(concurrency) {}
 
-  Task<> run(Proxy& proxy, Routes::KeyFinder find_key, Cancellation& stop);
+  Task<> run(Proxy& proxy, KeyFinder find_key, Cancellation& stop);
 
   // These are for any thread.
   void wake();

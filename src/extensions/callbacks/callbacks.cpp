@@ -54,13 +54,16 @@ Task<> Callbacks::run(Cancellation& stop) {
   co_await supervisor_.stop_adapter();
 }
 
-Task<> Callbacks::handle(Call& call, const Rest& rest) {
-  return supervisor_.is_on() && !call.is_own ? call_around(call, rest) : rest(call);
+Task<Outcome> Callbacks::handle(const Call& call, Request request, http::ReplyWriter& out,
+                                const Rest& rest) {
+  return supervisor_.is_on() ? call_around(call, std::move(request), out, rest)
+                             : rest(call, std::move(request), out);
 }
 
-Task<> Callbacks::call_around(Call& call, const Rest& rest) {
-  std::optional<CalledRequest> request(call);
-  Result<CallbackAnswer> answer = co_await ask_before(call, *request);
+Task<Outcome> Callbacks::call_around(const Call& call, Request request, http::ReplyWriter& out,
+                                     const Rest& rest) {
+  std::optional<CalledRequest> called(std::in_place, call, request);
+  Result<CallbackAnswer> answer = co_await ask_before(call, *called);
   if (!answer && !call.cancellation.cancelled()) {
     pre_failed_.add();
     log::warning("The callback before request {} failed: {}", call.id, answer.error());
@@ -70,28 +73,25 @@ Task<> Callbacks::call_around(Call& call, const Rest& rest) {
   }
   if (!answer) {
     co_return co_await refuse(
-        call, openai_error(503, "callback_failed",
-                           "The callback that checks requests failed: " + answer.error() + "."));
+        call, out,
+        openai_error(503, "callback_failed",
+                     "The callback that checks requests failed: " + answer.error() + "."));
   }
   if (answer->response) {
-    answer->response->headers.remove("x-request-id").add("X-Request-Id", call.id);
-    co_await call.out->respond(std::move(*answer->response));
-    co_return;
+    answer->response->headers.remove("x-request-id");
+    co_return co_await respond(call, out, std::move(*answer->response));
   }
   if (!answer->wants_post_request) {
-    request.reset();
-    co_return co_await rest(call);
+    called.reset();
+    co_return co_await rest(call, std::move(request), out);
   }
-  ReplyCapture capture(call, settings_.max_reply_bytes, &reply_memory_);
-  co_await rest(call);
-  const bool is_routers_refusal =
-      capture.status() >= 400 && !capture.headers().find("x-warmroute-engine");
-  if (capture.status() != 0 && !is_routers_refusal) {
-    queue_post(std::move(*request), CalledReply(capture));
-  }
+  ReplyCapture capture(out, settings_.max_reply_bytes, &reply_memory_);
+  Outcome outcome = co_await rest(call, std::move(request), capture);
+  if (outcome.relayed || outcome.succeeded()) queue_post(std::move(*called), CalledReply(capture));
+  co_return outcome;
 }
 
-Task<Result<CallbackAnswer>> Callbacks::ask_before(Call& call, const CalledRequest& request) {
+Task<Result<CallbackAnswer>> Callbacks::ask_before(const Call& call, const CalledRequest& request) {
   const size_t bytes = request.sent_bytes();
   http::MemoryBudget::Charge charge(&message_memory_);
   if (!charge.resize(bytes + kEnvelopeBytes)) {

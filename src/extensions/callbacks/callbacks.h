@@ -23,13 +23,15 @@ class Callbacks final : public Extension, public Filter {
   Task<> run(Cancellation& stop) override;
   std::optional<std::string> warning() const override { return supervisor_.warning(); }
   void write_metrics(MetricsWriter& out) const override;
-  Task<> handle(Call& call, const Rest& rest) override;
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override;
 
  private:
   struct Post;
 
-  Task<> call_around(Call& call, const Rest& rest);
-  Task<Result<CallbackAnswer>> ask_before(Call& call, const CalledRequest& request);
+  Task<Outcome> call_around(const Call& call, Request request, http::ReplyWriter& out,
+                            const Rest& rest);
+  Task<Result<CallbackAnswer>> ask_before(const Call& call, const CalledRequest& request);
   void queue_post(CalledRequest request, CalledReply reply);
   Task<> send_posts();
   // Gives the body of a 2xx reply. A slow `write` runs on a worker.

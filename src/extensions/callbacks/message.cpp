@@ -110,7 +110,7 @@ Result<http::Response> read_response(JsonValue given) {
 
 }  // namespace
 
-CalledRequest::CalledRequest(const Call& call) : request(*call.request) {
+CalledRequest::CalledRequest(const Call& call, Request body) : request(std::move(body)) {
   std::string headers;
   for (const http::Header& header : call.head.headers) {
     auto is_this = [&](std::string_view name) { return equals_ignoring_case(name, header.name); };

@@ -11,7 +11,7 @@ namespace warmroute {
 
 // What the messages of one call say of its request. It can go to another thread.
 struct CalledRequest {
-  explicit CalledRequest(const Call& call);
+  CalledRequest(const Call& call, Request body);
 
   // About what it adds to a message.
   size_t sent_bytes() const;

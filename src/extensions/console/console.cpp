@@ -9,6 +9,7 @@
 #include "lib/base/uuid.h"
 #include "lib/base/version.h"
 #include "proxy/placer.h"
+#include "proxy/routing.h"
 
 namespace warmroute {
 namespace console {
@@ -20,7 +21,7 @@ class Console : public Extension {
       : settings_(settings), host_(host) {}
 
   void attach(Routes& routes, Proxy& /*proxy*/) override {
-    host_.placer.set_watcher(decisions_);
+    host_.placer.add_observer(decisions_);
     add_page_routes(routes);
     routes.add("GET", "/console/state", Audience::admins,
                [this](Incoming incoming) { return serve_state(incoming.exchange); });
@@ -30,7 +31,7 @@ class Console : public Extension {
 
   Task<> run(Cancellation& stop) override {
     do {
-      history_.sample(*host_.placer.tables().get(), Clock::now());
+      history_.sample(*host_.routing.tables().get(), Clock::now());
     } while (co_await sleep_for(History::kPeriod, &stop));
   }
 
@@ -51,7 +52,7 @@ class Console : public Extension {
       const auto number = parse_integer(query_parameter(query, name).value_or(""));
       return knows_us ? std::max<int64_t>(number.value_or(0), 0) : 0;
     };
-    const auto table = host_.placer.tables().get();
+    const auto table = host_.routing.tables().get();
     return fmt::format(
         R"({{"instance":"{}","version":{},"policy":{},"rule":{},"demo":{},"engines":{},"models":{},)"
         R"("samples":{},"decisions":{}}})",

@@ -18,9 +18,9 @@ std::string_view role_of(const Row& row, const DecisionResult& result) {
   return engine == result.engine ? "answer" : engine == result.prefill_engine ? "prefill" : "";
 }
 
-std::vector<const Row*> leading_rows(const DecisionTrace& sheet, const DecisionResult& result,
+std::vector<const Row*> leading_rows(const DecisionTrace& trace, const DecisionResult& result,
                                      size_t count) {
-  const double sign = sheet.scale && !sheet.scale->lowest_wins ? -1 : 1;
+  const double sign = trace.scale && !trace.scale->lowest_wins ? -1 : 1;
   auto place_of = [&](const Row* row) {
     const bool has_score = row->score && !std::isnan(row->score->value);
     return std::tuple(role_of(*row, result).empty(), !has_score || row->score->is_floor,
@@ -28,27 +28,27 @@ std::vector<const Row*> leading_rows(const DecisionTrace& sheet, const DecisionR
                       row);
   };
   std::vector<const Row*> rows;
-  rows.reserve(sheet.rows.size());
-  for (const Row& row : sheet.rows) rows.push_back(&row);
+  rows.reserve(trace.rows.size());
+  for (const Row& row : trace.rows) rows.push_back(&row);
   count = std::min(count, rows.size());
   std::ranges::partial_sort(rows, rows.begin() + static_cast<ptrdiff_t>(count), {}, place_of);
   rows.resize(count);
   return rows;
 }
 
-std::string candidate_json(const Row& row, const DecisionTrace& sheet,
+std::string candidate_json(const Row& row, const DecisionTrace& trace,
                            const DecisionResult& result) {
   return fmt::format(
       R"({{"engine":{},"label":{},"chosen":{},"cached":{},"load":{},"score":{},"score_is_floor":{}}})",
       json_string(row.candidate->engine->url), text_or_null(row.candidate->label),
       text_or_null(role_of(row, result)),
-      sheet.prompt_unit.empty() ? "null" : std::to_string(row.cached), row.in_flight,
+      trace.prompt_unit.empty() ? "null" : std::to_string(row.cached), row.in_flight,
       row.score ? number_or_null(row.score->value) : "null", row.score && row.score->is_floor);
 }
 
-std::string prompt_json(const DecisionTrace& sheet) {
-  if (sheet.prompt_unit.empty()) return "null";
-  return fmt::format(R"({{"size":{},"unit":"{}"}})", sheet.prompt_size, sheet.prompt_unit);
+std::string prompt_json(const DecisionTrace& trace) {
+  if (trace.prompt_unit.empty()) return "null";
+  return fmt::format(R"({{"size":{},"unit":"{}"}})", trace.prompt_size, trace.prompt_unit);
 }
 
 std::string scale_json(const std::optional<ScoreScale>& scale) {
@@ -57,7 +57,7 @@ std::string scale_json(const std::optional<ScoreScale>& scale) {
                      scale->lowest_wins ? "lowest" : "highest");
 }
 
-std::string fate_members(const DecisionResult& result) {
+std::string result_members(const DecisionResult& result) {
   constexpr std::string_view kKinds[] = {"sent", "held", "refused"};
   auto url_of = [](const Engine* engine) { return engine ? json_string(engine->url) : "null"; };
   return fmt::format(
@@ -75,23 +75,25 @@ std::string_view showable_id(const Call& call) {
 
 }  // namespace
 
-std::string decision_json(const Call& call, const DecisionTrace& trace,
-                          const DecisionResult& result, size_t max_candidates) {
+std::string decision_json(const Call& call, const ObservedDecision& decision,
+                          size_t max_candidates) {
+  const DecisionTrace& trace = decision.trace;
+  const DecisionResult& result = decision.result;
   const std::vector<const Row*> rows = leading_rows(trace, result, max_candidates);
   std::vector<std::string> candidates;
   candidates.reserve(rows.size());
   for (const Row* row : rows) candidates.push_back(candidate_json(*row, trace, result));
-  const PolicyEntry* policy = find_policy(call.policy);
+  const PolicyEntry* policy = find_policy(decision.policy);
   return fmt::format(
       R"({{"time":{:.3f},"request_id":{},"route":{},"model":{},"policy":{},"rule":{},{},)"
       R"("attempt":{},"placed_after_s":{:.6f},"prompt":{},"score":{},"remark":{},)"
       R"("candidate_count":{},"candidates":{}}})",
-      unix_seconds(), text_or_null(showable_id(call)),
-      text_or_null(call.request ? call.request->route().path : ""), json_string(call.model),
-      text_or_null(call.policy), text_or_null(policy != nullptr ? policy->summary : ""),
-      fate_members(result), call.failed_engines.size() + 1,
-      to_seconds(Clock::now() - call.received_at), prompt_json(trace), scale_json(trace.scale),
-      text_or_null(trace.remark), trace.rows.size(), json_list(candidates));
+      unix_seconds(), text_or_null(showable_id(call)), json_string(call.api->path),
+      json_string(call.model), text_or_null(decision.policy),
+      text_or_null(policy != nullptr ? policy->summary : ""), result_members(result),
+      decision.attempt, to_seconds(Clock::now() - call.received_at), prompt_json(trace),
+      scale_json(trace.scale), text_or_null(trace.remark), trace.rows.size(),
+      json_list(candidates));
 }
 
 }  // namespace warmroute::console

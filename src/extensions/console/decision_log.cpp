@@ -16,9 +16,8 @@ bool DecisionLog::wants_decision(TimePoint received_at) {
   return false;
 }
 
-void DecisionLog::on_decision(const Call& call, const DecisionTrace& trace,
-                              const DecisionResult& result) {
-  journal_.add(decision_json(call, trace, result, kMaxCandidates));
+void DecisionLog::on_decision(const Call& call, const ObservedDecision& decision) {
+  journal_.add(decision_json(call, decision, kMaxCandidates));
 }
 
 std::string DecisionLog::read_after(uint64_t number, TimePoint now) {

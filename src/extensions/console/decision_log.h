@@ -3,13 +3,13 @@
 #include <atomic>
 
 #include "extensions/console/journal.h"
-#include "proxy/decision_watcher.h"
+#include "proxy/decision_observer.h"
 
 namespace warmroute::console {
 
 // The latest decisions. It takes all of light traffic and a sample of heavy traffic, a larger one
 // while somebody reads it, so its cost does not grow with the load. Any thread.
-class DecisionLog : public DecisionWatcher {
+class DecisionLog : public DecisionObserver {
  public:
   static constexpr size_t kCapacity = 100;
   static constexpr size_t kMaxCandidates = 64;
@@ -18,8 +18,7 @@ class DecisionLog : public DecisionWatcher {
   static constexpr Duration kReaderRemembered = std::chrono::seconds(10);
 
   bool wants_decision(TimePoint received_at) override;
-  void on_decision(const Call& call, const DecisionTrace& trace,
-                   const DecisionResult& result) override;
+  void on_decision(const Call& call, const ObservedDecision& decision) override;
 
   // As Journal::json_after.
   std::string read_after(uint64_t number, TimePoint now);

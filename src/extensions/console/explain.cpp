@@ -1,11 +1,8 @@
 #include "extensions/console/explain.h"
 
-#include <algorithm>
-
 #include "extensions/console/decision_json.h"
 #include "extensions/console/json.h"
 #include "extensions/console/route_guess.h"
-#include "fleet/aliases.h"
 #include "proxy/intake.h"
 #include "proxy/placer.h"
 
@@ -33,31 +30,25 @@ Task<Result<Request, ApiError>> read_request(http::Exchange& exchange, const Ext
   co_return request->sent_to(guess_route(*request, head));
 }
 
-bool is_outside_model(std::string_view name, const ExtensionHost& host) {
-  return std::ranges::count(host.outside_models(), name, &OutsideModel::id) > 0;
-}
-
 Task<Result<std::string, ApiError>> explain(Incoming& incoming, const ExtensionHost& host) {
   http::Exchange& exchange = incoming.exchange;
   auto request = co_await read_request(exchange, host);
   if (!request) co_return fail(std::move(request.error()));
 
-  Call call{incoming.loop, exchange.head(), &exchange, exchange.cancellation(), "", Clock::now()};
-  call.model = resolve_alias(*incoming.loop.routing()->fleet, request->model());
-  call.request = std::move(*request);
-
-  DecisionTrace trace;
-  if (is_outside_model(call.model, host)) {
-    trace.remark = "An external provider serves this model, so no policy places it.";
-    co_return decision_json(call, trace, {.reason = "provider"}, 0);
-  }
-  const Result<DecisionResult, ApiError> result = co_await host.placer.dry_run(call, trace);
-  if (!result) co_return fail(result.error());
+  const Call call{.loop = incoming.loop,
+                  .head = exchange.head(),
+                  .cancellation = exchange.cancellation(),
+                  .api = &request->route(),
+                  .received_at = Clock::now(),
+                  .model = std::string(incoming.loop.routing()->resolve(request->model()))};
+  auto decision = co_await host.placer.dry_run(call, *request);
+  if (!decision) co_return fail(decision.error());
   // Finding the owner could mean asking the engines.
-  if (call.request->field("previous_response_id").is_string()) {
-    trace.remark = "This holds only if no engine has the previous response. One that does gets it.";
+  if (!decision->policy.empty() && request->field("previous_response_id").is_string()) {
+    decision->trace.remark =
+        "This holds only if no engine has the previous response. One that does gets it.";
   }
-  co_return decision_json(call, trace, *result, kMaxExplainedCandidates);
+  co_return decision_json(call, *decision, kMaxExplainedCandidates);
 }
 
 }  // namespace

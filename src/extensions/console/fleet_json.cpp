@@ -65,18 +65,20 @@ std::string models_json(const RoutingTable& table, const ExtensionHost& host) {
                                            json_string(status.source), text_or_null(status.detail));
   }
   std::vector<std::string> models;
-  models.reserve(table.models.size());
-  for (const auto& [name, route] : table.models) {
+  models.reserve(table.targets.size());
+  for (const auto& [name, target] : table.targets) {
+    if (!target.queue) continue;
     const auto tokenizer = tokenizers.find(name);
-    const bool is_in_use = tokenizer != tokenizers.end() && route.scheduler->needs().wants_tokens();
+    const bool is_in_use = tokenizer != tokenizers.end() && target.pool &&
+                           target.pool->scheduler->needs().wants_tokens();
     models.push_back(fmt::format(R"({{"name":{},"engines":{},"held":{},"tokenizer":{}}})",
-                                 json_string(name), route.pool->candidates->size(),
-                                 route.queue->level->requests.load(),
+                                 json_string(name), target.model->candidates->size(),
+                                 target.queue->requests.load(),
                                  is_in_use ? tokenizer->second : "null"));
   }
-  for (const OutsideModel& model : host.outside_models()) {
-    models.push_back(fmt::format(R"({{"name":{},"provider":{}}})", json_string(model.id),
-                                 json_string(model.owner)));
+  for (const ProviderName& model : table.provider_names()) {
+    models.push_back(fmt::format(R"({{"name":{},"provider":{}}})", json_string(model.name),
+                                 json_string(model.provider.name)));
   }
   std::ranges::sort(models);  // each begins with its name
   return json_list(models);

@@ -19,7 +19,7 @@ void History::sample(const RoutingTable& table, TimePoint now) {
   const Counts counts = count_since_last(table);
   const EngineTotals engines = read_engines(*table.fleet);
   size_t held = 0;
-  for (const auto& [name, route] : table.models) held += route.queue->level->requests;
+  for (const auto& [name, pool] : table.pools) held += pool->level->requests;
   const Duration length = now - sampled_at_.value_or(now - kPeriod);
   sampled_at_ = now;
   journal_.add(fmt::format(
@@ -43,15 +43,16 @@ std::optional<double> History::hit_rate(const Engine& engine) const {
 History::Counts History::count_since_last(const RoutingTable& table) {
   Counts added;
   decltype(counts_) latest;
-  for (const auto& [name, route] : table.models) {
-    const ModelTraffic& traffic = *route.traffic;
-    const Counts before = counts_[route.traffic];
+  for (const auto& [name, target] : table.targets) {
+    if (!target.queue) continue;
+    const ModelTraffic& traffic = *target.traffic;
+    const Counts before = counts_[target.traffic];
     const Counts after{traffic.incoming.value(), traffic.first_token_s.count(),
                        traffic.first_token_s.sum()};
     added.requests += after.requests - before.requests;
     added.first_tokens += after.first_tokens - before.first_tokens;
     added.first_token_s += after.first_token_s - before.first_token_s;
-    latest[route.traffic] = after;
+    latest[target.traffic] = after;
   }
   counts_ = std::move(latest);
   return added;

@@ -25,7 +25,7 @@ class Analyzer {
   virtual ~Analyzer() = default;
 
   // Any loop. If the call is cancelled it gives up, and the result means nothing.
-  virtual Task<Result<Findings, Failure>> analyze(Call& call) = 0;
+  virtual Task<Result<Findings, Failure>> analyze(const Call& call, const Request& request) = 0;
 
   // As in Extension.
   virtual Task<Result<>> prepare(Cancellation& /*stop*/) { co_return Result<>(); }
@@ -36,11 +36,11 @@ class Analyzer {
 // Runs a step of reading the call's body: here if the body is small, else on a worker. Gives
 // nothing if the workers' queue is full.
 template <class Step>
-Task<std::optional<std::invoke_result_t<Step&>>> run_step(const Call& call, WorkerPool& workers,
-                                                          Step step) {
+Task<std::optional<std::invoke_result_t<Step&>>> run_step(const Request& request,
+                                                          WorkerPool& workers, Step step) {
   // A larger body would hold up the loop's other requests for more than about 100 µs.
   constexpr size_t kMaxBytesOnLoop = 16 << 10;
-  if (call.request->body().size() <= kMaxBytesOnLoop) co_return step();
+  if (request.body().size() <= kMaxBytesOnLoop) co_return step();
   co_return co_await workers.run(std::move(step));
 }
 

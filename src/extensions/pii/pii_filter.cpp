@@ -36,21 +36,20 @@ class PiiFilter : public Extension, public Filter {
   std::optional<std::string> warning() const override { return analyzer_->warning(); }
   void write_metrics(MetricsWriter& out) const override { tally_.write(out); }
 
-  Task<> handle(Call& call, const Rest& rest) override {
-    if (!call.is_own) {
-      std::optional<ApiError> refusal = co_await check(call);
-      if (call.cancellation.cancelled()) co_return;
-      if (refusal) co_return co_await refuse(call, std::move(*refusal));
-    }
-    co_await rest(call);
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override {
+    std::optional<ApiError> refusal = co_await check(call, request);
+    if (call.cancellation.cancelled()) co_return Outcome{.verdict = Verdict::client_fault};
+    co_return co_await (refusal ? refuse(call, out, std::move(*refusal))
+                                : rest(call, std::move(request), out));
   }
 
  private:
-  Task<std::optional<ApiError>> check(Call& call) {
+  Task<std::optional<ApiError>> check(const Call& call, const Request& request) {
     const TimePoint began = Clock::now();
-    const auto findings = co_await analyzer_->analyze(call);
+    const auto findings = co_await analyzer_->analyze(call, request);
     if (call.cancellation.cancelled()) co_return std::nullopt;
-    tally_.count(call.request->route(), findings, Clock::now() - began);
+    tally_.count(request.route(), findings, Clock::now() - began);
     if (!findings) {
       // Load on the router itself must not open a way around the check.
       const bool allows = allows_on_error_ && findings.error() != Failure::overloaded;

@@ -49,17 +49,17 @@ class PresidioAnalyzer : public Analyzer {
   }
 
   // Each window costs Presidio up to seconds, so the first with a finding is the last.
-  Task<Result<Findings, Failure>> analyze(Call& call) override {
-    RequestText text(*call.request);
+  Task<Result<Findings, Failure>> analyze(const Call& call, const Request& request) override {
+    RequestText text(request);
     auto next_question = [&] {
       const std::string_view window = text.next();
       return window.empty() ? std::string() : question_start_ + json_string(window) + "}";
     };
     for (;;) {
-      std::optional<std::string> question = co_await run_step(call, workers_, next_question);
+      std::optional<std::string> question = co_await run_step(request, workers_, next_question);
       if (!question) co_return fail(Failure::overloaded);
       if (question->empty()) co_return Findings();
-      auto findings = co_await ask(call, std::move(*question));
+      auto findings = co_await ask(call, request, std::move(*question));
       if (!findings || !findings->types().empty()) co_return findings;
     }
   }
@@ -82,7 +82,8 @@ class PresidioAnalyzer : public Analyzer {
   std::optional<std::string> warning() const override { return warning_.get(); }
 
  private:
-  Task<Result<Findings, Failure>> ask(Call& call, std::string question) {
+  Task<Result<Findings, Failure>> ask(const Call& call, const Request& request,
+                                      std::string question) {
     http::Fetch fetch{.method = "POST",
                       .url = settings_.presidio_url + "/analyze",
                       .body = std::move(question),
@@ -93,7 +94,8 @@ class PresidioAnalyzer : public Analyzer {
     const auto reply = co_await call.loop.client().fetch(std::move(fetch));
     if (!reply) co_return fail(failure_for(reply.error().fault));
     if (reply->head.status != 200) co_return fail(Failure::bad_status);
-    auto findings = co_await run_step(call, workers_, [&] { return read_findings(reply->body); });
+    auto findings =
+        co_await run_step(request, workers_, [&] { return read_findings(reply->body); });
     if (!findings) co_return fail(Failure::overloaded);
     co_return *findings;
   }

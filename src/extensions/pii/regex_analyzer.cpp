@@ -14,8 +14,8 @@ class RegexAnalyzer : public Analyzer {
   RegexAnalyzer(PatternFinder finder, WorkerPool& workers)
       : finder_(std::move(finder)), workers_(workers) {}
 
-  Task<Result<Findings, Failure>> analyze(Call& call) override {
-    RequestText text(*call.request);
+  Task<Result<Findings, Failure>> analyze(const Call& call, const Request& request) override {
+    RequestText text(request);
     Findings findings;
     auto reaches_end = [&] {
       for (int i = 0; i < kWindowsPerStep; ++i) {
@@ -26,7 +26,7 @@ class RegexAnalyzer : public Analyzer {
       return false;
     };
     while (!call.cancellation.cancelled()) {
-      const std::optional<bool> ended = co_await run_step(call, workers_, reaches_end);
+      const std::optional<bool> ended = co_await run_step(request, workers_, reaches_end);
       if (!ended) co_return fail(Failure::overloaded);
       if (*ended) break;
     }

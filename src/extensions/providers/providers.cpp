@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "extensions/providers/provider_call.h"
 #include "extensions/providers/providers_file.h"
 #include "lib/async/task_group.h"
-#include "lib/base/string_map.h"
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
+#include "proxy/routing.h"
 
 namespace warmroute {
 namespace {
@@ -16,12 +15,11 @@ namespace {
 // Start-up waits for the lists, and the chart's start-up probe for about 15 s.
 constexpr Duration kListTimeout = std::chrono::seconds(5);
 
-Task<> drop_unlisted_models(http::Client& client, ProviderLink& link, Cancellation& stop) {
-  Provider& provider = link.provider;
+Task<> drop_unlisted_models(http::Client& client, Provider& provider, Cancellation& stop) {
   auto reply = co_await client.fetch({.url = provider.base_url + "/v1/models",
                                       .headers = provider.headers,
                                       .timeout = std::min(provider.timeout, kListTimeout),
-                                      .tls = link.tls,
+                                      .tls = provider.tls,
                                       .cancellation = &stop});
   if (!reply || reply->head.status != 200) {
     log::warning("Provider {} gave no list of models ({}), so all of its models are kept",
@@ -42,64 +40,24 @@ Task<> drop_unlisted_models(http::Client& client, ProviderLink& link, Cancellati
   });
 }
 
-class Providers final : public Extension, public Filter {
+class Providers final : public Extension {
  public:
-  Providers(std::vector<ProviderLink> links, const ExtensionHost& host)
-      : links_(std::move(links)), host_(host) {}
-
-  void attach(Routes& /*routes*/, Proxy& proxy) override {
-    proxy_ = &proxy;
-    proxy.add_filter(*this);
-  }
-
-  std::vector<OutsideModel> models() const override { return listing_; }
+  Providers(std::vector<Provider> providers, const ExtensionHost& host)
+      : providers_(std::move(providers)), host_(host) {}
 
   Task<Result<>> prepare(Cancellation& stop) override {
     TaskGroup lists;
-    for (ProviderLink& link : links_) {
-      lists.spawn(drop_unlisted_models(host_.control_client, link, stop));
+    for (Provider& provider : providers_) {
+      lists.spawn(drop_unlisted_models(host_.control_client, provider, stop));
     }
     co_await lists.join();
-    for (const ProviderLink& link : links_) {
-      for (const Provider::Model& model : link.provider.models) {
-        add_model(link, model);
-      }
-    }
+    for (Provider& provider : providers_) host_.routing.add_provider(std::move(provider));
     co_return Result<>();
   }
 
-  Task<> handle(Call& call, const Rest& rest) override {
-    auto found = targets_.find(call.model);
-    if (found == targets_.end()) return rest(call);
-    const Target& target = found->second;
-    call.model_traffic = target.traffic;
-    call.placement_reason = "provider";
-    target.traffic->incoming.add();
-    return call_provider(call, *target.link);
-  }
-
  private:
-  struct Target {
-    const ProviderLink* link;
-    std::shared_ptr<ModelTraffic> traffic;
-  };
-
-  void add_model(const ProviderLink& link, const Provider::Model& model) {
-    const auto now = static_cast<int64_t>(unix_seconds());
-    targets_.emplace(model.id, Target{&link, host_.traffic.of_model(model.id)});
-    listing_.push_back({model.id, link.provider.name, now, model.id});
-    for (const std::string& alias : model.aliases) {
-      proxy_->add_outside_alias(alias, model.id);
-      listing_.push_back({alias, link.provider.name, now, model.id});
-    }
-  }
-
-  // These do not change once serving has begun.
-  std::vector<ProviderLink> links_;
-  StringMap<Target> targets_;
-  std::vector<OutsideModel> listing_;
+  std::vector<Provider> providers_;
   const ExtensionHost& host_;
-  Proxy* proxy_ = nullptr;
 };
 
 }  // namespace
@@ -111,13 +69,8 @@ Result<std::unique_ptr<Extension>> open_providers(const ProviderSettings& settin
   // The system's roots, whatever --engine-ca-file says.
   const auto& tls = http::TlsContext::system_roots();
   if (!tls) return fail(tls.error());
-  std::vector<ProviderLink> links;
-  links.reserve(providers->size());
-  for (Provider& provider : *providers) {
-    auto traffic = host.traffic.of_provider(provider.name);
-    links.push_back({std::move(provider), *tls, std::move(traffic)});
-  }
-  return std::make_unique<Providers>(std::move(links), host);
+  for (Provider& provider : *providers) provider.tls = *tls;
+  return std::make_unique<Providers>(std::move(*providers), host);
 }
 
 }  // namespace warmroute

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "extensions/providers/provider.h"
 #include "lib/base/result.h"
+#include "proxy/provider.h"
 
 namespace warmroute {
 

@@ -11,7 +11,7 @@
 #include "lib/base/health_warning.h"
 #include "lib/base/uuid.h"
 #include "lib/telemetry/log.h"
-#include "proxy/forwarder.h"
+#include "proxy/dispatcher.h"
 
 namespace warmroute {
 namespace replicas {
@@ -26,8 +26,8 @@ class SharedState : public Extension {
               std::shared_ptr<KeyRates> rates)
       : fleet_(host.fleet),
         store_(std::move(store)),
-        replica_(random_bits(), host.forwarder.response_owners(), std::move(rates)),
-        archive_(store_->prefix(), host.forwarder.response_owners()) {}
+        replica_(random_bits(), host.dispatcher.response_owners(), std::move(rates)),
+        archive_(store_->prefix(), host.dispatcher.response_owners()) {}
 
   void attach(Routes& /*routes*/, Proxy& /*proxy*/) override {
     fleet_.share_load();

@@ -9,17 +9,12 @@ constexpr size_t kMaxKeptBytes = 256 << 10;
 
 }  // namespace
 
-std::string_view LegWriter::Head::field(std::string_view name) const {
-  for (std::string_view line : split(headers.text(), '\n')) {
-    const size_t colon = line.find(':');
-    if (equals_ignoring_case(line.substr(0, colon), name)) return trim(line.substr(colon + 1));
-  }
-  return {};
+bool LegWriter::Head::has_type(std::string_view type) const {
+  return starts_with_ignoring_case(headers.find("content-type").value_or(""), type);
 }
 
 bool LegWriter::Head::is_event_stream() const {
-  return status == 200 && starts_with_ignoring_case(field("content-type"), "text/event-stream") &&
-         field("content-encoding").empty();
+  return status == 200 && has_type("text/event-stream") && !headers.find("content-encoding");
 }
 
 void LegWriter::start_reply(int status, const http::Headers& headers,

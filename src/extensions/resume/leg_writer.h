@@ -13,11 +13,8 @@ namespace warmroute::resume {
 class LegWriter final : public http::ReplyWriter {
  public:
   struct Head {
-    // Empty if there is no such header.
-    std::string_view field(std::string_view name) const;
+    bool has_type(std::string_view type) const;
     bool is_event_stream() const;
-    // Empty if the router made the reply itself.
-    std::string_view engine_id() const { return field("x-warmroute-engine"); }
 
     int status = 0;
     http::Headers headers;

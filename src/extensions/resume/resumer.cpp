@@ -1,16 +1,16 @@
 #include "extensions/resume/resumer.h"
 
-#include "lib/base/url.h"
-
 namespace warmroute {
 
-Task<> Resumer::handle(Call& call, const Rest& rest) {
-  const Api api = call.request->route().api;
-  const bool is_pinned = !query_parameter(call.head.query, "id").value_or("").empty();
-  if (!call.request->streaming() || (api != Api::chat && api != Api::completions) || is_pinned) {
-    return rest(call);
+Task<Outcome> Resumer::handle(const Call& call, Request request, http::ReplyWriter& out,
+                              const Rest& rest) {
+  const Api api = request.route().api;
+  const Target* target = call.loop.routing()->find(call.model);
+  if (!call.streaming || (api != Api::chat && api != Api::completions) ||
+      !call.pinned_engine.empty() || (target != nullptr && target->provider)) {
+    return rest(call, std::move(request), out);
   }
-  return resume::serve_stream(ledger_, call, rest);
+  return resume::serve_stream(ledger_, call, std::move(request), out);
 }
 
 void Resumer::write_metrics(MetricsWriter& out) const {

@@ -6,12 +6,13 @@
 namespace warmroute {
 
 // Continues a streamed chat or completion on another engine when its own fails. It must be the last
-// filter, so that the others see one request and one reply.
+// filter, because it goes straight to the dispatcher.
 class Resumer final : public Filter {
  public:
-  explicit Resumer(ResumeSettings settings) : ledger_{settings} {}
+  Resumer(ResumeSettings settings, Dispatcher& dispatcher) : ledger_{settings, dispatcher} {}
 
-  Task<> handle(Call& call, const Rest& rest) override;
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override;
   // Any thread.
   void write_metrics(MetricsWriter& out) const;
 

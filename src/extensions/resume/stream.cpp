@@ -27,36 +27,42 @@ std::string describe_refusal(const LegWriter& reply) {
                      message.substr(0, kMaxQuotedReplyBytes));
 }
 
+// Only the outcome tells whether such a reply is the engine's or the router's.
+bool is_gateway_error(const LegWriter::Head& head) {
+  return head.status == 502 || head.status == 504;
+}
+
 // One client's stream, over all of its legs.
 class Stream {
  public:
-  Stream(Ledger& ledger, Call& call, const Filter::Rest& rest)
-      : ledger_(ledger), call_(call), rest_(rest), client_(*call.out) {}
+  Stream(Ledger& ledger, Call call, Request request, http::ReplyWriter& client)
+      : ledger_(ledger), call_(std::move(call)), client_(client), request_(std::move(request)) {}
   Stream(const Stream&) = delete;
   ~Stream() { ledger_.kept_bytes -= counted_bytes_; }
 
-  Task<> run() {
-    const TimePoint received_at = call_.received_at;
-    prepare();
-    co_await run_leg(*std::exchange(call_.request, std::nullopt));
+  Task<Outcome> run() {
+    co_await run_leg(first_request());
     while (!is_over_ && !call_.cancellation.cancelled() && !obstacle()) co_await try_again();
     if (!is_over_) co_await end_in_error();
-    call_.out = &client_;
-    call_.received_at = received_at;
     if (!cause_.empty()) sum_up_legs();
+    if (has_started_) {
+      outcome_.status = 200;
+      outcome_.relayed = true;
+    }
+    co_return std::move(outcome_);
   }
 
  private:
-  void prepare() {
-    request_ = call_.request;
-    if (!can_be_rewritten(*request_) || !count_memory()) {
-      if (!terms_.obstacle) terms_.obstacle = Obstacle::memory;
-      stitcher_.give_up(*terms_.obstacle);
-      request_.reset();
-      count_memory();
-    } else if (!terms_.obstacle) {
-      call_.request = request_ = with_token_ids(*request_);
+  Request first_request() {
+    if (can_be_rewritten(*request_) && count_memory()) {
+      if (!terms_.obstacle) request_ = with_token_ids(*request_);
+      return *request_;
     }
+    if (!terms_.obstacle) terms_.obstacle = Obstacle::memory;
+    stitcher_.give_up(*terms_.obstacle);
+    Request request = *std::exchange(request_, std::nullopt);
+    count_memory();
+    return request;
   }
 
   // False if all streams together would keep too much. This one's count then stays as it was.
@@ -90,7 +96,7 @@ class Stream {
     ledger_.attempts.add();
     if (std::exchange(found_no_engine_, false)) {
       // An engine that failed may be back by then. One that is frozen would never answer.
-      call_.failed_engines = stalled_engines_;
+      failed_engines_ = stalled_engines_;
       if (!co_await sleep_for(kPauseWithoutEngines, &call_.cancellation)) co_return;
     }
     if (!co_await settle()) co_return;
@@ -111,7 +117,7 @@ class Stream {
       const auto json = JsonView::parse(reply.kept_body());
       const std::optional<std::string> text = json ? (*json)["prompt"].string() : std::nullopt;
       if (!text) {
-        note_failure(reply, "/detokenize gave " + describe_refusal(reply));
+        note_failure("/detokenize gave " + describe_refusal(reply));
         co_return false;
       }
       answer_.settle(*text);
@@ -139,23 +145,20 @@ class Stream {
 
   std::optional<uint64_t> room_in_context() const {
     const Snapshot& fleet = *call_.loop.routing()->fleet;
-    const ModelPool* pool = fleet.find_model(call_.model);
-    if (pool != nullptr && !pool->model.parent.empty()) pool = fleet.find_model(pool->model.parent);
-    if (pool == nullptr) return std::nullopt;
-    const int64_t longest = JsonValue(pool->model.card)["max_model_len"].integer().value_or(0);
+    const FleetModel* model = fleet.find_model(call_.model);
+    if (model == nullptr) return std::nullopt;
+    const int64_t longest =
+        JsonValue(fleet.base_of(*model).model.card)["max_model_len"].integer().value_or(0);
     if (longest <= std::ssize(answer_.context)) return std::nullopt;
     return longest - answer_.context.size();
   }
 
   Task<> send(Request request, LegWriter& reply) {
-    call_.request = std::move(request);
-    call_.out = &reply;
-    call_.broken_by.reset();
-    if (attempts_ > 0) {
-      call_.facts.reset();
-      call_.received_at = Clock::now();
-    }
-    return rest_(call_);
+    if (attempts_ > 0) call_.received_at = Clock::now();
+    outcome_ = co_await ledger_.dispatcher.dispatch(call_, std::move(request), reply,
+                                                    {.avoided_engines = failed_engines_,
+                                                     .is_counted = attempts_ == 0,
+                                                     .reports_breaks = false});
   }
 
   Task<> run_leg(Request request) {
@@ -168,12 +171,15 @@ class Stream {
     });
     co_await send(std::move(request), reply);
     if (is_over_ || stitcher_.state() == State::other_context) co_return;
-    if (!is_stitched)
-      co_return note_failure(reply, "a try gave no stream but " + describe_refusal(reply));
+    if (!has_started_ && is_gateway_error(reply.head()) && (outcome_.relayed || obstacle())) {
+      co_await hand_over(reply.head())(reply.kept_body(), true);
+      co_return;
+    }
+    if (!is_stitched) co_return note_failure("a try gave no stream but " + describe_refusal(reply));
 
     if (stitcher_.state() != State::done) {
       const bool is_broken = stitcher_.state() == State::broken;
-      note_failure(reply, is_broken ? stitcher_.cause() : "the engine ended it early");
+      note_failure(is_broken ? stitcher_.cause() : "the engine ended it early");
       stitcher_.end_if_finished(out_);
     }
     is_over_ = stitcher_.state() == State::done;
@@ -183,11 +189,8 @@ class Stream {
   // Until a stream has started, the client gets what it would without resuming, unless an engine
   // took the request and then failed, or answered with something other than a stream.
   bool is_for_client(const LegWriter::Head& head) const {
-    if (head.status == 200 && head.field("content-type").starts_with("application/json"))
-      return false;
-    const bool engine_failed =
-        head.engine_id().empty() && (head.status == 502 || head.status == 504);
-    return !has_started_ && (!engine_failed || obstacle());
+    if (head.status == 200 && head.has_type("application/json")) return false;
+    return !has_started_ && !is_gateway_error(head);
   }
 
   LegWriter::Sink hand_over(const LegWriter::Head& head) {
@@ -199,8 +202,6 @@ class Stream {
   }
 
   Task<bool> stitch(std::string_view bytes) {
-    // What follows a break is the relay's own error event.
-    if (call_.broken_by) co_return false;
     stitcher_.feed(bytes, out_);
     if (!count_memory()) {
       stitcher_.give_up(Obstacle::memory);
@@ -214,23 +215,22 @@ class Stream {
     co_return !is_over_ && (stitcher_.state() == State::open || stitcher_.engine_has_ended());
   }
 
-  void note_failure(const LegWriter& reply, std::string cause) {
-    cause_ = call_.broken_by ? call_.broken_by->cause : std::move(cause);
-    found_no_engine_ = reply.head().engine_id().empty() &&
-                       (reply.head().status == 503 || reply.head().status == 429);
-    const Member* member = call_.loop.routing()->fleet->find_engine(reply.head().engine_id());
-    if (member == nullptr) return;
-    if (!call_.broken_by) {
-      call_.failed_engines.push_back(member->engine->serial);
-    } else if (call_.broken_by->fault == http::Fault::timed_out) {
-      stalled_engines_.push_back(member->engine->serial);
-    }
+  void note_failure(std::string cause) {
+    // The stitcher hangs up on an engine that it gives up on.
+    const bool has_error = outcome_.error && !outcome_.has_fault(http::Fault::cancelled);
+    cause_ = has_error && outcome_.relayed ? outcome_.error->cause : std::move(cause);
+    found_no_engine_ = !outcome_.relayed && verdict_of_status(outcome_.status) == Verdict::busy;
+    if (!outcome_.engine) return;
+    failed_engines_.push_back(outcome_.engine->serial);
+    if (outcome_.has_fault(http::Fault::timed_out))
+      stalled_engines_.push_back(outcome_.engine->serial);
   }
 
   Task<> end_in_error() {
-    call_.out = &client_;
-    call_.succeeded = false;
-    if (!call_.broken_by) call_.broken_by = http::Error{http::Fault::disconnected, cause_};
+    outcome_.verdict = Verdict::engine_fault;
+    if (!outcome_.error || outcome_.has_fault(http::Fault::cancelled)) {
+      outcome_.error = http::Error{http::Fault::disconnected, cause_};
+    }
     std::string message = "The answer is incomplete: " + cause_ + ".";
     if (!call_.cancellation.cancelled()) {
       const Obstacle why = *obstacle();
@@ -238,30 +238,35 @@ class Stream {
       message += fmt::format(" It cannot be resumed, because {}.", text_of(why).clause);
       log::warning("Request {}: {}", call_.id, message);
     }
-    if (!has_started_) co_return co_await refuse(call_, openai_error(502, "engine_error", message));
+    if (!has_started_) {
+      outcome_.status =
+          (co_await refuse(call_, client_, openai_error(502, "engine_error", message))).status;
+      outcome_.relayed = false;
+      co_return;
+    }
     // As without resuming, the reply is left unterminated, so that no client takes it for whole.
     co_await client_.write(stream_error_event(Api::chat, message));
   }
 
   // The filters before this one want to know of the whole stream, not of its last leg.
   void sum_up_legs() {
-    if (answer_.prompt_tokens > 0) call_.usage = {answer_.prompt_tokens, answer_.output_tokens};
+    if (answer_.prompt_tokens > 0) outcome_.usage = {answer_.prompt_tokens, answer_.output_tokens};
     if (stitcher_.state() != State::done) return;
     ledger_.resumed.add();
-    call_.broken_by.reset();
-    call_.succeeded = true;
+    outcome_.error.reset();
+    outcome_.verdict = Verdict::success;
   }
 
   Ledger& ledger_;
-  Call& call_;
-  const Filter::Rest& rest_;
+  Call call_;  // a copy, since each leg has its own time of arrival
   http::ReplyWriter& client_;
-  Terms terms_ = Terms::of(*call_.request);
+  std::optional<Request> request_;  // let go once it is of no use
+  Terms terms_ = Terms::of(*request_);
   Stitcher stitcher_{terms_};
   Answer& answer_ = stitcher_.answer();
-  std::optional<Request> request_;  // let go once it is of no use
   size_t counted_bytes_ = 0;
 
+  Outcome outcome_;  // of the latest leg
   std::string out_;
   bool has_started_ = false;
   bool is_over_ = false;  // the client has its whole reply, or has left
@@ -269,14 +274,16 @@ class Stream {
   std::string cause_;  // of the last failure
   bool found_no_engine_ = false;
   bool chat_differs_ = false;  // the chat route did not arrive at the answer's tokens
+  std::vector<uint64_t> failed_engines_;
   std::vector<uint64_t> stalled_engines_;
 };
 
 }  // namespace
 
-Task<> serve_stream(Ledger& ledger, Call& call, const Filter::Rest& rest) {
-  Stream stream(ledger, call, rest);
-  co_await stream.run();
+Task<Outcome> serve_stream(Ledger& ledger, const Call& call, Request request,
+                           http::ReplyWriter& client) {
+  Stream stream(ledger, call, std::move(request), client);
+  co_return co_await stream.run();
 }
 
 }  // namespace warmroute::resume

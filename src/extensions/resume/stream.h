@@ -6,20 +6,23 @@
 #include "extensions/resume/obstacle.h"
 #include "extensions/resume/settings.h"
 #include "lib/telemetry/metrics.h"
-#include "proxy/filter.h"
+#include "proxy/dispatcher.h"
 
 namespace warmroute::resume {
 
 // What the streams of all loops share.
 struct Ledger {
   const ResumeSettings settings;
+  Dispatcher& dispatcher;
   std::atomic<size_t> kept_bytes = 0;
   Counter attempts;
   Counter resumed;
   std::array<Counter, kObstacleTexts.size()> lost;
 };
 
-// Answers a streamed chat or completion, awaiting `rest` once for each engine that it takes.
-Task<> serve_stream(Ledger& ledger, Call& call, const Filter::Rest& rest);
+// Answers a streamed chat or completion, dispatching it again from where it stopped each time
+// that it breaks off.
+Task<Outcome> serve_stream(Ledger& ledger, const Call& call, Request request,
+                           http::ReplyWriter& client);
 
 }  // namespace warmroute::resume

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "extensions/semantic_cache/served_model.h"
-#include "fleet/aliases.h"
 #include "fleet/fleet.h"
 #include "lib/base/backoff.h"
 #include "lib/telemetry/log.h"
+#include "proxy/routing.h"
 
 namespace warmroute::semantic {
 namespace {
@@ -26,13 +26,10 @@ Embedder::Embedder(const SemanticCacheSettings& settings, const ExtensionHost& h
   forbid_onnx_telemetry();
 }
 
-std::optional<std::string> Embedder::served_name(const Snapshot& fleet) const {
-  const std::vector<OutsideModel> outside = host_.outside_models();
+std::optional<std::string> Embedder::served_name(const RoutingTable& table) const {
   for (const std::string& name : {settings_.model, hub_id_for(settings_.model)}) {
-    std::string real(resolve_alias(fleet, name));
-    if (fleet.find_model(real) != nullptr ||
-        std::ranges::count(outside, real, &OutsideModel::id) > 0)
-      return real;
+    const std::string_view model = table.resolve(name);
+    if (table.find(model) != nullptr) return std::string(model);
   }
   return std::nullopt;
 }
@@ -42,11 +39,11 @@ Task<> Embedder::run(Cancellation& stop) {
   Backoff backoff(1s, 5min);
   TimePoint next_try;
   do {
-    const SharedSnapshot fleet = host_.fleet.snapshot();
-    if (served_name(*fleet)) {
+    const auto table = host_.routing.tables().get();
+    if (served_name(*table)) {
       warning_.clear();
     } else if (Clock::now() >=
-               (fleet->awaiting_models ? std::max(next_try, discovered_by) : next_try)) {
+               (table->fleet->awaiting_models ? std::max(next_try, discovered_by) : next_try)) {
       const Result<> loaded = co_await load(stop);
       if (loaded) {
         warning_.clear();
@@ -76,8 +73,9 @@ Task<Result<>> Embedder::load(Cancellation& stop) {
   co_return Result<>();
 }
 
-Task<Embedding> Embedder::embed(Proxy& proxy, Call& call, std::string text, TimePoint deadline) {
-  const std::optional<std::string> served = served_name(*call.loop.routing()->fleet);
+Task<Embedding> Embedder::embed(Proxy& proxy, const Call& call, std::string text,
+                                TimePoint deadline) {
+  const std::optional<std::string> served = served_name(*call.loop.routing());
   Result<Embedding> embedding =
       co_await (served ? embed_by_request(proxy, call, *served, std::move(text), deadline)
                        : embed_here(std::move(text), deadline));

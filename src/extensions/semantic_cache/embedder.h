@@ -18,13 +18,13 @@ class Embedder {
   // On the control loop. Loads the model once it sees that nobody serves it.
   Task<> run(Cancellation& stop);
   // Any loop. Empty if none can be had in time.
-  Task<Embedding> embed(Proxy& proxy, Call& call, std::string text, TimePoint deadline);
+  Task<Embedding> embed(Proxy& proxy, const Call& call, std::string text, TimePoint deadline);
 
   std::optional<std::string> warning() const { return warning_.get(); }
   void write_metrics(MetricsWriter& out) const;
 
  private:
-  std::optional<std::string> served_name(const Snapshot& fleet) const;
+  std::optional<std::string> served_name(const RoutingTable& table) const;
   Task<Result<>> load(Cancellation& stop);
   Task<Result<Embedding>> embed_here(std::string text, TimePoint deadline);
   void note_failure(std::string_view cause);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "extensions/semantic_cache/stream_assembler.h"
-#include "proxy/call.h"
+#include "lib/http/reply_writer.h"
 
 namespace warmroute::semantic {
 
@@ -16,14 +16,11 @@ struct Recording {
   std::string content_encoding;
 };
 
-// Stands before a call's writer for as long as it lives, and notes a successful reply. Unlike
+// Stands before another writer, and notes a successful reply. Unlike
 // ReplyCapture it holds a stream's text only, which is a fiftieth of its bytes.
 class ReplyRecorder final : public http::ReplyWriter {
  public:
-  explicit ReplyRecorder(Call& call) : call_(call), next_(std::exchange(call.out, this)) {}
-  ReplyRecorder(const ReplyRecorder&) = delete;
-  ReplyRecorder& operator=(const ReplyRecorder&) = delete;
-  ~ReplyRecorder() { call_.out = next_; }
+  explicit ReplyRecorder(http::ReplyWriter& next) : next_(&next) {}
 
   void start_reply(int status, const http::Headers& headers,
                    std::optional<uint64_t> content_length) override;
@@ -37,7 +34,6 @@ class ReplyRecorder final : public http::ReplyWriter {
 
   void note(std::string_view bytes);
 
-  Call& call_;
   http::ReplyWriter* next_;
   Kind kind_ = Kind::none;
   Recording whole_;

@@ -10,7 +10,6 @@
 #include "extensions/semantic_cache/reply_recorder.h"
 #include "lib/async/task_group.h"
 #include "lib/base/text.h"
-#include "lib/base/url.h"
 #include "proxy/secret_headers.h"
 
 namespace warmroute {
@@ -21,8 +20,7 @@ constexpr size_t kMaxBytesToHashOnLoop = 32 << 10;
 
 // A batch's lines are meant to differ in a word, and a pinned call is a question about one engine.
 bool is_for_cache(const Call& call) {
-  return call.request->route().api == Api::chat && !call.background &&
-         query_parameter(call.head.query, "id").value_or("").empty();
+  return call.api->api == Api::chat && !call.background && call.pinned_engine.empty();
 }
 
 Digest asker_of(const Call& call) {
@@ -42,7 +40,8 @@ Digest asker_of(const Call& call) {
   return asker.finish();
 }
 
-Task<> serve_hit(Call& call, const Wishes& wishes, const Hit& hit) {
+Task<Outcome> serve_hit(const Call& call, http::ReplyWriter& out, const Wishes& wishes,
+                        const Hit& hit) {
   const std::string& answer = hit.entry->answer;
   http::Response response;
   if (wishes.streaming) {
@@ -51,8 +50,7 @@ Task<> serve_hit(Call& call, const Wishes& wishes, const Hit& hit) {
   } else {
     response.body = as_completion(answer, call.model, hit.similarity);
   }
-  response.headers.add("X-Request-Id", call.id);
-  co_await call.out->respond(std::move(response));
+  return respond(call, out, std::move(response));
 }
 
 class SemanticCache : public Extension, public Filter {
@@ -77,8 +75,10 @@ class SemanticCache : public Extension, public Filter {
     co_await both.join();
   }
 
-  Task<> handle(Call& call, const Rest& rest) override {
-    return is_for_cache(call) ? handle_chat(call, rest) : rest(call);
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override {
+    return is_for_cache(call) ? handle_chat(call, std::move(request), out, rest)
+                              : rest(call, std::move(request), out);
   }
 
   std::optional<std::string> warning() const override {
@@ -106,13 +106,14 @@ class SemanticCache : public Extension, public Filter {
   }
 
  private:
-  Task<> handle_chat(Call& call, const Rest& rest) {
-    const auto wishes = Wishes::read(*call.request);
-    if (!wishes) co_return co_await refuse(call, wishes.error());
-    if (wishes->skips_cache) co_return co_await rest(call);
+  Task<Outcome> handle_chat(const Call& call, Request request, http::ReplyWriter& out,
+                            const Rest& rest) {
+    const auto wishes = Wishes::read(request);
+    if (!wishes) co_return co_await refuse(call, out, wishes.error());
+    if (wishes->skips_cache) co_return co_await rest(call, std::move(request), out);
 
     const TimePoint start = Clock::now(), deadline = start + settings_.timeout;
-    const std::optional<Question> question = co_await read_question(call, deadline);
+    const std::optional<Question> question = co_await read_question(call, request, deadline);
     Embedding embedding;
     std::optional<Hit> hit;
     if (question) {
@@ -121,27 +122,30 @@ class SemanticCache : public Extension, public Filter {
     }
     latency_s_ = to_seconds(Clock::now() - start);
     (hit ? hits_ : misses_).add();
-    if (hit) co_return co_await serve_hit(call, *wishes, *hit);
-    if (!question) co_return co_await rest(call);
+    if (hit) co_return co_await serve_hit(call, out, *wishes, *hit);
+    if (!question) co_return co_await rest(call, std::move(request), out);
 
-    ReplyRecorder recorder(call);
-    co_await rest(call);
+    ReplyRecorder recorder(out);
+    Outcome outcome = co_await rest(call, std::move(request), recorder);
+    if (!outcome.succeeded()) co_return outcome;
     if (std::optional<Recording> recording = recorder.take()) {
       store_.add({question->id, question->scope, std::move(embedding)},
                  [reply = std::move(*recording)] { return reply.answer(); });
     }
+    co_return outcome;
   }
 
-  Task<std::optional<Question>> read_question(Call& call, TimePoint deadline) {
-    auto read = [request = *call.request, asker = asker_of(call), most = settings_.max_text_bytes] {
+  Task<std::optional<Question>> read_question(const Call& call, const Request& request,
+                                              TimePoint deadline) {
+    auto read = [request, asker = asker_of(call), most = settings_.max_text_bytes] {
       return Question::read(*request.json(), asker, most);
     };
-    if (call.request->body().size() <= kMaxBytesToHashOnLoop) co_return read();
+    if (request.body().size() <= kMaxBytesToHashOnLoop) co_return read();
     co_return co_await host_.workers.run(std::move(read), deadline);
   }
 
   // After a miss, `embedding` is the question's, if it has one.
-  Task<std::optional<Hit>> look_up(Call& call, const Question& question, double threshold,
+  Task<std::optional<Hit>> look_up(const Call& call, const Question& question, double threshold,
                                    TimePoint deadline, Embedding& embedding) {
     std::optional<Hit> hit;
     if (threshold <= 1) hit = co_await store_.find_identical(question.id, deadline);

@@ -9,7 +9,7 @@
 
 #include "extensions/semantic_cache/digest.h"
 #include "lib/base/text.h"
-#include "proxy/own_request.h"
+#include "proxy/reply_capture.h"
 
 namespace warmroute::semantic {
 namespace {
@@ -58,7 +58,7 @@ Result<std::vector<Embedding>> read_embeddings(std::string_view body, size_t cou
 
 }  // namespace
 
-Task<Result<Embedding>> embed_by_request(Proxy& proxy, Call& call, std::string model,
+Task<Result<Embedding>> embed_by_request(Proxy& proxy, const Call& call, std::string model,
                                          std::string text, TimePoint deadline) {
   const bool may_be_cut = text.size() > kBytesThatFitAnyWindow;
   const bool may_be_unknown = !is_latin(text);
@@ -71,17 +71,17 @@ Task<Result<Embedding>> embed_by_request(Proxy& proxy, Call& call, std::string m
                      .body = body,
                      .id = call.id + "-embedding",
                      .key = call.key,
-                     .is_own = true};
+                     .is_internal = true};
   add_credentials(request.headers, call, "");
 
   Cancellation late;
   Timer timer([&] { late.cancel(); });
   timer.set(deadline);
   ReplyCapture reply(kMaxEmbeddingReplyBytes);
-  co_await run_own_request(proxy, call.loop, std::move(request), reply, late);
+  const Outcome outcome = co_await proxy.serve_own(call.loop, std::move(request), reply, late);
   if (late.cancelled()) co_return fail("it passed --semantic-cache-timeout");
   if (!reply.finished()) co_return fail("the reply broke off");
-  if (reply.status() != 200) co_return fail(fmt::format("status {}", reply.status()));
+  if (!outcome.succeeded()) co_return fail(fmt::format("status {}", outcome.status));
 
   auto embeddings =
       read_embeddings(reply.body(), inputs.size(), short_form(Hasher().add(model).finish()));

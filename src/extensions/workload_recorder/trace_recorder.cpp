@@ -48,16 +48,18 @@ TraceRecorder::~TraceRecorder() {
   ::close(descriptor_);
 }
 
-Task<> TraceRecorder::handle(Call& call, const Rest& rest) {
-  Record record{unix_ms(), call.request->streaming()};
-  if (call.request->route().generates_text) record.chunks = text_chunks(*call.request, call.model);
-  co_await rest(call);
-  if (record.chunks.empty() || !call.succeeded) co_return;
+Task<Outcome> TraceRecorder::handle(const Call& call, Request request, http::ReplyWriter& out,
+                                    const Rest& rest) {
+  Record record{unix_ms(), request.streaming()};
+  if (request.route().generates_text) record.chunks = text_chunks(request, call.model);
+  Outcome outcome = co_await rest(call, std::move(request), out);
+  if (record.chunks.empty() || !outcome.was_served() || !outcome.engine) co_return outcome;
   record.prompt_tokens =
-      std::clamp(call.usage.prompt_tokens.value_or(record.chunks.back().end / kBytesPerToken), 1U,
-                 kMaxPromptTokens);
-  record.output_tokens = std::max(call.usage.output_tokens.value_or(call.events), 1U);
+      std::clamp(outcome.usage.prompt_tokens.value_or(record.chunks.back().end / kBytesPerToken),
+                 1U, kMaxPromptTokens);
+  record.output_tokens = std::max(outcome.usage.output_tokens.value_or(outcome.events), 1U);
   submit(std::move(record));
+  co_return outcome;
 }
 
 void TraceRecorder::write_metrics(MetricsWriter& out) const {

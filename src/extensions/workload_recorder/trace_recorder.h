@@ -24,7 +24,8 @@ class TraceRecorder : public Filter {
   // Blocks until all is written.
   ~TraceRecorder() override;
 
-  Task<> handle(Call& call, const Rest& rest) override;
+  Task<Outcome> handle(const Call& call, Request request, http::ReplyWriter& out,
+                       const Rest& rest) override;
   // Any thread.
   void write_metrics(MetricsWriter& out) const;
 

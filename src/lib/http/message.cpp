@@ -112,4 +112,14 @@ std::optional<std::string_view> Headers::find(std::string_view name) const {
   return trim(line.substr(name.size() + 1));
 }
 
+std::vector<Header> Headers::list() const {
+  std::vector<Header> headers;
+  for (std::string_view line : split(text_, '\n')) {
+    const size_t colon = line.find(':');
+    if (colon != line.npos)
+      headers.push_back({line.substr(0, colon), trim(line.substr(colon + 1))});
+  }
+  return headers;
+}
+
 }  // namespace warmroute::http

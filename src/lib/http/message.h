@@ -56,6 +56,8 @@ class Headers {
   Headers& remove(std::string_view name);
   std::optional<std::string_view> find(std::string_view name) const;
 
+  // The views last until the next change.
+  std::vector<Header> list() const;
   std::string_view text() const { return text_; }
 
  private:

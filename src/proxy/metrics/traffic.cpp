@@ -20,6 +20,11 @@ bool is_fit_for_label(std::string_view name) {
   return name.size() <= kMaxUnknownNameBytes && is_utf8(name);
 }
 
+bool has_series(const Snapshot& snapshot, std::string_view name) {
+  const FleetModel* model = snapshot.find_model(name);
+  return model != nullptr && !model->is_gone_adapter();
+}
+
 template <class T>
 const std::shared_ptr<T>& find_or_make(StringMap<std::shared_ptr<T>>& map, std::string_view name) {
   auto found = map.find(name);
@@ -58,7 +63,7 @@ void ServerTraffic::record_end(const AttemptRecord& attempt) {
   if (attempt.fault && attempt.fault != http::Fault::cancelled) {
     model.faults[static_cast<size_t>(*attempt.fault)].add();
   }
-  bool failed = attempt.fault || attempt.status >= 400;
+  const bool failed = attempt.verdict != Verdict::success;
   (failed ? model.error_latency_s : model.success_latency_s).observe(latency_s);
 }
 
@@ -69,7 +74,7 @@ ServerTraffic::Reading ServerTraffic::read(TimePoint now) const {
 
 void ServerTraffic::forget_models_not_in(const Snapshot& snapshot) {
   std::lock_guard lock(mutex_);
-  std::erase_if(models_, [&](const auto& entry) { return !snapshot.find_model(entry.first); });
+  std::erase_if(models_, [&](const auto& entry) { return !has_series(snapshot, entry.first); });
 }
 
 Traffic::Traffic(Duration window) : window_(window), router_delay_s_(kRouterDelayBounds) {}
@@ -78,7 +83,7 @@ void Traffic::follow(const Snapshot& snapshot) {
   std::lock_guard lock(mutex_);
   std::erase_if(engines_, [](const auto& entry) { return entry.second.engine.expired(); });
   size_t forgotten = std::erase_if(models_, [&](const auto& entry) {
-    return entry.second.use_count() == 1 && !snapshot.find_model(entry.first);
+    return entry.second.use_count() == 1 && !has_series(snapshot, entry.first);
   });
   if (forgotten == 0) return;
   for (auto& [serial, entry] : engines_) entry.traffic->forget_models_not_in(snapshot);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fleet/snapshot.h"
+#include "fleet/verdict.h"
 #include "lib/base/string_map.h"
 #include "lib/net/error.h"
 #include "lib/telemetry/metrics.h"
@@ -34,7 +35,7 @@ struct AttemptRecord {
   TimePoint ended_at;
   RecentRequests::Mean token_gap_s;
   Usage usage;
-  int status = 0;
+  Verdict verdict = Verdict::inconclusive;
   std::optional<http::Fault> fault;
 };
 

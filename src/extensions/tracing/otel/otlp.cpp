@@ -102,11 +102,11 @@ class TraceEncoder {
     attributes.text("http.url", url);
     attributes.text("http.target", call_.head.path);
     attributes.text("vllm.model", call_.model);
-    attributes.text("vllm.routing_logic", python_class_of(call_.policy));
+    attributes.text("vllm.routing_logic", python_class_of(trace_.outcome.policy));
     if (!trace_.attempts.empty()) add_placement(attributes, trace_.attempts.back());
-    attributes.integer("warmroute.prompt_tokens", call_.usage.prompt_tokens);
-    attributes.integer("warmroute.cached_tokens", call_.usage.cached_tokens);
-    attributes.integer("warmroute.output_tokens", call_.usage.output_tokens);
+    attributes.integer("warmroute.prompt_tokens", trace_.outcome.usage.prompt_tokens);
+    attributes.integer("warmroute.cached_tokens", trace_.outcome.usage.cached_tokens);
+    attributes.integer("warmroute.output_tokens", trace_.outcome.usage.output_tokens);
     if (trace_.is_internal()) attributes.flag("warmroute.internal", true);
   }
 
@@ -119,7 +119,7 @@ class TraceEncoder {
 
     Attributes attributes(span, number::kAttributes);
     attributes.text("http.url", trace_.url_of(attempt));
-    attributes.flag("vllm.is_streaming", trace_.streaming && attempt.stage != Stage::prefill);
+    attributes.flag("vllm.is_streaming", call_.streaming && attempt.stage != Stage::prefill);
     attributes.text("warmroute.stage", spans::name_of(attempt.stage));
     add_placement(attributes, attempt);
   }

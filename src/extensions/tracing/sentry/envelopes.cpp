@@ -57,9 +57,9 @@ std::string tags_of(const spans::Trace& trace) {
   Object tags;
   tags.add("request_id", literal(call.id))
       .add("http.status_code", literal(status_code_of(trace.request)))
-      .add("routing_logic", literal(call.policy));
+      .add("routing_logic", literal(trace.outcome.policy));
   // A name that nothing serves is whatever the client wrote.
-  if (call.model_traffic || !trace.attempts.empty()) tags.add("model", literal(call.model));
+  if (trace.outcome.model_is_known) tags.add("model", literal(call.model));
   if (!trace.attempts.empty()) {
     tags.add("backend_url", literal(trace.attempts.back().server_url))
         .add("placement_reason", literal(trace.attempts.back().placement_reason));

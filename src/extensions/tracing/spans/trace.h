@@ -35,13 +35,13 @@ struct Trace {
   std::string_view route;  // the path, with a name in place of any id
   std::optional<TraceParent> parent;
   TraceId id;
-  bool streaming = false;
+  Outcome outcome;  // never report its error's cause
   Span request;
   std::vector<AttemptSpan> attempts;
   Duration unix_offset{};  // added to a TimePoint, gives the time since 1970
 
   Duration unix_time(TimePoint time) const { return time.time_since_epoch() + unix_offset; }
-  bool is_internal() const { return call.is_own || call.background; }
+  bool is_internal() const { return call.is_internal || call.background; }
   std::string url_of(const AttemptSpan& attempt) const {
     return attempt.server_url + std::string(call.head.path);
   }

@@ -19,12 +19,12 @@ class Sink {
 };
 
 // Records each call once, however many sinks there are, so that they all give it the same ids.
-class Tracer final : public Filter {
+class Tracer final : public CallObserver {
  public:
   // Before serving begins.
   void attach(Sink& sink, Proxy& proxy);
 
-  Task<> handle(Call& call, const Rest& rest) override;
+  Task<Outcome> observe(const Call& call, const Rest& rest) override;
 
  private:
   std::vector<Sink*> sinks_;

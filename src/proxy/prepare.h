@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "protocol/splice.h"
+#include "proxy/placer.h"
+#include "proxy/settings.h"
+
+namespace warmroute {
+
+// One attempt, ready to be sent: the lease on a server, and the edits to the client's request.
+struct Prepared {
+  Leg leg;  // empty if it goes to a provider
+  std::shared_ptr<const Provider> provider;
+  Stage stage = Stage::whole;
+  std::string_view reason;  // why it goes there
+
+  http::Headers added_headers;
+  // Of the client's headers. A provider gets none of them, so that no key of the client's can leak.
+  std::span<const std::string_view> dropped_headers;
+  std::optional<Splice> body;  // none for a call about a stored response
+  std::string_view session;    // for the log; null if there is none
+};
+
+// Prepares the attempts of one request, one after another. It sends nothing to the chosen server,
+// so any consumer can use it.
+class Preparation {
+ public:
+  Preparation(Placer& placer, const ProxySettings& settings, const Call& call, Request request)
+      : placer_(placer), settings_(settings), call_(call), request_(std::move(request)) {}
+
+  // The first attempt, the same stage again after a failure, or the decode after a prefill.
+  Task<Result<Prepared, ApiError>> prepare();
+  // Reports that the prefill has succeeded.
+  void finish_prefill(const Engine& engine, std::string_view reply);
+  // Lets the body go. Nothing can be prepared afterwards.
+  void release() { request_.reset(); }
+
+  PlacementState& state() { return state_; }
+  Handoff handoff() const { return handoff_; }
+
+ private:
+  Prepared for_engine(Leg leg) const;
+  Prepared for_provider(std::shared_ptr<const Provider> provider) const;
+  Engine* untried_ejected_engine() const;
+
+  Placer& placer_;
+  const ProxySettings& settings_;
+  const Call& call_;
+  std::optional<Request> request_;
+  PlacementState state_;
+  Stage stage_ = Stage::whole;
+  std::string_view reason_;
+
+  // These come from the first plan.
+  bool has_plan_ = false;
+  Leg decode_;  // held while the prefill runs
+  Handoff handoff_ = Handoff::shared_cache;
+  bool forwards_priority_ = false;
+  std::optional<std::string> transfer_params_;
+};
+
+// For a call that has no body, and that only this engine can answer.
+Prepared prepare_for_owner(const Call& call, Engine& engine, const ProxySettings& settings);
+
+}  // namespace warmroute

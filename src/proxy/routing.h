@@ -1,0 +1,39 @@
+#pragma once
+
+#include "placement/table.h"
+#include "proxy/routing_table.h"
+
+namespace warmroute {
+
+// Publishes a routing table whenever the fleet, the policy or the providers change. It belongs to
+// the control loop.
+class Routing {
+ public:
+  Routing(Traffic& traffic, const PolicyEntry& policy, PolicyContext context,
+          const QueueSettings& queue)
+      : traffic_(traffic), policy_(&policy), context_(std::move(context)), queue_(queue) {}
+
+  void follow(const SharedSnapshot& snapshot) { publish(snapshot, true); }
+  // A new policy starts afresh, but for the indexes. The old one still places the requests that it
+  // holds.
+  void set_policy(const PolicyEntry& policy, PolicySettings settings, const QueueSettings& queue);
+  // Its models win over the fleet's models of the same name.
+  void add_provider(Provider provider);
+
+  bool needs_tokens(const PolicyEntry& policy) const;
+
+  // Any thread.
+  const RoutingTables& tables() const { return tables_; }
+
+ private:
+  void publish(const SharedSnapshot& snapshot, bool keeps_schedulers);
+
+  Traffic& traffic_;
+  const PolicyEntry* policy_;
+  PolicyContext context_;
+  QueueSettings queue_;
+  std::vector<std::shared_ptr<const Provider>> providers_;
+  RoutingTables tables_;
+};
+
+}  // namespace warmroute
