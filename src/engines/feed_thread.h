@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "engines/status.h"
-#include "engines/zmq_socket.h"
 #include "fleet/snapshot.h"
+#include "lib/zmq/reactor.h"
 
 namespace warmroute {
 

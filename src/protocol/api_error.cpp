@@ -1,7 +1,7 @@
 #include "protocol/api_error.h"
 
-#include "lib/base/error_body.h"
 #include "lib/base/text.h"
+#include "lib/json/error_body.h"
 
 namespace warmroute {
 

@@ -13,7 +13,7 @@ namespace warmroute::lmcache {
 namespace {
 
 using zeromq::Socket;
-using zeromq::SocketKind;
+using zeromq::SocketType;
 
 constexpr int kMessagesPerTurn = 64;
 
@@ -39,15 +39,15 @@ Controller::Controller(zeromq::Reactor& reactor, KvIndex& index, LmcacheSettings
 
 Controller::~Controller() { reactor_.forget(*this); }
 
-Result<std::unique_ptr<Socket>> Controller::listen(SocketKind kind, const std::string& host,
-                                                   std::string_view flag, uint16_t& port) {
-  auto socket = Socket::open(reactor_, kind, *this);
-  Result<uint16_t> bound = socket ? (*socket)->bind(host, port) : fail(socket.error());
+Result<Socket> Controller::listen(SocketType type, const std::string& host, std::string_view flag,
+                                  uint16_t& port) {
+  auto socket = reactor_.open(type, *this);
+  Result<> bound = socket ? socket->bind(tcp_endpoint(host, port)) : fail(socket.error());
   if (!bound) {
     return fail(fmt::format("The LMCache controller cannot listen on {} ({}): {}",
                             tcp_endpoint(host, port), flag, bound.error()));
   }
-  port = *bound;
+  port = socket->port();
   log::info("The LMCache controller listens on {} ({})", tcp_endpoint(host, port), flag);
   return socket;
 }
@@ -55,7 +55,7 @@ Result<std::unique_ptr<Socket>> Controller::listen(SocketKind kind, const std::s
 Result<> Controller::bind(const std::string& host) {
   std::string ip = ip_of(host);
   auto reports =
-      listen(SocketKind::pull, ip, "--lmcache-controller-port", settings_.controller_port);
+      listen(SocketType::pull, ip, "--lmcache-controller-port", settings_.controller_port);
   if (!reports) return fail(reports.error());
   reports_ = std::move(*reports);
   if (settings_.heartbeat_port == settings_.reply_port && settings_.reply_port != 0) {
@@ -64,7 +64,7 @@ Result<> Controller::bind(const std::string& host) {
   for (auto [flag, port] : {std::pair("--lmcache-controller-reply-port", &settings_.reply_port),
                             {"--lmcache-controller-heartbeat-port", &settings_.heartbeat_port}}) {
     if (!*port) continue;
-    auto socket = listen(SocketKind::router, ip, flag, **port);
+    auto socket = listen(SocketType::router, ip, flag, **port);
     if (!socket) return fail(socket.error());
     requests_.push_back(std::move(*socket));
   }
@@ -75,14 +75,16 @@ Result<> Controller::bind(const std::string& host) {
 
 bool Controller::pump(TimePoint now) {
   for (int count = 0; count < kMessagesPerTurn; ++count) {
-    bool has_read = reports_->receive(message_);
-    for (size_t frame = 0; has_read && frame < message_.size(); ++frame) {
-      handle(message_[frame], false, now);
+    message_ = reports_->receive();
+    bool has_read = message_.has_value();
+    for (size_t frame = 0; has_read && frame < message_->size(); ++frame) {
+      handle((*message_)[frame], false, now);
     }
-    for (const auto& socket : requests_) {
-      if (!socket->receive(message_)) continue;
+    for (Socket& socket : requests_) {
+      message_ = socket.receive();
+      if (!message_) continue;
       has_read = true;
-      answer(*socket, now);
+      answer(socket, now);
     }
     if (!has_read) return false;
   }
@@ -91,31 +93,31 @@ bool Controller::pump(TimePoint now) {
 
 // Replies are matched by their order alone, so each request gets exactly one.
 void Controller::answer(Socket& socket, TimePoint now) {
-  std::optional<std::string> reply = handle(message_.back(), true, now);
+  std::optional<std::string> reply = handle(message_->back(), true, now);
   if (!reply) reply = error_reply("this message has no reply, and belongs on the pull socket");
-  std::vector<std::string_view> frames = {message_[0], "", *reply};
-  if (message_.size() == 2) frames.erase(frames.begin() + 1);
-  socket.send(frames);
+  const std::string_view peer = (*message_)[0];
+  message_->size() == 2 ? socket.send({peer, *reply}) : socket.send({peer, "", *reply});
 }
 
 std::optional<std::string> Controller::handle(std::string_view payload, bool can_reply,
                                               TimePoint now) {
+  const std::string peer_ip(comparable_host(message_->peer_ip()));
   Result<Message> message = decode(payload);
   if (!message) {
     counts_.malformed.add();
     if (std::has_single_bit(counts_.malformed.value())) {
-      log::warning("Skipped an LMCache message from {}: {} ({} so far)", message_.peer_ip(),
-                   message.error(), counts_.malformed.value());
+      log::warning("Skipped an LMCache message from {}: {} ({} so far)", peer_ip, message.error(),
+                   counts_.malformed.value());
     }
     return error_reply(message.error());
   }
   std::string heartbeat_url;
   if (can_reply && message->type == Message::Type::registration) {
     std::string host = settings_.advertised_host;
-    if (host.empty()) host = message_.local_ip();
+    if (host.empty()) host = comparable_host(message_->local_ip());
     if (!host.empty()) heartbeat_url = join_host_port(host, *settings_.heartbeat_port);
   }
-  Origin origin{message_.peer_ip(), message_.connection()};
+  Origin origin{peer_ip, message_->descriptor()};
   return registry_.handle(*message, origin, heartbeat_url, now);
 }
 

@@ -7,8 +7,8 @@
 #include "engines/feed_thread.h"
 #include "engines/lmcache/registry.h"
 #include "engines/settings.h"
-#include "engines/zmq_socket.h"
 #include "lib/telemetry/metrics.h"
+#include "lib/zmq/reactor.h"
 
 namespace warmroute::lmcache {
 
@@ -34,8 +34,8 @@ class Controller : public Feed, public zeromq::Pump {
   std::vector<FeedStatus> status() const override { return registry_.status(); }
 
  private:
-  Result<std::unique_ptr<zeromq::Socket>> listen(zeromq::SocketKind kind, const std::string& host,
-                                                 std::string_view flag, uint16_t& port);
+  Result<zeromq::Socket> listen(zeromq::SocketType type, const std::string& host,
+                                std::string_view flag, uint16_t& port);
   void answer(zeromq::Socket& socket, TimePoint now);
   // Gives the reply, if there is one.
   std::optional<std::string> handle(std::string_view payload, bool can_reply, TimePoint now);
@@ -44,9 +44,9 @@ class Controller : public Feed, public zeromq::Pump {
   LmcacheSettings settings_;  // with the ports that were bound
   ControllerCounts& counts_;
   Registry registry_;
-  std::unique_ptr<zeromq::Socket> reports_;
-  std::vector<std::unique_ptr<zeromq::Socket>> requests_;
-  zeromq::Message message_;
+  std::optional<zeromq::Socket> reports_;
+  std::vector<zeromq::Socket> requests_;
+  std::optional<zeromq::Message> message_;  // the one being handled
   TimePoint check_at_;
 };
 

@@ -6,32 +6,17 @@
 #include "lib/base/url.h"
 
 namespace warmroute {
-namespace {
-
-std::optional<uint16_t> parse_port(std::string_view text) {
-  std::optional<int64_t> number = parse_integer(text);
-  if (!number || *number < 1 || *number > UINT16_MAX) return std::nullopt;
-  return static_cast<uint16_t>(*number);
-}
-
-}  // namespace
 
 Result<EventAddress> EventAddress::parse(std::string_view text) {
-  constexpr std::string_view kScheme = "tcp://";
-  auto refusal =
-      fail(fmt::format("'{}' is not tcp://HOST:PORT or tcp://HOST:PORT/REPLAY_PORT", text));
-  if (!text.starts_with(kScheme)) return refusal;
-  Result<Url> url = Url::parse(fmt::format("http://{}", text.substr(kScheme.size())));
-  if (!url || url->host == "*") return refusal;
-  std::string_view authority = url->authority;
-  std::optional<uint16_t> port = parse_port(authority.substr(authority.rfind(':') + 1));
-  if (!port) return refusal;
-  EventAddress address{url->host, *port};
-  if (url->target.size() > 1) {
-    address.replay_port = parse_port(std::string_view(url->target).substr(1));
-    if (!address.replay_port) return refusal;
+  constexpr UrlScheme kTcp[] = {{"tcp", 0, false}};
+  if (const Result<Url> url = Url::parse(text, kTcp)) {
+    if (url->target.size() <= 1) return EventAddress{url->host, url->port};
+    const int64_t replay_port = parse_integer(url->target.substr(1)).value_or(0);
+    if (replay_port >= 1 && replay_port <= UINT16_MAX) {
+      return EventAddress{url->host, url->port, static_cast<uint16_t>(replay_port)};
+    }
   }
-  return address;
+  return fail(fmt::format("'{}' is not tcp://HOST:PORT or tcp://HOST:PORT/REPLAY_PORT", text));
 }
 
 std::string tcp_endpoint(std::string_view host, uint16_t port) {

@@ -9,8 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using zeromq::Message;
-using zeromq::Socket;
-using zeromq::SocketKind;
+using zeromq::SocketType;
 
 constexpr int kBatchesPerTurn = 64;
 constexpr Duration kReplaySilence = 2s;
@@ -60,10 +59,10 @@ FeedStatus Subscription::status() const {
 }
 
 Result<> Subscription::connect() {
-  auto live = Socket::open(reactor_, SocketKind::subscriber, *this);
+  auto live = reactor_.open(SocketType::sub, *this);
   if (!live) return fail(live.error());
   live_ = std::move(*live);
-  auto monitor = live_->monitor(*this);
+  auto monitor = reactor_.monitor(*live_, *this);
   if (!monitor) return fail(monitor.error());
   monitor_ = std::move(*monitor);
   return live_->connect(status_.source);
@@ -103,9 +102,9 @@ void Subscription::tick(TimePoint now, uint32_t rank_count) {
 
 void Subscription::watch_link(TimePoint now) {
   while (monitor_) {
-    zeromq::LinkEvent event = monitor_->next_link_event();
-    if (event == zeromq::LinkEvent::none) return;
-    if (event == zeromq::LinkEvent::disconnected) return disconnect(now);
+    const std::optional<Message> event = monitor_->receive();
+    if (!event) return;
+    if (zeromq::Reactor::is_disconnection(*event)) return disconnect(now);
     connected_ = true;
     reactor_.announce_change();
     log::info("Following the KV events of {} at {}", status_.engine_url, status_.source);
@@ -122,10 +121,9 @@ bool Subscription::pump(TimePoint now) {
 }
 
 bool Subscription::read_live(TimePoint now) {
-  thread_local Message message;
-  if (!connected_ || after_gap_ || !live_->receive(message)) return false;
-  take_live(message, now);
-  return true;
+  std::optional<Message> message = connected_ && !after_gap_ ? live_->receive() : std::nullopt;
+  if (message) take_live(*message, now);
+  return message.has_value();
 }
 
 void Subscription::take_live(Message& message, TimePoint now) {
@@ -142,7 +140,7 @@ void Subscription::take_live(Message& message, TimePoint now) {
   if (*sequence > sequence_.next()) {
     if (sequence_.next() > 0 && !replay_) ++status_.gaps;
     if (replay_ || start_replay(now)) {
-      after_gap_ = std::exchange(message, Message());
+      after_gap_ = std::move(message);
       return;
     }
     skip_gap();
@@ -155,17 +153,17 @@ void Subscription::take_live(Message& message, TimePoint now) {
 // Each request has a socket of its own, so that no earlier answer is taken for its.
 bool Subscription::start_replay(TimePoint now) {
   if (replay_endpoint_.empty()) return false;
-  auto socket = Socket::open(reactor_, SocketKind::dealer, *this);
-  if (!socket || !(*socket)->connect(replay_endpoint_)) return false;
-  (*socket)->send({"", big_endian(sequence_.next())});
+  auto socket = reactor_.open(SocketType::dealer, *this);
+  if (!socket || !socket->connect(replay_endpoint_)) return false;
+  socket->send({"", big_endian(sequence_.next())});
   replay_ = Replay{std::move(*socket), now + kReplaySilence};
   return true;
 }
 
 bool Subscription::read_replay(TimePoint now) {
-  thread_local Message message;
-  if (!replay_ || !replay_->socket->receive(message)) return false;
-  std::optional<uint64_t> sequence = sequence_of(message);
+  const std::optional<Message> message = replay_ ? replay_->socket.receive() : std::nullopt;
+  if (!message) return false;
+  std::optional<uint64_t> sequence = sequence_of(*message);
   if (!sequence) {
     note_malformed();
   } else if (*sequence == kEndOfReplay) {
@@ -178,8 +176,8 @@ bool Subscription::read_replay(TimePoint now) {
     if (*sequence > sequence_.next()) skip_gap();
     replay_->has_progressed = true;
     replay_->deadline = now + kReplaySilence;
-    sequence_.note_replayed(*sequence, message.back());
-    apply(message.back());
+    sequence_.note_replayed(*sequence, message->back());
+    apply(message->back());
   }
   return true;
 }

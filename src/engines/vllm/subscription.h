@@ -8,7 +8,7 @@
 #include "engines/vllm/event_address.h"
 #include "engines/vllm/event_applier.h"
 #include "engines/vllm/event_sequence.h"
-#include "engines/zmq_socket.h"
+#include "lib/zmq/reactor.h"
 
 namespace warmroute {
 
@@ -32,7 +32,7 @@ class Subscription : public zeromq::Pump {
 
  private:
   struct Replay {
-    std::unique_ptr<zeromq::Socket> socket;
+    zeromq::Socket socket;
     TimePoint deadline;
     bool has_progressed = false;
   };
@@ -57,8 +57,8 @@ class Subscription : public zeromq::Pump {
   EventApplier applier_;
   EventSequence sequence_;
 
-  std::unique_ptr<zeromq::Socket> monitor_;
-  std::unique_ptr<zeromq::Socket> live_;  // closes before its monitor
+  std::optional<zeromq::Socket> monitor_;
+  std::optional<zeromq::Socket> live_;  // closes before its monitor
   bool connected_ = false;
   TimePoint connect_at_;
   std::optional<Replay> replay_;

@@ -7,7 +7,10 @@
 namespace warmroute::replicas {
 namespace {
 
-constexpr uint16_t kDefaultPort = 6379;
+constexpr UrlScheme kStoreSchemes[] = {{"redis", 6379, false},
+                                       {"rediss", 6379, true},
+                                       {"valkey", 6379, false},
+                                       {"valkeys", 6379, true}};
 
 // A lone word is the password, as it is to redis-cli.
 void read_credentials(std::string_view text, StoreUrl& url) {
@@ -21,28 +24,20 @@ void read_credentials(std::string_view text, StoreUrl& url) {
 }  // namespace
 
 Result<StoreUrl> StoreUrl::parse(std::string_view text) {
-  text = trim(text);  // a Secret often ends in a line break
-  auto has_scheme = [&](std::string_view start) { return starts_with_ignoring_case(text, start); };
-  const bool tls = has_scheme("rediss://") || has_scheme("valkeys://");
-  if (!tls && !has_scheme("redis://") && !has_scheme("valkey://")) {
-    return fail("it does not start with redis:// or rediss://");
-  }
-  text.remove_prefix(text.find("://") + 3);
-
+  std::string address(trim(text));  // a Secret often ends in a line break
   StoreUrl url;
-  // The last, so that no part of a password with an unescaped / or @ is taken for the host.
-  if (const size_t at = text.rfind('@'); at != std::string_view::npos) {
-    read_credentials(text.substr(0, at), url);
-    text.remove_prefix(at + 1);
+  // Credentials end at the last @, so that a password may hold an unescaped / or @.
+  const size_t start = std::min(address.find("://"), address.size()) + 3;
+  if (const size_t at = address.rfind('@'); at != std::string::npos && at >= start) {
+    read_credentials(address.substr(start, at - start), url);
+    address.erase(start, at + 1 - start);
   }
-  if (text.find_first_of("?#") != std::string_view::npos) {
+  Result<Url> server = Url::parse(address, kStoreSchemes);
+  if (!server) return fail(server.error());
+  if (address.find_first_of("?#") != std::string::npos) {
     return fail("it has options after a ? or #, and none are supported");
   }
-  Result<Url> server = Url::parse(fmt::format("{}://{}", tls ? "https" : "http", text));
-  if (!server) return fail(server.error());
   url.server = std::move(*server);
-  const std::string& authority = url.server.authority;
-  if (authority == url.server.host || authority.ends_with(']')) url.server.port = kDefaultPort;
   if (url.server.target.size() > 1) {
     const auto database = parse_integer(url.server.target.substr(1));
     if (!database || *database < 0 || *database > INT32_MAX) {

@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include <cstring>
 #include <list>
 #include <mutex>
 #include <stdexcept>
@@ -10,8 +11,17 @@
 
 #include "lib/async/task_group.h"
 
+#if __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes)
+#endif
+
 namespace warmroute {
 namespace {
+
+constexpr size_t kReadBufferBytes = 64 << 10;
 
 thread_local Loop* current_loop = nullptr;
 
@@ -85,6 +95,8 @@ struct Loop::State {
 
   uv_loop_t loop{};
   uv_idle_t idle{};
+  uv_prepare_t before_poll{};
+  std::unique_ptr<char[]> read_buffer = std::make_unique_for_overwrite<char[]>(kReadBufferBytes);
   std::shared_ptr<LoopInbox> inbox;
   std::vector<std::coroutine_handle<>> ready;
   std::vector<std::coroutine_handle<>> resuming;
@@ -92,11 +104,13 @@ struct Loop::State {
 };
 
 Loop::Loop() : state_(std::make_unique<State>()) {
+  INVARIANT(current_loop == nullptr);
   if (int error = uv_loop_init(&state_->loop)) {
     throw std::runtime_error(std::string("cannot start an event loop: ") + uv_strerror(error));
   }
   uv_idle_init(&state_->loop, &state_->idle);
   state_->idle.data = state_.get();
+  uv_prepare_init(&state_->loop, &state_->before_poll);
   state_->inbox = std::make_shared<AsyncInbox>(&state_->loop);
   current_loop = this;
 }
@@ -104,6 +118,7 @@ Loop::Loop() : state_(std::make_unique<State>()) {
 Loop::~Loop() {
   static_cast<AsyncInbox&>(*state_->inbox).close();
   uv_close(as_handle(&state_->idle), nullptr);
+  uv_close(as_handle(&state_->before_poll), nullptr);
   for (auto& watch : state_->signals) uv_close(as_handle(&watch.handle), nullptr);
   // libuv frees closed handles on its next turn.
   uv_run(&state_->loop, UV_RUN_NOWAIT);
@@ -111,9 +126,13 @@ Loop::~Loop() {
   current_loop = nullptr;
 }
 
-Loop& Loop::current() { return *current_loop; }
+Loop& Loop::current() {
+  INVARIANT(current_loop != nullptr);
+  return *current_loop;
+}
 
 void Loop::run(Task<> task) {
+  INVARIANT(this == current_loop);
   std::exception_ptr thrown;
   TaskGroup group;
   group.spawn(run_to_end(std::move(task), thrown));
@@ -125,6 +144,7 @@ void Loop::run(Task<> task) {
 const std::shared_ptr<LoopInbox>& Loop::inbox() const { return state_->inbox; }
 
 void Loop::resume_soon(std::coroutine_handle<> coroutine) {
+  INVARIANT(this == current_loop);
   state_->ready.push_back(coroutine);
   uv_idle_start(&state_->idle,
                 [](uv_idle_t* idle) { static_cast<State*>(idle->data)->resume_ready(); });
@@ -140,15 +160,33 @@ void Loop::on_signal(int number, std::function<void()> handler) {
       [](uv_signal_t* handle, int) { static_cast<SignalWatch*>(handle->data)->handler(); }, number);
 }
 
-uv_loop_s* Loop::native() { return &state_->loop; }
+std::span<char> Loop::read_buffer() {
+#ifdef WARMROUTE_SANITIZED
+  ASAN_UNPOISON_MEMORY_REGION(state_->read_buffer.get(), kReadBufferBytes);
+  state_->before_poll.data = state_->read_buffer.get();
+  uv_prepare_start(&state_->before_poll, [](uv_prepare_t* handle) {
+    std::memset(handle->data, '?', kReadBufferBytes);
+    ASAN_POISON_MEMORY_REGION(handle->data, kReadBufferBytes);
+    uv_prepare_stop(handle);
+  });
+#endif
+  return {state_->read_buffer.get(), kReadBufferBytes};
+}
+
+uv_loop_s* Loop::native() {
+  INVARIANT(this == current_loop);
+  return &state_->loop;
+}
 
 Timer::~Timer() {
   if (handle_ == nullptr) return;
+  INVARIANT(handle_->loop == Loop::current().native());
   uv_close(as_handle(handle_),
            [](uv_handle_t* handle) { delete reinterpret_cast<uv_timer_t*>(handle); });
 }
 
 void Timer::set(TimePoint deadline) {
+  INVARIANT(handle_ == nullptr || handle_->loop == Loop::current().native());
   deadline_ = deadline;
   if (deadline == kNever) {
     if (handle_ != nullptr) uv_timer_stop(handle_);

@@ -3,9 +3,11 @@
 #include <coroutine>
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "lib/async/task.h"
 #include "lib/base/clock.h"
+#include "lib/base/invariant.h"
 
 struct uv_loop_s;
 struct uv_timer_s;
@@ -42,11 +44,32 @@ class Loop {
   // Calls `handler` on this loop each time the process gets the signal.
   void on_signal(int number, std::function<void()> handler);
 
+  // A buffer that all of this loop's reads share. What it holds is valid until the caller next
+  // waits or reads. Builds with a sanitizer spoil it each time the loop polls.
+  std::span<char> read_buffer();
+
   uv_loop_s* native();
 
  private:
   struct State;
   std::unique_ptr<State> state_;
+};
+
+// For an INVARIANT that an object is used on one loop only: the first that asks. It is empty in
+// builds without a sanitizer.
+class OwningLoop {
+ public:
+#ifdef WARMROUTE_SANITIZED
+  bool is_current() {
+    if (loop_ == nullptr) loop_ = &Loop::current();
+    return loop_ == &Loop::current();
+  }
+
+ private:
+  Loop* loop_ = nullptr;
+#else
+  bool is_current() { return true; }
+#endif
 };
 
 // Calls back on the current loop, at the deadline or up to a millisecond after it.

@@ -10,6 +10,8 @@ namespace warmroute {
 // Tasks that run side by side on the current loop. Await join() or stop() before destroying it.
 class TaskGroup {
  public:
+  ~TaskGroup() { INVARIANT(running_ == 0); }
+
   // Runs `task` up to its first wait before returning. An exception from it ends the process.
   void spawn(Task<> task);
 

@@ -10,9 +10,12 @@ void Cancellation::cancel() {
 }
 
 void Wakeup::Wait::await_suspend(std::coroutine_handle<> coroutine) {
+  INVARIANT(!wakeup_.has_waiter());
+  INVARIANT(wakeup_.loop_.is_current());
   coroutine_ = coroutine;
   wakeup_.wait_ = this;
   if (cancellation_ != nullptr) {
+    INVARIANT(cancellation_->loop_.is_current());
     wakeup_.previous_ = nullptr;
     wakeup_.next_ = std::exchange(cancellation_->first_waiter_, &wakeup_);
     if (wakeup_.next_ != nullptr) wakeup_.next_->previous_ = &wakeup_;
@@ -30,6 +33,7 @@ void Wakeup::notify_now() {
 }
 
 std::coroutine_handle<> Wakeup::end_wait(Woken woken) {
+  INVARIANT(loop_.is_current());
   Wait* wait = std::exchange(wait_, nullptr);
   if (wait->cancellation_ != nullptr) {
     (previous_ != nullptr ? previous_->next_ : wait->cancellation_->first_waiter_) = next_;

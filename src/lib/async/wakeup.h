@@ -18,6 +18,7 @@ class Cancellation {
   Cancellation() = default;
   Cancellation(const Cancellation&) = delete;
   Cancellation& operator=(const Cancellation&) = delete;
+  ~Cancellation() { INVARIANT(first_waiter_ == nullptr); }
 
   // The waiters resume after the caller has returned to the loop.
   void cancel();
@@ -27,10 +28,11 @@ class Cancellation {
   friend class Wakeup;
   bool cancelled_ = false;
   Wakeup* first_waiter_ = nullptr;
+  [[no_unique_address]] OwningLoop loop_;
 };
 
-// Where one coroutine waits for a notice, a deadline or a cancellation. For one loop only.
-// A notice that finds no waiter is dropped, so wait in a loop on your own condition.
+// Where one coroutine waits for notify(), a deadline or a cancellation. For one loop only.
+// notify() does nothing if nobody waits, so check your own condition before each wait.
 class Wakeup {
  public:
   class [[nodiscard]] Wait {
@@ -52,6 +54,7 @@ class Wakeup {
   };
 
   Wakeup() : timer_([this] { on_timer(); }) {}
+  ~Wakeup() { INVARIANT(!has_waiter()); }
 
   Wait wait(TimePoint deadline = kNever, Cancellation* cancellation = nullptr) {
     return {*this, deadline, cancellation};
@@ -72,6 +75,7 @@ class Wakeup {
   Wait* wait_ = nullptr;
   Wakeup* previous_ = nullptr;
   Wakeup* next_ = nullptr;
+  [[no_unique_address]] OwningLoop loop_;
 };
 
 // These give false if cancelled.

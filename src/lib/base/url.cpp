@@ -1,18 +1,21 @@
 #include "lib/base/url.h"
 
-#include <arpa/inet.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/parse.hpp>
+#include <boost/url/rfc/authority_rule.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include "lib/base/text.h"
 
 namespace warmroute {
 namespace {
 
-bool is_unreserved(char c) {
-  return (to_lower(c) >= 'a' && to_lower(c) <= 'z') || (c >= '0' && c <= '9') || c == '-' ||
-         c == '.' || c == '_' || c == '~';
-}
+namespace urls = boost::urls;
+
+constexpr UrlScheme kWebSchemes[] = {{"http", 80, false}, {"https", 443, true}};
 
 std::string decode_query_part(std::string_view text) {
   std::string spaced(text);
@@ -24,53 +27,54 @@ bool has_name(std::string_view parameter, std::string_view name) {
   return decode_query_part(parameter.substr(0, parameter.find('='))) == name;
 }
 
-Result<> parse_authority(std::string_view authority, Url& url) {
-  size_t host_end = 0;
-  if (authority.starts_with('[')) {
-    host_end = authority.find(']');
-    if (host_end == std::string_view::npos) return fail("its IPv6 address has no closing bracket");
-    url.host = authority.substr(1, host_end++ - 1);
-    in6_addr address{};
-    if (inet_pton(AF_INET6, url.host.c_str(), &address) != 1) {
+Result<Url> with_host_and_port(Url url) {
+  if (url.authority.find('@') != std::string::npos) return fail("it has a user name or password");
+  // Boost 1.81 refuses a name that begins like an IPv4 address, such as 10.0.0.1.nip.io, unless its
+  // first digit is percent-encoded.
+  const std::string text = (std::isdigit(url.authority[0]) != 0 ? "%3" : "") + url.authority;
+  const char* cursor = text.data();
+  const auto parsed = urls::grammar::parse(cursor, cursor + text.size(), urls::authority_rule);
+  if (parsed) url.host = parsed->host_address();
+  if (text.starts_with('[')) {
+    if (!parsed || parsed->host_type() != urls::host_type::ipv6) {
       return fail("its IPv6 address is not valid");
     }
-  } else {
-    host_end = std::min(authority.find(':'), authority.size());
-    url.host = authority.substr(0, host_end);
-    if (url.host.empty() || !std::all_of(url.host.begin(), url.host.end(), is_unreserved)) {
-      return fail("its host is missing or not valid");
-    }
+  } else if (url.host.empty() || !std::ranges::all_of(url.host, urls::unreserved_chars) ||
+             url.host != url.authority.substr(0, url.authority.find(':'))) {
+    return fail("its host is missing or not valid");
   }
-  url.authority = authority;
-  url.port = url.tls ? 443 : 80;
-  if (host_end == authority.size()) return {};
-  auto port = parse_integer(authority.substr(host_end + 1));
-  if (authority[host_end] != ':' || !port || *port < 1 || *port > 65535) {
-    return fail("its port is not a number from 1 to 65535");
-  }
-  url.port = static_cast<uint16_t>(*port);
-  return {};
+  const std::string_view rest = std::string_view(text).substr(parsed->encoded_host().size());
+  const int64_t port = rest.empty()         ? url.port
+                       : parsed->has_port() ? parse_integer(rest.substr(1)).value_or(0)
+                                            : 0;
+  if (port < 1 || port > 65535) return fail("its port is not a number from 1 to 65535");
+  url.port = static_cast<uint16_t>(port);
+  return url;
 }
 
 }  // namespace
 
-Result<Url> Url::parse(std::string_view text) {
-  Url url;
-  url.tls = starts_with_ignoring_case(text, "https://");
-  if (!url.tls && !starts_with_ignoring_case(text, "http://")) {
-    return fail("it does not start with http:// or https://");
+Result<Url> Url::parse(std::string_view text) { return parse(text, kWebSchemes); }
+
+// Boost reads only the authority. Servers take paths and queries that RFC 3986 forbids, such as
+// those with | or {, so these stay as written.
+Result<Url> Url::parse(std::string_view text, std::span<const UrlScheme> schemes) {
+  const auto scheme = std::ranges::find_if(schemes, [&](const UrlScheme& known) {
+    return starts_with_ignoring_case(text, fmt::format("{}://", known.name));
+  });
+  if (scheme == schemes.end()) {
+    return fail(fmt::format("it does not start with {}://{}", schemes[0].name,
+                            schemes.size() > 1 ? fmt::format(" or {}://", schemes[1].name) : ""));
   }
-  if (std::any_of(text.begin(), text.end(), [](unsigned char c) { return c <= ' ' || c > '~'; })) {
+  if (std::ranges::any_of(text, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
     return fail("it has a space or a character that needs percent-encoding");
   }
-  text.remove_prefix(url.tls ? 8 : 7);
-  text = text.substr(0, text.find('#'));
-  std::string_view authority = text.substr(0, text.find_first_of("/?"));
-  if (authority.find('@') != std::string_view::npos) return fail("it has a user name or password");
-  if (auto parsed = parse_authority(authority, url); !parsed) return fail(parsed.error());
-  url.target = text.substr(authority.size());
+  text = text.substr(0, text.find('#')).substr(scheme->name.size() + 3);
+  Url url{.tls = scheme->tls, .port = scheme->default_port};
+  url.authority = text.substr(0, text.find_first_of("/?"));
+  url.target = text.substr(url.authority.size());
   if (url.target.starts_with('?')) url.target.insert(0, "/");
-  return url;
+  return with_host_and_port(std::move(url));
 }
 
 std::string join_host_port(std::string_view host, uint16_t port) {
@@ -80,17 +84,7 @@ std::string join_host_port(std::string_view host, uint16_t port) {
 }
 
 std::string percent_encode(std::string_view text) {
-  std::string out;
-  for (char c : text) {
-    if (is_unreserved(c)) {
-      out += c;
-    } else {
-      out += '%';
-      out += "0123456789ABCDEF"[static_cast<unsigned char>(c) >> 4];
-      out += "0123456789ABCDEF"[c & 15];
-    }
-  }
-  return out;
+  return urls::encode(text, urls::unreserved_chars);
 }
 
 std::string percent_decode(std::string_view text) {

@@ -2,12 +2,19 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "lib/base/result.h"
 
 namespace warmroute {
+
+struct UrlScheme {
+  std::string_view name;
+  uint16_t default_port;  // 0 if a URL must name its port
+  bool tls;
+};
 
 struct Url {
   bool tls = false;
@@ -18,6 +25,8 @@ struct Url {
 
   // Accepts http and https. Credentials in the URL are refused, since URLs reach logs.
   static Result<Url> parse(std::string_view text);
+  // The same for other schemes. The error for an unknown scheme names the first two.
+  static Result<Url> parse(std::string_view text, std::span<const UrlScheme> schemes);
 };
 
 // "host:port", with brackets around an IPv6 address.
@@ -25,6 +34,7 @@ std::string join_host_port(std::string_view host, uint16_t port);
 
 // Escapes everything but letters, digits and "-._~".
 std::string percent_encode(std::string_view text);
+// A % that starts no escape stays, as it does in Python.
 std::string percent_decode(std::string_view text);
 
 // The decoded value of the last parameter with this name.

@@ -1,24 +1,16 @@
 #include "lib/base/uuid.h"
 
-#include <openssl/sha.h>
+#include <uuid.h>
 
-#include <cstring>
 #include <random>
 
 namespace warmroute {
 namespace {
 
-UuidText spell(unsigned char* bytes, unsigned uuid_version) {
-  bytes[6] = (bytes[6] & 0x0f) | (uuid_version << 4);
-  bytes[8] = (bytes[8] & 0x3f) | 0x80;
-  UuidText text;
-  char* out = text.data();
-  for (int i = 0; i < 16; ++i) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) *out++ = '-';
-    *out++ = "0123456789abcdef"[bytes[i] >> 4];
-    *out++ = "0123456789abcdef"[bytes[i] & 15];
-  }
-  return text;
+std::string uuid_text(const uuid_t id) {
+  char text[UUID_STR_LEN];
+  uuid_unparse_lower(id, text);
+  return {text, UUID_STR_LEN - 1};
 }
 
 std::mt19937_64 seeded_generator() {
@@ -34,25 +26,19 @@ uint64_t random_bits() {
   return generator();
 }
 
-UuidText random_uuid_text() {
-  const uint64_t words[] = {random_bits(), random_bits()};
-  unsigned char bytes[sizeof words];
-  std::memcpy(bytes, words, sizeof bytes);
-  return spell(bytes, 4);
-}
-
+// Every request needs one, and uuid_generate_random() would make system calls for each.
 std::string random_uuid() {
-  UuidText text = random_uuid_text();
-  return {text.data(), text.size()};
+  uint64_t bits[] = {random_bits(), random_bits()};
+  auto* id = reinterpret_cast<unsigned char*>(bits);
+  id[6] = (id[6] & 0x0f) | 0x40;  // the version
+  id[8] = (id[8] & 0x3f) | 0x80;  // the variant
+  return uuid_text(id);
 }
 
 std::string uuid_of_name(std::string_view name) {
-  std::string input("\x6b\xa7\xb8\x10\x9d\xad\x11\xd1\x80\xb4\x00\xc0\x4f\xd4\x30\xc8", 16);
-  input += name;
-  unsigned char digest[SHA_DIGEST_LENGTH];
-  SHA1(reinterpret_cast<const unsigned char*>(input.data()), input.size(), digest);
-  UuidText text = spell(digest, 5);
-  return {text.data(), text.size()};
+  uuid_t id;
+  uuid_generate_sha1(id, *uuid_get_template("dns"), name.data(), name.size());
+  return uuid_text(id);
 }
 
 }  // namespace warmroute

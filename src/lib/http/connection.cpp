@@ -1,7 +1,5 @@
 #include "lib/http/connection.h"
 
-#include <memory>
-
 #include "lib/http/head_parser.h"
 
 namespace warmroute::http {
@@ -9,15 +7,9 @@ namespace {
 
 using Transfer = Socket::Transfer;
 
-constexpr size_t kBodyReadBytes = 64 << 10;
 // Small, so that most of a large body is read straight into its own buffer.
 constexpr size_t kHeadReadBytes = 8 << 10;
 constexpr size_t kMaxIdleCapacity = 2 << 10;
-
-std::span<char> thread_buffer() {
-  thread_local auto buffer = std::make_unique_for_overwrite<char[]>(kBodyReadBytes);
-  return {buffer.get(), kBodyReadBytes};
-}
 
 auto lost(Transfer::Status status, const char* when) {
   const char* how =
@@ -37,7 +29,7 @@ Transfer Connection::try_read(std::span<char> into) {
 
 Transfer::Status Connection::peek() {
   if (!unread_.empty()) return Transfer::moved;
-  std::span<char> buffer = thread_buffer().first(kHeadReadBytes);
+  std::span<char> buffer = Loop::current().read_buffer().first(kHeadReadBytes);
   Transfer read = socket_.try_read(buffer);
   put_back({buffer.data(), read.bytes});
   return read.status;
@@ -49,7 +41,7 @@ Task<IoResult<>> Connection::read_head(Head& head, size_t max_bytes, TimePoint d
   size_t blank_bytes = 0;
   for (bool needs_more = unread_.empty();; needs_more = true) {
     if (needs_more) {
-      std::span<char> buffer = thread_buffer().first(kHeadReadBytes);
+      std::span<char> buffer = Loop::current().read_buffer().first(kHeadReadBytes);
       Transfer read = socket_.try_read(buffer);
       if (read.status == Transfer::blocked) {
         Woken woken = co_await socket_.unblocked(deadline, cancellation);
@@ -80,7 +72,7 @@ Task<IoResult<>> Connection::read_head(Head& head, size_t max_bytes, TimePoint d
 Task<IoResult<std::string_view>> Connection::read_body(BodyDecoder& decoder, TimePoint deadline,
                                                        Cancellation* cancellation,
                                                        std::span<char> into) {
-  if (into.empty()) into = thread_buffer();
+  if (into.empty()) into = Loop::current().read_buffer();
   while (!decoder.done()) {
     Transfer read = try_read(into);
     if (read.status == Transfer::blocked) {
@@ -100,7 +92,7 @@ Task<IoResult<std::string_view>> Connection::read_body(BodyDecoder& decoder, Tim
 
 Task<> Connection::linger(TimePoint deadline, Cancellation* cancellation) {
   while (Clock::now() < deadline) {
-    Transfer read = try_read(thread_buffer());
+    Transfer read = try_read(Loop::current().read_buffer());
     if (read.status == Transfer::moved) continue;
     if (read.status != Transfer::blocked) break;
     if (co_await socket_.unblocked(deadline, cancellation) != Woken::notified) break;

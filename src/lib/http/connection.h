@@ -9,7 +9,7 @@
 
 namespace warmroute::http {
 
-// Reads messages from a socket. Bytes pass through one buffer per thread, so a connection that
+// Reads messages from a socket. Bytes pass through the loop's read buffer, so a connection that
 // is waiting holds none.
 class Connection {
  public:

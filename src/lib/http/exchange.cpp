@@ -4,10 +4,10 @@
 #include <charconv>
 #include <ctime>
 
-#include "lib/base/error_body.h"
 #include "lib/base/text.h"
 #include "lib/http/connection.h"
 #include "lib/http/server_commons.h"
+#include "lib/json/error_body.h"
 
 namespace warmroute::http {
 namespace {

@@ -1,9 +1,9 @@
 #include "lib/http/server.h"
 
-#include "lib/base/error_body.h"
 #include "lib/http/connection.h"
 #include "lib/http/head_parser.h"
 #include "lib/http/server_commons.h"
+#include "lib/json/error_body.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute::http {

@@ -1,32 +1,95 @@
 #pragma once
 
+#include <fmt/core.h>
+
+#include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
+#include "lib/base/text.h"
 #include "lib/json/json_view.h"
 
+// Writes compact JSON. A value may be text, a number, a bool, nullptr, an optional (null if empty),
+// a builder, or a range of any of these. Wrap text that is JSON already in a JsonValue.
+//
+//   JsonObjectBuilder().set("id", id).set("usage", JsonObjectBuilder().set("tokens", 3)).take()
 namespace warmroute {
 
-// Builds an object from values that are JSON already, so a client's text is never unescaped.
+template <class Value>
+void append_json(std::string& out, const Value& value) {
+  if constexpr (std::is_null_pointer_v<Value>) {
+    out += "null";
+  } else if constexpr (std::is_same_v<Value, JsonValue>) {
+    out += value ? value.raw() : "null";
+  } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
+    append_json_string(out, value);
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    if (!std::isfinite(static_cast<double>(value))) return append_json(out, nullptr);
+    out += fmt::format("{}", value);
+  } else if constexpr (requires { value.append_to(out); }) {
+    value.append_to(out);
+  } else if constexpr (requires { value.has_value(); }) {
+    value.has_value() ? append_json(out, *value) : append_json(out, nullptr);
+  } else {
+    out += '[';
+    for (const auto& item : value) append_json(out.back() == '[' ? out : out += ',', item);
+    out += ']';
+  }
+}
+
+inline std::optional<std::string_view> null_if_empty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+// Members appear in the order that they were added.
 class JsonObjectBuilder {
  public:
-  // Leaves out a value that is missing or null. `key` goes between the quotes as it is.
-  JsonObjectBuilder& add(std::string_view key, std::string_view raw) {
-    if (raw.empty() || raw == "null") return *this;
-    text_.append(text_.size() > 1 ? ",\"" : "\"").append(key).append("\":").append(raw);
+  // `key` is text, or the key of a JsonMember.
+  template <class Key, class Value>
+  JsonObjectBuilder& set(const Key& key, const Value& value) {
+    append_json(next_member(), key);
+    append_json(text_ += ':', value);
     return *this;
   }
-  JsonObjectBuilder& add(std::string_view key, JsonValue value) { return add(key, value.raw()); }
-  JsonObjectBuilder& add_flag(std::string_view key, bool flag) {
-    return add(key, flag ? "true" : "false");
-  }
 
+  // Takes a value that is JSON already, and leaves it out if it is missing or null.
+  JsonObjectBuilder& add(std::string_view key, std::string_view raw) {
+    return raw.empty() || raw == "null" ? *this : set(key, JsonValue(raw));
+  }
+  JsonObjectBuilder& add(std::string_view key, JsonValue value) { return add(key, value.raw()); }
+  JsonObjectBuilder& add_flag(std::string_view key, bool flag) { return set(key, flag); }
+
+  size_t bytes() const { return text_.size() + 1; }
+  void append_to(std::string& out) const { out.append(text_) += '}'; }
   std::string take() { return std::move(text_ += '}'); }
 
  private:
+  std::string& next_member() { return text_.size() > 1 ? text_ += ',' : text_; }
+
   std::string text_ = "{";
 };
 
+class JsonArrayBuilder {
+ public:
+  template <class Value>
+  JsonArrayBuilder& push(const Value& value) {
+    append_json(size_++ > 0 ? text_ += ',' : text_, value);
+    return *this;
+  }
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  void append_to(std::string& out) const { out.append(text_) += ']'; }
+  std::string take() { return std::move(text_ += ']'); }
+
+ private:
+  std::string text_ = "[";
+  size_t size_ = 0;
+};
+
+// The functions below join texts that are JSON already.
 template <class Texts>
 std::string json_join(const Texts& texts, std::string_view opening, std::string_view separator,
                       std::string_view closing) {

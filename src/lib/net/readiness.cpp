@@ -16,11 +16,14 @@ Readiness::Readiness(int descriptor) : handle_(new uv_poll_t) {
 }
 
 Readiness::~Readiness() {
+  INVARIANT(handle_->loop == Loop::current().native());
   uv_close(reinterpret_cast<uv_handle_t*>(handle_),
            [](uv_handle_t* handle) { delete reinterpret_cast<uv_poll_t*>(handle); });
 }
 
 Wakeup::Wait Readiness::wait(int events, TimePoint deadline, Cancellation* cancellation) {
+  INVARIANT(handle_->loop == Loop::current().native());
+  INVARIANT(!wakeup_.has_waiter());
   wanted_ = events;
   arm(armed_ | events | (hung_up_ ? 0 : UV_DISCONNECT));
   return wakeup_.wait(deadline, cancellation);

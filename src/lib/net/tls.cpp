@@ -21,6 +21,8 @@ Certificate next_certificate(const Bio& pem) {
 }
 
 Result<> trust(SSL_CTX* context, const std::string& pem_text) {
+  // As with kubectl, any trusted certificate can end a chain, even if it is an intermediate.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
   if (pem_text.empty()) {
     SSL_CTX_set_default_verify_paths(context);
     return {};

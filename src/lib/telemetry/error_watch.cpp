@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "lib/base/invariant.h"
+
 namespace warmroute::log {
 namespace {
 
@@ -12,6 +14,7 @@ const ErrorWatch* living_error_watch = nullptr;
 
 ErrorWatch::ErrorWatch(Listener listener) : listener_(std::move(listener)) {
   std::lock_guard lock(error_watch_mutex);
+  INVARIANT(living_error_watch == nullptr);
   living_error_watch = this;
 }
 

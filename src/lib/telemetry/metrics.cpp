@@ -1,8 +1,10 @@
 #include "lib/telemetry/metrics.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
+#include "lib/base/invariant.h"
 #include "lib/base/text.h"
 
 namespace warmroute {
@@ -54,6 +56,7 @@ std::string spell(Labels labels) {
 }  // namespace
 
 void Histogram::observe(double value, uint64_t times) {
+  INVARIANT(std::ranges::is_sorted(bounds_));
   size_t bucket = 0;
   while (bucket < bounds_.size() && value > bounds_[bucket]) ++bucket;
   buckets_[bucket].add(times);
@@ -109,6 +112,7 @@ void MetricsWriter::sample(Labels labels, const Histogram& value) {
 }
 
 void MetricsWriter::write_line(std::string_view suffix, std::string_view labels, double value) {
+  INVARIANT(!family_.empty());
   page_.append(family_).append(suffix);
   if (!labels.empty()) page_.append("{").append(labels).append("}");
   page_ += ' ';

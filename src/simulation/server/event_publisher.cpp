@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "lib/base/text.h"
 #include "lib/base/url.h"
 #include "lib/msgpack/writer.h"
 
@@ -61,21 +60,22 @@ void write_extra_keys(const StoredBlocks& blocks, msgpack::Writer& out) {
   }
 }
 
-Result<std::vector<ZmqSocket>> bind_from(ZmqSocket::Type type, const EngineSettings& settings,
-                                         uint16_t port) {
-  std::vector<ZmqSocket> sockets;
+Result<std::vector<zeromq::Socket>> bind_from(zeromq::SocketType type,
+                                              const EngineSettings& settings, uint16_t port) {
+  std::vector<zeromq::Socket> sockets;
   while (sockets.size() < settings.ranks) {
-    auto socket = ZmqSocket::bind(type, "tcp://" + join_host_port(settings.host, port));
+    auto socket = zeromq::Socket::bound(type, "tcp://" + join_host_port(settings.host, port));
     if (!socket) return fail(socket.error());
-    port = parse_integer(split(socket->endpoint(), ':').back()).value_or(0) + 1;
+    port = socket->port() + 1;
     sockets.push_back(std::move(*socket));
   }
   return sockets;
 }
 
 // The ports after a free one may be taken.
-Result<std::vector<ZmqSocket>> bind_ranks(ZmqSocket::Type type, const EngineSettings& settings,
-                                          std::optional<uint16_t> port) {
+Result<std::vector<zeromq::Socket>> bind_ranks(zeromq::SocketType type,
+                                               const EngineSettings& settings,
+                                               std::optional<uint16_t> port) {
   if (!port) return {};
   for (int tries = 1;; ++tries) {
     auto sockets = bind_from(type, settings, *port);
@@ -87,13 +87,14 @@ Result<std::vector<ZmqSocket>> bind_ranks(ZmqSocket::Type type, const EngineSett
 
 Result<std::vector<std::unique_ptr<EventPublisher>>> EventPublisher::open_for_ranks(
     const EngineSettings& settings) {
-  auto live = bind_ranks(ZmqSocket::Type::publisher, settings, settings.events.port);
+  // XPUB is PUB that also reports subscriptions.
+  auto live = bind_ranks(zeromq::SocketType::xpub, settings, settings.events.port);
   if (!live) return fail(live.error());
-  auto replay = bind_ranks(ZmqSocket::Type::router, settings, settings.events.replay_port);
+  auto replay = bind_ranks(zeromq::SocketType::router, settings, settings.events.replay_port);
   if (!replay) return fail(replay.error());
   std::vector<std::unique_ptr<EventPublisher>> publishers;
   for (uint32_t rank = 0; rank < live->size(); ++rank) {
-    std::optional<ZmqSocket> own_replay;
+    std::optional<zeromq::Socket> own_replay;
     if (!replay->empty()) own_replay = std::move((*replay)[rank]);
     publishers.push_back(std::make_unique<EventPublisher>(settings, rank, std::move((*live)[rank]),
                                                           std::move(own_replay)));
@@ -101,14 +102,14 @@ Result<std::vector<std::unique_ptr<EventPublisher>>> EventPublisher::open_for_ra
   return publishers;
 }
 
-EventPublisher::EventPublisher(const EngineSettings& settings, uint32_t rank, ZmqSocket live,
-                               std::optional<ZmqSocket> replay)
+EventPublisher::EventPublisher(const EngineSettings& settings, uint32_t rank, zeromq::Socket live,
+                               std::optional<zeromq::Socket> replay)
     : settings_(settings.events), rank_(rank), live_(std::move(live)), replay_(std::move(replay)) {}
 
 Task<> EventPublisher::run(Cancellation& stop) {
   while (replay_ && co_await sleep_for(kReplayPollPeriod, &stop)) {
     while (auto request = replay_->receive()) {
-      if (request->size() == 3) replay_to(request->front(), sequence_in(request->back()));
+      if (request->size() == 3) replay_to((*request)[0], sequence_in(request->back()));
     }
   }
 }
@@ -129,7 +130,7 @@ void EventPublisher::replay_to(std::string_view peer, uint64_t first_sequence) {
 }
 
 int EventPublisher::count_subscribers() {
-  while (auto notice = live_.receive()) subscribers_ += notice->front().starts_with('\1') ? 1 : -1;
+  while (auto notice = live_.receive()) subscribers_ += (*notice)[0].starts_with('\1') ? 1 : -1;
   return subscribers_;
 }
 

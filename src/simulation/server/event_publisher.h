@@ -10,9 +10,9 @@
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
 #include "lib/base/result.h"
+#include "lib/zmq/socket.h"
 #include "simulation/server/cache_feed.h"
 #include "simulation/server/settings.h"
-#include "simulation/server/zmq_socket.h"
 
 namespace warmroute::sim {
 
@@ -23,8 +23,8 @@ class EventPublisher : public CacheFeed {
   static Result<std::vector<std::unique_ptr<EventPublisher>>> open_for_ranks(
       const EngineSettings& settings);
 
-  EventPublisher(const EngineSettings& settings, uint32_t rank, ZmqSocket live,
-                 std::optional<ZmqSocket> replay);
+  EventPublisher(const EngineSettings& settings, uint32_t rank, zeromq::Socket live,
+                 std::optional<zeromq::Socket> replay);
 
   // Answers requests for replay.
   Task<> run(Cancellation& stop);
@@ -46,8 +46,8 @@ class EventPublisher : public CacheFeed {
 
   const EventSettings settings_;
   const uint32_t rank_;
-  ZmqSocket live_;
-  std::optional<ZmqSocket> replay_;
+  zeromq::Socket live_;
+  std::optional<zeromq::Socket> replay_;
   std::string events_;  // encoded, and not yet in a batch
   uint32_t event_count_ = 0;
   uint64_t next_sequence_ = 0;

@@ -41,7 +41,7 @@ msgpack::Reader member_of(msgpack::Reader map, std::string_view key) {
 }
 
 // The reply, or nothing if none came in time.
-Task<std::string> ask(ZmqSocket& socket, std::string request, Cancellation& stop,
+Task<std::string> ask(zeromq::Socket& socket, std::string request, Cancellation& stop,
                       Duration timeout = kReplyTimeout) {
   while (socket.receive()) {
     // A reply that came too late.
@@ -49,31 +49,31 @@ Task<std::string> ask(ZmqSocket& socket, std::string request, Cancellation& stop
   socket.send({"", request});
   const TimePoint deadline = Clock::now() + timeout;
   while (Clock::now() < deadline && co_await sleep_for(kPollPeriod, &stop)) {
-    if (auto frames = socket.receive()) co_return std::move(frames->back());
+    if (auto frames = socket.receive()) co_return std::string(frames->back());
   }
   co_return "";
 }
 
-Result<ZmqSocket> connect_to(ZmqSocket::Type type, std::string_view address) {
-  return ZmqSocket::connect(type, "tcp://" + std::string(address));
+Result<zeromq::Socket> connect_to(zeromq::SocketType type, std::string_view address) {
+  return zeromq::Socket::connected(type, "tcp://" + std::string(address));
 }
 
 }  // namespace
 
 Result<std::unique_ptr<LmcacheWorker>> LmcacheWorker::connect(const EngineSettings& settings) {
-  auto push = connect_to(ZmqSocket::Type::push, settings.lmcache.pull_address);
+  auto push = connect_to(zeromq::SocketType::push, settings.lmcache.pull_address);
   if (!push) return fail(push.error());
-  std::optional<ZmqSocket> requests;
+  std::optional<zeromq::Socket> requests;
   if (!settings.lmcache.reply_address.empty()) {
-    auto dealer = connect_to(ZmqSocket::Type::dealer, settings.lmcache.reply_address);
+    auto dealer = connect_to(zeromq::SocketType::dealer, settings.lmcache.reply_address);
     if (!dealer) return fail(dealer.error());
     requests = std::move(*dealer);
   }
   return std::make_unique<LmcacheWorker>(settings, std::move(*push), std::move(requests));
 }
 
-LmcacheWorker::LmcacheWorker(const EngineSettings& settings, ZmqSocket push,
-                             std::optional<ZmqSocket> requests)
+LmcacheWorker::LmcacheWorker(const EngineSettings& settings, zeromq::Socket push,
+                             std::optional<zeromq::Socket> requests)
     : settings_(settings.lmcache),
       host_(settings.host),
       port_(settings.port),
@@ -124,7 +124,7 @@ Task<> LmcacheWorker::register_by_request(Cancellation& stop) {
   }
   const std::string_view address = member_of(extra, "heartbeat_url").text();
   if (address.empty()) co_return;
-  auto dealer = connect_to(ZmqSocket::Type::dealer, address);
+  auto dealer = connect_to(zeromq::SocketType::dealer, address);
   if (dealer) {
     heartbeats_ = std::move(*dealer);
   } else {

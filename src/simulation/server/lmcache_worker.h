@@ -13,10 +13,10 @@
 #include "lib/async/wakeup.h"
 #include "lib/base/result.h"
 #include "lib/msgpack/writer.h"
+#include "lib/zmq/socket.h"
 #include "simulation/engine_model/kv_memory.h"
 #include "simulation/server/cache_feed.h"
 #include "simulation/server/settings.h"
-#include "simulation/server/zmq_socket.h"
 
 namespace warmroute::sim {
 
@@ -26,7 +26,8 @@ class LmcacheWorker : public CacheFeed {
  public:
   static Result<std::unique_ptr<LmcacheWorker>> connect(const EngineSettings& settings);
 
-  LmcacheWorker(const EngineSettings& settings, ZmqSocket push, std::optional<ZmqSocket> requests);
+  LmcacheWorker(const EngineSettings& settings, zeromq::Socket push,
+                std::optional<zeromq::Socket> requests);
 
   // Registers, sends heartbeats, obeys the commands in their replies, and deregisters at `stop`.
   Task<> run(Cancellation& stop);
@@ -52,9 +53,9 @@ class LmcacheWorker : public CacheFeed {
   const std::string host_;
   const uint16_t port_;
   const std::string instance_id_;
-  ZmqSocket push_;
-  std::optional<ZmqSocket> requests_;
-  std::optional<ZmqSocket> heartbeats_;
+  zeromq::Socket push_;
+  std::optional<zeromq::Socket> requests_;
+  std::optional<zeromq::Socket> heartbeats_;
   KvMemory tier_;
   std::unordered_set<uint64_t> held_;
   std::vector<Operation> unsent_;

@@ -33,6 +33,46 @@ TEST(Url, AcceptsSingleLabelsIpv6AndPaths) {
   }
 }
 
+TEST(Url, ReadsHostsThatAStrictParserMightRefuse) {
+  for (std::string host :
+       {"10.0.0.1.nip.io", "10.0.0.1", "1.2.3.456", "7", "a_b~.", "::", "::1",
+        "1::", "::ffff:10.0.0.1", "1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7::", "::2:3:4:5:6:7:8",
+        "FD00:0:0::0ab", "1:2:3:4:5:6:10.0.0.1", "2001:db8::10:1"}) {
+    const Result<Url> url = Url::parse("HTTP://" + join_host_port(host, 81));
+    ASSERT_TRUE(url) << host << ": " << url.error();
+    EXPECT_EQ(url->host, host);
+    EXPECT_EQ(url->port, 81);
+  }
+  EXPECT_EQ(Url::parse("http://a:0000080")->port, 80);
+  EXPECT_EQ(Url::parse("http://a:+81")->port, 81);
+  EXPECT_EQ(Url::parse("http://a?q={b|c}%zz#part")->target, "/?q={b|c}%zz");
+}
+
+TEST(Url, NamesThePartThatIsWrong) {
+  for (auto [text, part] : {std::pair{"ftp://a", "http:// or https://"},
+                            {"http://:80", "host"},
+                            {"http://a,b:80", "host"},
+                            {"http://a|b", "host"},
+                            {"http://%41", "host"},
+                            {"http://a%", "host"},
+                            {"http://[::1", "IPv6"},
+                            {"http://[v1.a]", "IPv6"},
+                            {"http://[1:2]", "IPv6"},
+                            {"http://[::1]80", "port"},
+                            {"http://a:", "port"},
+                            {"http://a:8o", "port"},
+                            {"http://a:65616", "port"}}) {
+    const Result<Url> url = Url::parse(text);
+    ASSERT_FALSE(url) << text;
+    EXPECT_NE(url.error().find(part), std::string::npos) << text << ": " << url.error();
+  }
+}
+
+TEST(Url, PercentEncodesAllButUnreservedCharacters) {
+  EXPECT_EQ(percent_encode("aZ0-._~ /%41+é"), "aZ0-._~%20%2F%2541%2B%C3%A9");
+  EXPECT_EQ(percent_encode(""), "");
+}
+
 TEST(Url, ReadsAndRemovesQueryParameters) {
   EXPECT_EQ(query_parameter("id=1&model=a%2Fb+c", "model"), "a/b c");
   EXPECT_EQ(query_parameter("idx=1", "id"), std::nullopt);

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "engines/kv_feeds.h"
-#include "engines/zmq_socket.h"
 #include "lib/msgpack/writer.h"
+#include "lib/zmq/reactor.h"
 #include "support/indexed_fleet.h"
 
 namespace warmroute {
