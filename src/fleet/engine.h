@@ -12,8 +12,6 @@
 
 namespace warmroute {
 
-class LoadBoard;
-
 // A small number that indexes per-engine tables. No two living engines share one, but a later
 // engine may reuse it: compare Engine::serial to notice.
 using EngineSlot = uint32_t;
@@ -44,9 +42,6 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const Url address;  // its target has no trailing slash
   const EngineSlot slot;
   const uint64_t serial;  // never reused
-
-  // Null unless load is shared among replicas. It is set before any other thread sees the engine.
-  std::shared_ptr<LoadBoard> board;
 
   // The load that policies weigh: the requests of every replica.
   uint32_t in_flight() const { return own_in_flight() + peers_in_flight(); }

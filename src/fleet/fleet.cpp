@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "fleet/load_board.h"
 #include "lib/base/uuid.h"
 #include "lib/telemetry/log.h"
 
@@ -107,17 +106,9 @@ std::shared_ptr<Engine> Fleet::engine_for(const EngineSpec& spec) {
     }
   }
   auto engine = std::make_shared<Engine>(spec.url, std::move(id), static_cast<EngineSlot>(slot));
-  if (shares_load_) engine->board = std::make_shared<LoadBoard>();
   if (slot == living_.size()) living_.emplace_back();
   living_[slot] = engine;
   return engine;
-}
-
-void Fleet::share_load() {
-  shares_load_ = true;
-  for (const auto& living : living_) {
-    if (auto engine = living.lock()) engine->board = std::make_shared<LoadBoard>();
-  }
 }
 
 void Fleet::remember_model(const std::string& name, bool is_adapter) {

@@ -34,9 +34,6 @@ class Fleet {
   void set_ejected(std::string_view url, bool ejected);
   void set_model_failing(std::string_view url, const std::string& model, bool failing);
 
-  // Gives every engine a board, now and later. Before serving begins.
-  void share_load();
-
   // Calls `observer` on the control loop, now and with each later snapshot. It must not change
   // the fleet from within the call.
   void observe(std::function<void(const SharedSnapshot&)> observer);
@@ -56,7 +53,6 @@ class Fleet {
   std::vector<std::string> declared_models_;
   std::vector<std::string> falling_asleep_;
   bool still_listing_ = false;
-  bool shares_load_ = false;
   struct KnownModel {
     int64_t first_seen_unix_s = 0;
     bool is_adapter = false;

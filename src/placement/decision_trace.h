@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "fleet/candidates.h"
@@ -18,11 +17,11 @@ struct ScoreScale {
 
 struct Score {
   double value = 0;
-  bool is_floor = false;  // the engine was not promising enough for all costs to be added
+  bool is_floor = false;  // a lower bound: the engine was ruled out before all costs were added
 };
 
-// The working of one decision, for a request that somebody watches. The policy writes the scores
-// and the remark as it chooses, and the scheduler the rest, all under the model's lock.
+// The inputs and scores of one decision, for the console. The policy writes the scores and the
+// remark as it chooses, and the scheduler the rest, all under the pool's lock.
 struct DecisionTrace {
   struct Row {
     const Candidate* candidate = nullptr;
@@ -30,9 +29,6 @@ struct DecisionTrace {
     uint32_t cached = 0;  // in `prompt_unit`
     std::optional<Score> score;
   };
-
-  // The request will not be sent, so the choice must leave the policy as it was.
-  bool is_dry_run = false;
 
   SharedCandidates candidates;
   std::vector<Row> rows;            // one for each candidate, in their order
@@ -55,28 +51,6 @@ struct DecisionResult {
   const Engine* prefill_engine = nullptr;
   std::optional<uint32_t> rank;
   int status = 0;  // of a refusal
-};
-
-inline bool is_dry_run(const RequestFacts& facts) {
-  return facts.trace != nullptr && facts.trace->is_dry_run;
-}
-
-// In a dry run, puts `state` back as it was when the scope ends. Otherwise it does nothing.
-template <class State>
-class Rewind {
- public:
-  Rewind(const RequestFacts& facts, State& state) : state_(state) {
-    if (is_dry_run(facts)) saved_ = state;
-  }
-  Rewind(const Rewind&) = delete;
-  Rewind& operator=(const Rewind&) = delete;
-  ~Rewind() {
-    if (saved_) state_ = std::move(*saved_);
-  }
-
- private:
-  State& state_;
-  std::optional<State> saved_;
 };
 
 }  // namespace warmroute

@@ -7,7 +7,7 @@
 namespace warmroute {
 namespace {
 
-// An id is hashed under the model's lock, and logged.
+// An id is hashed under the pool's lock, and logged.
 constexpr size_t kMaxSessionIdBytes = 16384;
 
 // The Python router reads a header as Latin-1 and hashes it as UTF-8.

@@ -8,6 +8,7 @@
 
 #include "cache_index/match_detail.h"
 #include "fleet/engine.h"
+#include "fleet/verdict.h"
 #include "protocol/text_chunks.h"
 
 namespace warmroute {
@@ -37,19 +38,27 @@ struct RequestFacts {
   // Exact if there are blocks; otherwise a guess from the body's size.
   uint32_t prompt_tokens = 0;
 
-  // By slot, from Policy::look_up: how much of the prompt's start each engine holds, in the
-  // policy's unit (bytes or tokens).
+  // By slot, from CacheTracker::look_up: the length of the prefix that each engine holds, in
+  // tokens if there are blocks and otherwise in bytes.
   std::vector<uint32_t> matched;
   std::vector<MatchDetail> match_details;  // by slot, beside `matched` when that counts tokens
-  // From Policy::look_up: the longest match is all of an earlier prompt, so this is its next turn.
+  // The longest match is all of an earlier prompt, so this is a conversation's next turn.
   bool next_turn = false;
 
-  // Null unless somebody watches this decision.
+  // Null unless this decision is being traced.
   DecisionTrace* trace = nullptr;
 
   uint32_t matched_on(const Engine& engine) const {
     return engine.slot < matched.size() ? matched[engine.slot] : 0;
   }
+};
+
+// How a request ended on one engine, as far as its reply told.
+struct Completion {
+  Verdict verdict = Verdict::inconclusive;
+  std::optional<uint32_t> prompt_tokens;
+  std::optional<uint32_t> output_tokens;
+  std::optional<uint32_t> cached_tokens;
 };
 
 }  // namespace warmroute

@@ -7,44 +7,51 @@
 namespace warmroute {
 
 Leg& Leg::operator=(Leg&& other) noexcept {
-  finish({}, started_at_);
+  finish({}, {});
   lease_ = std::move(other.lease_);
-  rank_ = other.rank_;
-  started_at_ = other.started_at_;
-  scheduler_ = std::move(other.scheduler_);
-  facts_ = std::move(other.facts_);
-  flight_ = std::move(other.flight_);
-  unreported_events_ = other.unreported_events_;
+  tracking_ = std::move(other.tracking_);
+  progress_ = other.progress_;
   return *this;
+}
+
+void Leg::remember_prompt(TimePoint now) {
+  if (!tracking_.scheduler) return;
+  progress_.receipt =
+      tracking_.scheduler->caches().remember(*tracking_.facts, engine(), rank(), now);
 }
 
 void Leg::first_output(TimePoint now) {
   lease_.start_decoding();
-  if (!flight_ || !facts_->streaming) return;
-  std::lock_guard lock(scheduler_->mutex_);
-  flight_->first_output(scheduler_->advance_to(now));
-  scheduler_->review();
+  progress_.has_output = true;
+  if (!tracking_.flight || !tracking_.facts->streaming) return;
+  tracking_.scheduler->on_first_output(*tracking_.flight, engine().slot, now);
 }
 
 void Leg::more_output(uint32_t events, TimePoint now) {
-  unreported_events_ += events;
-  if (!flight_ || unreported_events_ < Flight::kEventsPerReport) return;
-  std::lock_guard lock(scheduler_->mutex_);
-  flight_->more_output(std::exchange(unreported_events_, 0), scheduler_->advance_to(now));
+  uint32_t& unreported = progress_.unreported_events += events;
+  if (!tracking_.flight || unreported < Flight::kEventsPerReport) return;
+  tracking_.scheduler->on_more_output(*tracking_.flight, std::exchange(unreported, 0), now);
 }
 
 void Leg::finish(const Completion& completion, TimePoint now) {
   if (!lease_) return;
-  if (scheduler_) scheduler_->policy_->confirm(*facts_, engine(), completion, now);
-  if (!flight_) return lease_.release();
-
-  const auto flight = std::move(flight_);
-  std::lock_guard lock(scheduler_->mutex_);
-  now = scheduler_->advance_to(now);
-  if (unreported_events_ > 0) flight->more_output(unreported_events_, now);
-  flight->finish(completion, now);
+  if (progress_.receipt) update_caches(completion, now);
+  const EngineSlot slot = engine().slot;
   lease_.release();
-  scheduler_->review();
+  if (const auto flight = std::move(tracking_.flight)) {
+    tracking_.scheduler->on_finish(*flight, slot, progress_.unreported_events, completion, now);
+  }
+}
+
+void Leg::update_caches(const Completion& completion, TimePoint now) {
+  CacheTracker& caches = tracking_.scheduler->caches();
+  // When a client hangs up after the first output, the prefill has been done.
+  const bool is_computed = completion.verdict == Verdict::success ||
+                           (progress_.has_output && completion.verdict != Verdict::engine_fault &&
+                            completion.verdict != Verdict::busy);
+  if (!is_computed) return caches.forget(*tracking_.facts, engine(), *progress_.receipt);
+  caches.confirm(*tracking_.facts, engine(), rank(), *progress_.receipt, completion.cached_tokens,
+                 now);
 }
 
 }  // namespace warmroute

@@ -10,22 +10,32 @@ namespace warmroute {
 
 class Scheduler;
 
-// One engine's part in a request. It holds the lease, and tells the policy how things go.
-// Destroying it unfinished counts as a failure.
+// One engine's part in a request. It holds the lease, and reports progress to the scheduler.
+// Destroying it unfinished counts as an inconclusive attempt.
 class Leg {
  public:
+  // Set on the leg that computes the prompt, unless the request is pinned to its engine.
+  struct Tracking {
+    std::shared_ptr<Scheduler> scheduler;
+    std::shared_ptr<const RequestFacts> facts;
+    std::unique_ptr<Flight> flight;  // may be null
+    std::optional<uint32_t> rank;
+  };
+
   Leg() = default;
-  // For a request that is pinned to an engine, which no policy places or follows.
-  explicit Leg(Engine& engine) : lease_(engine) {}
+  explicit Leg(Engine& engine, Tracking tracking = {})
+      : lease_(engine), tracking_(std::move(tracking)) {}
   Leg(Leg&&) noexcept = default;
   Leg& operator=(Leg&& other) noexcept;
-  ~Leg() { finish({}, started_at_); }
+  ~Leg() { finish({}, {}); }
 
   explicit operator bool() const { return static_cast<bool>(lease_); }
   Engine& engine() const { return lease_.engine(); }
-  std::optional<uint32_t> rank() const { return rank_; }
+  std::optional<uint32_t> rank() const { return tracking_.rank; }
 
-  // The first byte of the reply's body has come.
+  // The scheduler calls this as it hands the leg over.
+  void remember_prompt(TimePoint now);
+  // The engine has begun its answer. An error's body does not count.
   void first_output(TimePoint now);
   // A stream has carried `events` more events.
   void more_output(uint32_t events, TimePoint now);
@@ -33,15 +43,17 @@ class Leg {
   void finish(const Completion& completion, TimePoint now);
 
  private:
-  friend class Scheduler;
+  struct Progress {
+    std::optional<CacheTracker::Receipt> receipt;
+    bool has_output = false;
+    uint32_t unreported_events = 0;
+  };
+
+  void update_caches(const Completion& completion, TimePoint now);
+
   Lease lease_;
-  std::optional<uint32_t> rank_;
-  TimePoint started_at_;
-  // Set on the leg that computes the prompt.
-  std::shared_ptr<Scheduler> scheduler_;
-  std::shared_ptr<const RequestFacts> facts_;
-  std::unique_ptr<Flight> flight_;
-  uint32_t unreported_events_ = 0;
+  Tracking tracking_;
+  Progress progress_;
 };
 
 struct Plan {

@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "fleet/candidates.h"
-#include "fleet/verdict.h"
 #include "lib/base/clock.h"
+#include "placement/cache_tracker.h"
 #include "placement/facts.h"
 
 namespace warmroute {
@@ -30,10 +31,34 @@ struct Needs {
   }
 };
 
-// How a decode engine comes by what the prefill engine computed.
+// How a decode engine gets the KV cache that the prefill engine computed.
 enum class Handoff {
   shared_cache,        // the engines arrange it themselves
   kv_transfer_params,  // the prefill reply says where the blocks are
+};
+
+// What a request asks of an engine. The queue orders requests and reserves room by it.
+struct Demand {
+  double tokens = 0;
+  double prefill_s = 0;
+  double decode_s = 0;
+  double first_token_goal_s = 0;
+};
+
+// Room that the queue keeps on an engine for a waiting request. It binds less urgent requests.
+struct Reservation {
+  EngineSlot engine = 0;
+  int64_t priority = 0;
+  Demand demand;
+};
+
+// One request, as it is put to a policy.
+struct Query {
+  const RequestFacts& facts;
+  const Candidates& candidates;  // at least one, and any subset of the pool
+  TimePoint now;
+  std::optional<Duration> waited;  // empty if the request cannot wait
+  std::span<const Reservation> reservations;
 };
 
 // Indexes are into the candidates.
@@ -42,34 +67,25 @@ struct Decision {
     send,
     no_prefill_engine,
     no_decode_engine,
-    hold,  // keep it in the queue
+    hold,  // set by the queue, never by a policy
   };
 
-  size_t engine = 0;        // it answers, runs the one leg that was asked for, or is waited for
+  size_t engine = 0;        // it answers, or runs the one leg that was asked for
   std::string_view reason;  // a literal, such as "prefix" or "least_loaded"
   Kind kind = Kind::send;
   std::optional<size_t> prefill_engine;  // it runs first
   Handoff handoff = Handoff::shared_cache;
   std::optional<uint32_t> rank;  // the data-parallel rank of the first engine to run
   bool forwards_priority = false;
-  // With a hold: when to ask again. One that is near the front of the queue, or names no time, is
-  // also offered whenever a request has a first output or ends.
-  TimePoint review_at = kNever;
+  // When the engine is expected to have room. kNever means not before another request progresses.
+  TimePoint room_at = TimePoint::min();
 };
 
-// How a request ended on one engine, as far as its reply told.
-struct Completion {
-  Verdict verdict = Verdict::inconclusive;
-  std::optional<uint32_t> prompt_tokens;
-  std::optional<uint32_t> output_tokens;
-  std::optional<uint32_t> cached_tokens;
-};
-
-// Follows one request on the engine that computes its prompt. Every call is under the model's
-// lock, and `finish` is the last.
+// Follows one request on the engine that computes its prompt. Every call is under the pool's lock,
+// and `finish` is the last.
 class Flight {
  public:
-  // A stream takes the model's lock once for this many events.
+  // A stream takes the pool's lock once for this many events.
   static constexpr uint32_t kEventsPerReport = 16;
 
   virtual ~Flight() = default;
@@ -81,49 +97,32 @@ class Flight {
   virtual void finish(const Completion& /*completion*/, TimePoint /*now*/) {}
 };
 
-// Places the requests of one model. A policy does no I/O and reads no clock, so that replay runs
-// the code that serves traffic.
+// Chooses engines for the requests of one pool. A policy does no I/O and reads no clock, so that
+// replay runs the code that serves traffic. Every virtual call is under the pool's lock.
 class Policy {
  public:
+  explicit Policy(Needs needs = {}, CacheTracker::Indexes indexes = {})
+      : needs_(needs), caches_(std::move(indexes)) {}
   virtual ~Policy() = default;
 
-  virtual Needs needs() const { return {}; }
+  const Needs& needs() const { return needs_; }
+  CacheTracker& caches() { return caches_; }
 
-  // Fills `facts.matched`. Any thread, without the model's lock.
-  virtual void look_up(RequestFacts& /*facts*/, const Candidates& /*candidates*/,
-                       TimePoint /*now*/) const {}
-
-  // Under the model's lock, which also covers taking the lease. There is at least one candidate.
-  // If the facts have a decision trace, any scores go on it, and a dry run must change no later
-  // choice.
-  virtual Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                          TimePoint now) = 0;
-
-  // Under the lock, straight after a choice. Null if the policy does not follow requests.
-  virtual std::unique_ptr<Flight> follow(const RequestFacts& /*facts*/, const Engine& /*engine*/,
-                                         TimePoint /*now*/) {
+  // Called before `choose`, to take in outside changes such as new engines and other replicas' load.
+  virtual void sync(const Query& /*query*/) {}
+  // Writes any scores to the facts' decision trace, if there is one.
+  virtual Decision choose(const Query& query) const = 0;
+  // The request is being sent as `choose` has just decided. Returns null unless the policy wants to
+  // follow it.
+  virtual std::unique_ptr<Flight> commit(const Query& /*query*/, const Decision& /*decision*/) {
     return nullptr;
   }
+  // Only a policy that sets Decision::room_at needs this.
+  virtual Demand demand(const Query& /*query*/) const { return {}; }
 
-  // The next three are for a policy that holds requests, and run under the lock. A review offers
-  // the waiting requests in turn to `choose_or_hold`: by priority, then by arrival plus handicap.
-  virtual void begin_review(TimePoint /*now*/) {}
-  virtual Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
-                                  Duration /*waited*/, TimePoint now) {
-    return choose(facts, candidates, now);
-  }
-  virtual Duration handicap(const RequestFacts& /*facts*/, const Candidates& /*candidates*/,
-                            Duration /*waited*/) {
-    return {};
-  }
-
-  // Notes where a prompt went: the first engine of each plan. Any thread, without the lock.
-  virtual void remember(const RequestFacts& /*facts*/, const Engine& /*engine*/,
-                        std::optional<uint32_t> /*rank*/, TimePoint /*now*/) const {}
-
-  // Learns how that engine's reply ended. Any thread, without the lock.
-  virtual void confirm(const RequestFacts& /*facts*/, const Engine& /*engine*/,
-                       const Completion& /*completion*/, TimePoint /*now*/) const {}
+ private:
+  const Needs needs_;
+  CacheTracker caches_;
 };
 
 }  // namespace warmroute

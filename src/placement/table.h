@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "placement/auto/load_board.h"
 #include "placement/policy.h"
 #include "placement/settings.h"
 
@@ -12,11 +13,12 @@ namespace warmroute {
 class KvIndex;
 class PrefixIndex;
 
-// What policies are made from. The indexes serve every model, and outlive a reload.
+// What policies are made from. The indexes serve every pool, and outlive a reload.
 struct PolicyContext {
   PolicySettings settings;
   std::shared_ptr<PrefixIndex> prefix_index;  // never null
   std::shared_ptr<KvIndex> kv_index;
+  std::shared_ptr<LoadBoards> load_boards = LoadBoards::of_process();  // never null
 };
 
 struct PolicyEntry {

@@ -10,23 +10,23 @@ namespace {
 using enum Update::Occasion;
 
 // The rest wait for the next update.
-constexpr size_t kMaxRecordsTold = 1000;
-constexpr size_t kMaxLevelsTold = 20'000;
+constexpr size_t kMaxRecordsSent = 1000;
+constexpr size_t kMaxLevelsSent = 20'000;
 constexpr Duration kWarnEvery = std::chrono::minutes(1);
 
 }  // namespace
 
-Replica::Replica(ReplicaId id, ResponseOwners& owners, std::shared_ptr<KeyRates> rates)
-    : id_(id), owners_(owners), rates_(std::move(rates)), load_(id) {
+Replica::Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners, std::shared_ptr<KeyRates> rates)
+    : id_(id), owners_(owners), rates_(std::move(rates)), load_(id, std::move(boards)) {
   owners_.share();
   if (rates_) rates_->share();
 }
 
 void Replica::join() {
-  // What happened meanwhile is too old to pass for news. The levels say what is left of it.
+  // Events from before the connection are stale, so they are dropped. The levels replace them.
   load_.collect({});
   if (rates_) rates_->take_unsent(SIZE_MAX);
-  load_.tell_all();
+  load_.send_all();
   is_joining_ = owes_levels_ = true;
 }
 
@@ -47,34 +47,34 @@ Update Replica::compose(TimePoint now) {
     peers_ = load_.peer_count();
   }
   Update update{id_, std::exchange(is_joining_, false) ? joining : routine, load_.collect(now),
-                owners_.take_unsent(kMaxRecordsTold)};
+                owners_.take_unsent(kMaxRecordsSent)};
   if (!rates_) return update;
-  update.spent = rates_->take_unsent(kMaxRecordsTold);
-  if (std::exchange(owes_levels_, false)) update.levels = rates_->levels(kMaxLevelsTold, now);
+  update.spent = rates_->take_unsent(kMaxRecordsSent);
+  if (std::exchange(owes_levels_, false)) update.levels = rates_->levels(kMaxLevelsSent, now);
   return update;
 }
 
-bool Replica::hear(std::string_view bytes, TimePoint now) {
+bool Replica::apply(std::string_view bytes, TimePoint now) {
   Result<Update> update = decode_update(bytes);
   if (!update) {
     skip(update.error(), now);
     return false;
   }
   if (update->from == id_) return true;
-  take_in(std::move(*update), now);
+  merge(std::move(*update), now);
   return false;
 }
 
-void Replica::take_in(Update update, TimePoint now) {
+void Replica::merge(Update update, TimePoint now) {
   const bool is_newcomer = update.occasion == joining || !load_.knows(update.from);
-  for (const EngineNews& engine : update.load.engines) {
+  for (const EngineLoad& engine : update.load.engines) {
     if (!load_.has_engine(engine.engine_id)) unknown_engines_.add();
   }
-  if (!load_.hear(update.from, std::move(update.load), now)) {
+  if (!load_.apply(update.from, std::move(update.load), now)) {
     return skip("it is from one replica too many", now);
   }
   if (is_newcomer) {
-    load_.tell_all();
+    load_.send_all();
     owes_levels_ = true;
   }
   for (const ResponseOwners::Entry& owner : update.owners) owners_.hear(owner);
@@ -83,7 +83,7 @@ void Replica::take_in(Update update, TimePoint now) {
     for (const KeyRates::Spending& level : update.levels) rates_->raise_to(level, now);
   }
   if (update.occasion == leaving) load_.forget(update.from, now);
-  heard_.add();
+  applied_.add();
   if (peers_.exchange(load_.peer_count()) != load_.peer_count()) {
     log::info("Other replicas: {}", load_.peer_count());
   }
@@ -102,7 +102,7 @@ void Replica::write_metrics(MetricsWriter& out) const {
   out.counter("warmroute_replica_expired_total", "Other replicas that fell silent.")
       .sample({}, expired_);
   out.counter("warmroute_replica_bulletins_total", "Messages from other replicas.");
-  out.sample({{"outcome", "heard"}}, heard_);
+  out.sample({{"outcome", "heard"}}, applied_);
   out.sample({{"outcome", "skipped"}}, skipped_);
   out.counter("warmroute_replica_unknown_engines_total",
               "Reports of load on an engine that this replica does not list.")

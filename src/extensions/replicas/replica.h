@@ -9,31 +9,30 @@
 
 namespace warmroute::replicas {
 
-// This router as one of several: what it tells the others, and what it makes of their updates.
+// This router as one of several: it composes its own updates and applies those of the others.
 // It does no I/O and reads no clock. For one thread, except for the metrics.
 class Replica {
  public:
   // `rates` may be null.
-  Replica(ReplicaId id, ResponseOwners& owners, std::shared_ptr<KeyRates> rates);
+  Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners, std::shared_ptr<KeyRates> rates);
 
-  // Its engines must have boards.
   void follow(const Snapshot& snapshot) { load_.follow(snapshot); }
 
   // The store has been reached, or lost.
   void join();
   void go_alone(TimePoint now);
 
-  // When to compose. The replicas keep in step by the time of day.
+  // When to call `compose`. Replicas align their time slots by the wall clock.
   TimePoint next_update(TimePoint now, Duration since_1970);
   // What is new since the last call; often nothing.
   Update compose(TimePoint now);
   // Gives whether the update was this replica's own.
-  bool hear(std::string_view bytes, TimePoint now);
+  bool apply(std::string_view bytes, TimePoint now);
 
   void write_metrics(MetricsWriter& out) const;
 
  private:
-  void take_in(Update update, TimePoint now);
+  void merge(Update update, TimePoint now);
   void skip(std::string_view cause, TimePoint now);
 
   const ReplicaId id_;
@@ -46,7 +45,7 @@ class Replica {
 
   std::atomic<size_t> peers_ = 0;
   Counter expired_;
-  Counter heard_;
+  Counter applied_;
   Counter skipped_;
   Counter unknown_engines_;
 };

@@ -26,11 +26,10 @@ class SharedState : public Extension {
               std::shared_ptr<KeyRates> rates)
       : fleet_(host.fleet),
         store_(std::move(store)),
-        replica_(random_bits(), host.dispatcher.response_owners(), std::move(rates)),
+        replica_(random_bits(), LoadBoards::of_process(), host.dispatcher.response_owners(), std::move(rates)),
         archive_(store_->prefix(), host.dispatcher.response_owners()) {}
 
   void attach(Routes& /*routes*/, Proxy& /*proxy*/) override {
-    fleet_.share_load();
     fleet_.observe([this](const SharedSnapshot& snapshot) { replica_.follow(*snapshot); });
   }
 
@@ -96,7 +95,7 @@ class SharedState : public Extension {
       if (!message) {
         why_lost = message.error();
         lost.cancel();
-      } else if (message->items.size() == 3 && replica_.hear(message->items[2], Clock::now())) {
+      } else if (message->items.size() == 3 && replica_.apply(message->items[2], Clock::now())) {
         echoed_at = Clock::now();
         note_working();
       }

@@ -82,8 +82,8 @@ void read_record(Reader& in, KeyRates::Spending& spending) {
   spending = {std::string(in.text()), amount(0), amount(0), amount(0), amount(-kMostUnits)};
 }
 
-void write_record(Writer& out, const EngineNews& engine);
-void read_record(Reader& in, EngineNews& engine);
+void write_record(Writer& out, const EngineLoad& engine);
+void read_record(Reader& in, EngineLoad& engine);
 
 template <class Record>
 void write_records(Writer& out, const std::vector<Record>& records) {
@@ -98,7 +98,7 @@ void read_records(Reader& in, std::vector<Record>& records) {
   }
 }
 
-void write_record(Writer& out, const EngineNews& engine) {
+void write_record(Writer& out, const EngineLoad& engine) {
   const LoadLevel& level = engine.level;
   out.array(7).text(engine.engine_id).integer(engine.in_flight);
   for (double amount :
@@ -108,7 +108,7 @@ void write_record(Writer& out, const EngineNews& engine) {
   write_records(out, engine.events);
 }
 
-void read_record(Reader& in, EngineNews& engine) {
+void read_record(Reader& in, EngineLoad& engine) {
   expect_fields(in, 7);
   engine.engine_id = in.text();
   engine.in_flight = static_cast<uint32_t>(read_amount(in, kMostRequests));

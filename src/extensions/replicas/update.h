@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "extensions/access/key_rates.h"
-#include "fleet/load_exchange.h"
+#include "placement/auto/load_exchange.h"
 #include "lib/base/result.h"
 #include "proxy/response_owners.h"
 
@@ -17,7 +17,7 @@ struct Update {
 
   ReplicaId from = 0;
   Occasion occasion = Occasion::routine;
-  LoadNews load;
+  LoadUpdate load;
   std::vector<ResponseOwners::Entry> owners;
   std::vector<KeyRates::Spending> spent;   // since its last update
   std::vector<KeyRates::Spending> levels;  // what is still to drain, including `spent`

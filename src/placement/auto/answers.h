@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "placement/auto/landmarks.h"
+#include "placement/auto/checkpoints.h"
 
 namespace warmroute::automatic {
 
@@ -36,7 +36,7 @@ class Lengths {
   }
 
   void add(double tokens);
-  // Takes the other's lengths as a first guess.
+  // Takes the other's lengths as a prior.
   void start_from(const Lengths& other);
 
  private:
@@ -47,7 +47,7 @@ class Lengths {
   std::array<double, 31> below_{};  // the shares below 1, 1.5, 2, 3, 4, 6, 8 and so on
 };
 
-// Forecasts the lengths of answers. A prompt that carries on from an earlier one is classed by the
+// Forecasts the lengths of answers. A prompt that continues an earlier one is classed by the
 // length of that one's answer, and any other by its own length.
 class AnswerForecast {
   static constexpr size_t kSizeClasses = 20;
@@ -57,8 +57,8 @@ class AnswerForecast {
 
   AnswerForecast();
 
-  Answer expect(std::span<const Landmark> landmarks, double prompt_tokens) const;
-  void learn(const Answer& expected, std::span<const Landmark> landmarks, uint32_t tokens);
+  Answer expect(std::span<const Checkpoint> checkpoints, double prompt_tokens) const;
+  void learn(const Answer& expected, std::span<const Checkpoint> checkpoints, uint32_t tokens);
   const Lengths& overall() const { return overall_; }
   const Lengths& lengths(size_t kind) const {
     return kinds_[kind].count() > 0 ? kinds_[kind] : overall_;
@@ -72,7 +72,7 @@ class AnswerForecast {
 
   Lengths overall_;
   std::array<Lengths, kKinds> kinds_;
-  std::vector<Earlier> earlier_;  // by the hash of a prompt's last landmark; a collision overwrites
+  std::vector<Earlier> earlier_;  // by the hash of a prompt's last checkpoint; a collision overwrites
 };
 
 }  // namespace warmroute::automatic

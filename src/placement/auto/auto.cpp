@@ -3,27 +3,21 @@
 #include <algorithm>
 
 #include "cache_index/index.h"
-#include "placement/auto/contenders.h"
 #include "placement/auto/pace.h"
+#include "placement/auto/peers.h"
+#include "placement/auto/sample.h"
 #include "placement/decision_trace.h"
-#include "placement/policies/cache_policy.h"
-#include "placement/policies/prefix_index.h"
+#include "placement/policies/rank_shares.h"
+#include "placement/policies/rotation.h"
 
 namespace warmroute {
 namespace automatic {
 namespace {
 
-// The queue is ordered by arrival plus this many times a request's work.
-constexpr double kWorkHandicap = 5;
-// These two are multiples of the first token's goal. A request that has missed it gives way to
-// those that still can meet it; one that has waited long has room kept for it.
-constexpr double kMissedHandicap = 5;
-constexpr double kClaimAfter = 15;
 // Only this many of the cheapest engines have their running answers looked at.
 constexpr size_t kShortlist = 8;
-constexpr uint64_t kNeglectedAfterRounds = 8;
+constexpr uint64_t kProbeAfterRounds = 8;
 constexpr double kLongestHoldSeconds = 1;
-constexpr double kLongestHandicapSeconds = 3600;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
 
@@ -44,217 +38,203 @@ void remark(const RequestFacts& facts, std::string_view text) {
   if (facts.trace != nullptr) facts.trace->remark = text;
 }
 
-class Auto : public CachePolicy {
+double cached_tokens(const RequestFacts& facts, const RequestEstimate& request,
+                     const Engine& engine) {
+  double matched = facts.matched_on(engine);
+  if (matched == 0) return 0;
+  if (!facts.blocks) {
+    matched *= request.prompt_tokens / facts.text.back().end;
+  } else if (engine.slot < facts.match_details.size()) {
+    matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched, kOffloadedWorth);
+  }
+  return std::min(matched, request.prompt_tokens - 1);
+}
+
+class Auto : public Policy {
  public:
   explicit Auto(const PolicyContext& context)
-      : CachePolicy(context.kv_index), text_index_(context.prefix_index) {}
-
-  Needs needs() const override { return {.prompt = PromptNeed::tokens_or_text, .priority = true}; }
-
-  void look_up(RequestFacts& facts, const Candidates& candidates, TimePoint now) const override {
-    if (facts.blocks) return CachePolicy::look_up(facts, candidates, now);
-    text_index_->look_up(facts, candidates);
+      : Policy({.prompt = PromptNeed::tokens_or_text, .priority = true},
+               {context.kv_index, context.prefix_index}),
+        boards_(context.load_boards) {
+    learned_.default_capacity_tokens =
+        static_cast<double>(context.kv_index->settings().default_capacity_tokens);
   }
 
-  void remember(const RequestFacts& facts, const Engine& engine, std::optional<uint32_t> rank,
-                TimePoint now) const override {
-    if (facts.blocks) return CachePolicy::remember(facts, engine, rank, now);
-    text_index_->record(facts.text, engine);
+  void sync(const Query& query) override {
+    for (size_t index : sample(query)) {
+      const Engine& engine = *query.candidates[index].engine;
+      if (engine.slot >= learned_.engines.size()) learned_.engines.resize(engine.slot + 1);
+      std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
+      const bool is_new = !estimate || estimate->serial != engine.serial;
+      if (is_new) {
+        learned_.engine_count += estimate ? 0 : 1;
+        estimate = std::make_shared<EngineEstimate>();
+        estimate->serial = engine.serial;
+        estimate->board = boards_->of(engine);
+      }
+      catch_up(*estimate, learned_.timing, query.now);
+      // `commit` reads the reports too, but is not called while every request waits.
+      if (is_new || query.waited > Duration()) estimate->read_report(engine, query.now);
+    }
   }
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
-    const Rewind rewind(facts, contenders_);
-    begin_review(now);
-    weigh(facts, {});
-    return send_to(best_offer(facts, candidates, false, now).engine, facts, candidates);
-  }
-
-  void begin_review(TimePoint /*now*/) override { ++review_; }
-
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration waited,
-                          TimePoint now) override {
-    const Rewind rewind(facts, contenders_);
-    weigh(facts, waited);
-    const auto [best, terms] = best_offer(facts, candidates, experience_.timing.is_trusted(), now);
-    if (terms.hold <= 0) {
-      const size_t warm = idle_home_or(best, facts, candidates, now);
-      const size_t chosen = neglected_or(warm, facts, candidates, now);
+  Decision choose(const Query& query) const override {
+    const RequestFacts& facts = query.facts;
+    const RequestEstimate request = weigh(query);
+    const std::vector<size_t> engines = sample(query);
+    const auto [best, terms] = best_offer(query, request, engines);
+    Decision decision{.engine = best};
+    if (terms.hold > 0) {
+      decision.room_at = query.now + from_seconds(std::min(terms.hold, kLongestHoldSeconds));
+    } else {
+      const size_t warm = idle_holder_or(best, query, request, engines);
+      decision.engine = probed_or(warm, query, request, engines);
       if (warm != best) remark(facts, "A prompt stays on an idle engine that holds most of it.");
-      if (chosen != warm) remark(facts, "An engine that has long been idle gets a turn.");
-      return send_to(chosen, facts, candidates);
+      if (decision.engine != warm) remark(facts, "An engine that has long been idle gets a turn.");
     }
-
-    const Decision hold{.engine = best,
-                        .kind = Decision::Kind::hold,
-                        .review_at = now + from_seconds(std::min(terms.hold, kLongestHoldSeconds))};
-    if (is_dry_run(facts)) return hold;
-    const bool is_old = job_.waited_s > kClaimAfter * experience_.goal().first_token;
-    EngineEstimate& estimate = *estimate_of(*candidates[best].engine, now);
-    estimate.read_report(*candidates[best].engine, now);
-    Claims& claims = estimate.claims;
-    const int64_t priority = is_old ? INT64_MIN : facts.priority;
-    if (priority <= claims.priority) {
-      claims = {review_, priority, claims.requests + 1, claims.tokens + job_.prompt_tokens,
-                claims.prefill_s + terms.prefill};
-    }
-    return hold;
+    const Engine& engine = *query.candidates[decision.engine].engine;
+    const bool is_warm = 2 * cached_tokens(facts, request, engine) >= request.prompt_tokens;
+    decision.reason = is_warm ? "prefix" : "least_loaded";
+    decision.rank = ranks_.choose(facts, engine);
+    return decision;
   }
 
-  Duration handicap(const RequestFacts& facts, const Candidates& candidates,
-                    Duration waited) override {
-    weigh(facts, waited);
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    const Engine& engine = *query.candidates[decision.engine].engine;
+    const std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
+    estimate->read_report(engine, query.now);
+    estimate->last_placement = ++placements_;
+    rotation_.move_past(query.candidates, rotation_.next(query.candidates));
+    ranks_.commit(query, decision);
+    RequestEstimate request = weigh(query);
+    const Prefill prefill =
+        Prefill::of(request.prompt_tokens, cached_tokens(query.facts, request, engine));
+    return std::make_unique<TrackedFlight>(query.facts, std::move(request), prefill, estimate,
+                                           learned_, query.now);
+  }
+
+  Demand demand(const Query& query) const override {
+    const RequestEstimate request = weigh(query);
     double cached = 0;
-    for (const Candidate& candidate : candidates) {
-      cached = std::max(cached, cached_tokens(facts, *candidate.engine));
+    for (const Candidate& candidate : query.candidates) {
+      cached = std::max(cached, cached_tokens(query.facts, request, *candidate.engine));
     }
-    const Rates rates = experience_.timing.rates();
-    const double prefill_s = rates.prefill_s(Prefill::of(job_.prompt_tokens, cached));
-    const double decode_s = job_.prompt_tokens * job_.answer.tokens * rates.context_token;
-    const double goal_s = experience_.goal().first_token;
-    const double missed_s = job_.waited_s + prefill_s > goal_s ? kMissedHandicap * goal_s : 0;
-    return from_seconds(
-        std::min(kWorkHandicap * (prefill_s + decode_s) + missed_s, kLongestHandicapSeconds));
-  }
-
-  // Straight after the choice, so `job_` is this request's.
-  std::unique_ptr<Flight> follow(const RequestFacts& facts, const Engine& engine,
-                                 TimePoint now) override {
-    const std::shared_ptr<EngineEstimate>& estimate = estimate_of(engine, now);
-    estimate->read_report(engine, now);
-    estimate->last_turn = ++turn_;
-    const Prefill prefill = Prefill::of(job_.prompt_tokens, cached_tokens(facts, engine));
-    count_turnover(*estimate, prefill.tokens);
-    return std::make_unique<JobFlight>(facts, job_, prefill, estimate, experience_, now);
+    const Rates rates = learned_.timing.rates();
+    return {.tokens = request.prompt_tokens,
+            .prefill_s = rates.prefill_s(Prefill::of(request.prompt_tokens, cached)),
+            .decode_s = request.prompt_tokens * request.answer.tokens * rates.context_token,
+            .first_token_goal_s = learned_.goal().first_token};
   }
 
  private:
-  void weigh(const RequestFacts& facts, Duration waited) {
-    job_.is_tokenized = facts.blocks != nullptr;
-    job_.priority = facts.priority;
-    job_.waited_s = to_seconds(waited);
-    const double scale = facts.blocks ? 1 : experience_.tokens_per_guess;
-    job_.prompt_tokens = std::max(1.0, std::round(facts.prompt_tokens * scale));
-    find_landmarks(facts, job_.prompt_tokens, job_.landmarks);
-    job_.pooled_tokens = experience_.prompts.pooled_tokens(job_.landmarks);
-    job_.answer = facts.splittable ? experience_.answers.expect(job_.landmarks, job_.prompt_tokens)
-                                   : Answer{};
+  const EngineEstimate& estimate_of(const Engine& engine) const {
+    return *learned_.engines[engine.slot];
   }
 
-  double cached_tokens(const RequestFacts& facts, const Engine& engine) const {
-    double matched = facts.matched_on(engine);
-    if (matched == 0) return 0;
-    if (!facts.blocks) {
-      matched *= job_.prompt_tokens / facts.text.back().end;
-    } else if (engine.slot < facts.match_details.size()) {
-      matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched, kOffloadedWorth);
-    }
-    return std::min(matched, job_.prompt_tokens - 1);
+  // The wait is added so that a held request sees another sample of a large pool at each offer.
+  std::vector<size_t> sample(const Query& query) const {
+    const auto waited_ms = query.waited.value_or(Duration()) / std::chrono::milliseconds(1);
+    return sample_engines(query.facts, query.candidates, rotation_.next(query.candidates) + waited_ms);
   }
 
-  const std::shared_ptr<EngineEstimate>& estimate_of(const Engine& engine, TimePoint now) {
-    if (engine.slot >= estimates_.size()) estimates_.resize(engine.slot + 1);
-    std::shared_ptr<EngineEstimate>& estimate = estimates_[engine.slot];
-    if (!estimate || estimate->serial != engine.serial) {
-      estimate = std::make_shared<EngineEstimate>();
-      estimate->serial = engine.serial;
-      estimate->read_report(engine, now);
+  RequestEstimate weigh(const Query& query) const {
+    const RequestFacts& facts = query.facts;
+    const double scale = facts.blocks ? 1 : learned_.tokens_per_guess;
+    RequestEstimate request{.prompt_tokens = std::max(1.0, std::round(facts.prompt_tokens * scale)),
+                            .is_tokenized = facts.blocks != nullptr,
+                            .waited_s = to_seconds(query.waited.value_or(Duration()))};
+    request.checkpoints = find_checkpoints(facts, request.prompt_tokens);
+    request.pooled_tokens = learned_.prompts.pooled_tokens(request.checkpoints);
+    if (facts.splittable) {
+      request.answer = learned_.answers.expect(request.checkpoints, request.prompt_tokens);
     }
-    if (estimate->claims.review != review_) estimate->claims = {review_};
-    return estimate;
+    return request;
   }
 
-  // Each time that the fleet's memory has been filled, what came before counts half.
-  void count_turnover(EngineEstimate& engine, double tokens) {
-    const double fills =
-        tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens
-                                             : index().settings().default_capacity_tokens);
-    engine.turnover += fills;
-    turnover_ += fills;
-    if (turnover_ < static_cast<double>(estimates_.size())) return;
-    turnover_ /= 2;
-    for (const auto& estimate : estimates_) {
-      if (estimate) estimate->turnover /= 2;
+  OtherLoad other_load(const Query& query, const Engine& engine) const {
+    const uint32_t in_flight = engine.in_flight();
+    const double untracked = in_flight - std::min(in_flight, estimate_of(engine).requests);
+    OtherLoad load{untracked, untracked * learned_.prompt_tokens};
+    for (const auto& [slot, priority, demand] : query.reservations) {
+      if (slot != engine.slot || priority >= query.facts.priority) continue;
+      load = {load.requests + 1, load.tokens + demand.tokens, load.prefill_s + demand.prefill_s};
     }
+    return load;
   }
 
   // Misses only add to a cost, so the search ends at the first engine that cannot win.
-  Offer best_offer(const RequestFacts& facts, const Candidates& candidates, bool may_hold,
-                   TimePoint now) {
-    offers_.clear();
+  Offer best_offer(const Query& query, const RequestEstimate& request,
+                   std::span<const size_t> engines) const {
+    std::vector<Offer> offers;
+    offers.reserve(kShortlist);
     auto cheaper = [](const Offer& a, const Offer& b) { return a.terms.cost < b.terms.cost; };
-    for (size_t index : contenders_.pick(facts, candidates)) {
-      const Engine& engine = *candidates[index].engine;
-      const Offer offer{index, quote(job_, cached_tokens(facts, engine), *estimate_of(engine, now),
-                                     engine.in_flight(), experience_, now)};
-      show_cost(facts, offer, /*is_floor=*/true);
-      if (offers_.size() == kShortlist) {
-        if (!cheaper(offer, offers_.back())) continue;
-        offers_.pop_back();
+    for (size_t index : engines) {
+      const Engine& engine = *query.candidates[index].engine;
+      const Offer offer{index, quote(request, cached_tokens(query.facts, request, engine),
+                                     estimate_of(engine), other_load(query, engine), learned_,
+                                     query.now)};
+      show_cost(query.facts, offer, /*is_floor=*/true);
+      if (offers.size() == kShortlist) {
+        if (!cheaper(offer, offers.back())) continue;
+        offers.pop_back();
       }
-      offers_.insert(std::ranges::upper_bound(offers_, offer, cheaper), offer);
+      offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
     }
+    const bool may_delay = query.waited && learned_.timing.is_trusted();
     const Offer* best = nullptr;
-    for (Offer& offer : offers_) {
+    for (Offer& offer : offers) {
       if (best != nullptr && !cheaper(offer, *best)) break;
-      add_misses(offer.terms, job_, *estimate_of(*candidates[offer.engine].engine, now),
-                 experience_, may_hold, now);
-      show_cost(facts, offer, /*is_floor=*/false);
+      add_misses(offer.terms, request, estimate_of(*query.candidates[offer.engine].engine), learned_,
+                 may_delay, query.now);
+      show_cost(query.facts, offer, /*is_floor=*/false);
       if (best == nullptr || cheaper(offer, *best)) best = &offer;
     }
     return *best;
   }
 
-  // A cache is certain where a difference of speed is only learnt, so a prompt does not leave an
-  // idle engine that holds most of it.
-  size_t idle_home_or(size_t best, const RequestFacts& facts, const Candidates& candidates,
-                      TimePoint now) {
-    double most = std::max(cached_tokens(facts, *candidates[best].engine), job_.prompt_tokens / 2);
-    for (size_t i : contenders_.last_picked()) {
-      const Engine& engine = *candidates[i].engine;
-      if (engine.in_flight() > 0) continue;
-      const double cached = cached_tokens(facts, engine);
-      if (cached <= most || estimate_of(engine, now)->failures_in_a_row > 0) continue;
+  // A prompt stays on an idle engine that holds most of it, even if another seems faster: the cache
+  // hit is certain, while the difference in speed is only an estimate.
+  size_t idle_holder_or(size_t best, const Query& query, const RequestEstimate& request,
+                        std::span<const size_t> engines) const {
+    double most = std::max(cached_tokens(query.facts, request, *query.candidates[best].engine),
+                           request.prompt_tokens / 2);
+    for (size_t index : engines) {
+      const Engine& engine = *query.candidates[index].engine;
+      const double cached = cached_tokens(query.facts, request, engine);
+      if (engine.in_flight() > 0 || cached <= most) continue;
       most = cached;
-      best = i;
+      best = index;
     }
     return best;
   }
 
-  // An engine that is thought slow would never show otherwise. So each is looked at in turn, and
-  // one that has long been idle gets a request that loses no cache by it.
-  size_t neglected_or(size_t best, const RequestFacts& facts, const Candidates& candidates,
-                      TimePoint now) {
-    const size_t index = turn_ % candidates.size();
-    const Engine& engine = *candidates[index].engine;
-    const EngineEstimate& estimate = *estimate_of(engine, now);
-    const bool is_neglected =
-        engine.in_flight() == 0 && estimate.failures_in_a_row == 0 &&
-        turn_ - estimate.last_turn >= kNeglectedAfterRounds * candidates.size();
-    const bool fits =
-        estimate.capacity_tokens == 0 || 2 * job_.prompt_tokens < estimate.capacity_tokens;
-    // A popular start is worth copying, and most of it is pooled.
-    const bool loses_cache = cached_tokens(facts, *candidates[best].engine) >
-                             std::max(cached_tokens(facts, engine), 2 * job_.pooled_tokens);
-    return is_neglected && fits && !loses_cache ? index : best;
+  // An engine that is thought slow gets no requests, and so could never show that it is not. So one
+  // that has long been idle is probed with a request that loses no cache hit by going there.
+  size_t probed_or(size_t best, const Query& query, const RequestEstimate& request,
+                   std::span<const size_t> engines) const {
+    const double cached = cached_tokens(query.facts, request, *query.candidates[best].engine);
+    for (size_t index : engines) {
+      const Engine& engine = *query.candidates[index].engine;
+      const EngineEstimate& estimate = estimate_of(engine);
+      const bool is_due =
+          engine.in_flight() == 0 &&
+          placements_ - estimate.last_placement >= kProbeAfterRounds * query.candidates.size();
+      if (!is_due) continue;
+      const bool fits =
+          estimate.capacity_tokens == 0 || 2 * request.prompt_tokens < estimate.capacity_tokens;
+      // Losing a prefix that many requests share does not count, as it is worth copying anyway.
+      const bool loses_cache =
+          cached > std::max(cached_tokens(query.facts, request, engine), 2 * request.pooled_tokens);
+      if (fits && !loses_cache) return index;
+    }
+    return best;
   }
 
-  Decision send_to(size_t index, const RequestFacts& facts, const Candidates& candidates) {
-    const Engine& engine = *candidates[index].engine;
-    const bool is_warm = 2 * cached_tokens(facts, engine) >= job_.prompt_tokens;
-    return {.engine = index,
-            .reason = is_warm ? "prefix" : "least_loaded",
-            .rank = rank_for(facts, engine)};
-  }
-
-  const std::shared_ptr<PrefixIndex> text_index_;
-  Experience experience_;
-  std::vector<std::shared_ptr<EngineEstimate>> estimates_;  // by slot
-  std::vector<Offer> offers_;
-  Contenders contenders_;
-  Job job_;  // the request last weighed
-  uint64_t review_ = 0;
-  uint64_t turn_ = 0;
-  double turnover_ = 0;  // of all engines
+  const std::shared_ptr<LoadBoards> boards_;
+  LearnedModel learned_;
+  Rotation rotation_;
+  RankShares ranks_;
+  uint64_t placements_ = 0;
 };
 
 }  // namespace

@@ -4,20 +4,27 @@
 
 namespace warmroute::automatic {
 
-// What it would mean to give a job to one engine. Times are in seconds.
+// What it would mean to give a request to one engine. Times are in seconds.
 struct Quote {
   double cost = 0;
-  double hold = 0;  // if positive, how long the job should first wait at the router
+  double hold = 0;  // if positive, how long until the engine has room for the request
 
   double starts_in = 0;  // when the engine could begin its prefill
   double prefill = 0;
-  double step_before = 0;  // the engine's decode step without the job
+  double step_before = 0;  // the engine's decode step without the request
   double step_after = 0;
 };
 
-// `cached_tokens` of the job are on the engine, which has `in_flight` requests from all sources.
-// The estimate first catches up with the other replicas.
-Quote quote(const Job& job, double cached_tokens, EngineEstimate& engine, uint32_t in_flight,
-            const Experience& experience, TimePoint now);
+// Load that an engine's estimate leaves out: requests that were pinned to it or placed by another
+// policy, and room that is reserved for more urgent ones.
+struct OtherLoad {
+  double requests = 0;
+  double tokens = 0;
+  double prefill_s = 0;
+};
+
+// `cached_tokens` of the request are on the engine.
+Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
+            const OtherLoad& others, const LearnedModel& learned, TimePoint now);
 
 }  // namespace warmroute::automatic

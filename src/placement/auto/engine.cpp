@@ -8,46 +8,46 @@ namespace {
 
 constexpr uint32_t kPopularUsers = 3;
 
-double own_tokens(std::span<const Landmark> landmarks, double prompt_tokens) {
-  return prompt_tokens - (landmarks.empty() ? 0 : landmarks.back().tokens);
+double own_tokens(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
+  return prompt_tokens - (checkpoints.empty() ? 0 : checkpoints.back().tokens);
 }
 
 }  // namespace
 
-double PromptMemory::shared_tokens(std::span<const Landmark> landmarks) const {
+double PromptMemory::shared_tokens(std::span<const Checkpoint> checkpoints) const {
   auto unshared = std::ranges::partition_point(
-      landmarks, [this](const Landmark& landmark) { return stretches_.contains(landmark.hash); });
-  return unshared == landmarks.begin() ? 0 : std::prev(unshared)->tokens;
+      checkpoints, [this](const Checkpoint& checkpoint) { return segmentes_.contains(checkpoint.hash); });
+  return unshared == checkpoints.begin() ? 0 : std::prev(unshared)->tokens;
 }
 
-double PromptMemory::pooled_tokens(std::span<const Landmark> landmarks) const {
+double PromptMemory::pooled_tokens(std::span<const Checkpoint> checkpoints) const {
   double pooled = 0;
-  for (const Landmark& landmark : landmarks) {
-    auto stretch = stretches_.find(landmark.hash);
-    if (stretch == stretches_.end() || stretch->second.users < kPopularUsers) break;
-    pooled = std::max(pooled, landmark.tokens * (1 - 1.0 / stretch->second.users));
+  for (const Checkpoint& checkpoint : checkpoints) {
+    auto segment = segmentes_.find(checkpoint.hash);
+    if (segment == segmentes_.end() || segment->second.users < kPopularUsers) break;
+    pooled = std::max(pooled, checkpoint.tokens * (1 - 1.0 / segment->second.users));
   }
   return pooled;
 }
 
-void PromptMemory::add(std::span<const Landmark> landmarks, double prompt_tokens) {
+void PromptMemory::add(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
   uint32_t start = 0;
-  for (const Landmark& landmark : landmarks) {
-    Stretch& stretch = stretches_[landmark.hash];
-    if (stretch.users++ == 0) tokens_ += stretch.tokens = landmark.tokens - start;
-    start = landmark.tokens;
+  for (const Checkpoint& checkpoint : checkpoints) {
+    Segment& segment = segmentes_[checkpoint.hash];
+    if (segment.users++ == 0) tokens_ += segment.tokens = checkpoint.tokens - start;
+    start = checkpoint.tokens;
   }
-  tokens_ += own_tokens(landmarks, prompt_tokens);
+  tokens_ += own_tokens(checkpoints, prompt_tokens);
 }
 
-void PromptMemory::remove(std::span<const Landmark> landmarks, double prompt_tokens) {
-  for (const Landmark& landmark : landmarks) {
-    auto stretch = stretches_.find(landmark.hash);
-    if (--stretch->second.users > 0) continue;
-    tokens_ -= stretch->second.tokens;
-    stretches_.erase(stretch);
+void PromptMemory::remove(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
+  for (const Checkpoint& checkpoint : checkpoints) {
+    auto segment = segmentes_.find(checkpoint.hash);
+    if (--segment->second.users > 0) continue;
+    tokens_ -= segment->second.tokens;
+    segmentes_.erase(segment);
   }
-  tokens_ -= own_tokens(landmarks, prompt_tokens);
+  tokens_ -= own_tokens(checkpoints, prompt_tokens);
 }
 
 void Backlog::add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step) {
@@ -71,7 +71,9 @@ void Backlog::withdraw(const Prefill& prefill, const Prefill& mark, const Rates&
   const double undone = std::min(mark.tokens - done(now).tokens, prefill.tokens);
   reached_tokens_ = std::max(reached_tokens_, mark.tokens);
   if (undone <= 0) return;
-  const Prefill rest = left(now) - prefill * (undone / prefill.tokens);
+  const Prefill dropped = prefill * (undone / prefill.tokens);
+  const Prefill rest = left(now) - dropped;
+  withdrawn_ = withdrawn_ + dropped;
   set_left({std::max(rest.tokens, 0.0), std::max(rest.pairs, 0.0)}, rates, now);
 }
 
@@ -92,7 +94,7 @@ std::list<Progress>::iterator EngineEstimate::begin_answer(const Prefill& prefil
                                                            TimePoint now) {
   backlog.add(prefill, rates, now, from_seconds(rates.step_s(context_tokens)));
   const TimePoint due = now + from_seconds(backlog.seconds(now) + rates.latency);
-  return answers.insert(answers.begin(), {kind, streams, due, 1, due, backlog.sent()});
+  return answers.insert(answers.begin(), {kind, streams, due, 1, due, backlog.accepted()});
 }
 
 double EngineEstimate::context_token_seconds(TimePoint now) {
@@ -100,14 +102,13 @@ double EngineEstimate::context_token_seconds(TimePoint now) {
          context_tokens * to_seconds(now - std::exchange(integrated_at_, now));
 }
 
-// The share that our requests fill shows an engine's size too. That counts if it states none, or if
-// far more fits than it states, as with sliding-window attention.
+// The KV usage that our own requests cause implies the engine's capacity. That figure is used if the
+// engine states none, or if far more fits than it states, as with sliding-window attention.
 void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
   constexpr double kTellingShare = 0.25;
   constexpr double kLeastUsage = 0.01;
   constexpr double kFarMore = 1.3;
   constexpr Duration kFresh = std::chrono::milliseconds(500);
-  board = engine.board;
   const std::optional<EngineReport> report = engine.report();
   if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
 

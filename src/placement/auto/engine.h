@@ -6,34 +6,35 @@
 #include <unordered_map>
 
 #include "fleet/engine.h"
-#include "fleet/load_board.h"
+#include "placement/auto/load_board.h"
 #include "placement/auto/answers.h"
 #include "placement/auto/timing.h"
 
 namespace warmroute::automatic {
 
-// The KV memory that prompts take on one engine, with a shared start counted once.
+// The KV memory that prompts take on one engine, with a shared prefix counted once.
 class PromptMemory {
  public:
   double tokens() const { return tokens_; }
-  double shared_tokens(std::span<const Landmark> landmarks) const;
-  // Of a start that several prompts have, all but one prompt's share.
-  double pooled_tokens(std::span<const Landmark> landmarks) const;
-  // The tokens past a prompt's last landmark are its own.
-  void add(std::span<const Landmark> landmarks, double prompt_tokens);
-  void remove(std::span<const Landmark> landmarks, double prompt_tokens);
+  double shared_tokens(std::span<const Checkpoint> checkpoints) const;
+  // When three or more prompts share a prefix, its prefill cost is divided among them. This is
+  // the part of it that the others bear.
+  double pooled_tokens(std::span<const Checkpoint> checkpoints) const;
+  // The tokens past a prompt's last checkpoint are its own.
+  void add(std::span<const Checkpoint> checkpoints, double prompt_tokens);
+  void remove(std::span<const Checkpoint> checkpoints, double prompt_tokens);
 
  private:
-  struct Stretch {
+  struct Segment {
     uint32_t users = 0;
     uint32_t tokens = 0;
   };
-  std::unordered_map<uint64_t, Stretch> stretches_;  // by the landmark that ends each
+  std::unordered_map<uint64_t, Segment> segmentes_;  // by the checkpoint that ends each
   double tokens_ = 0;
 };
 
 // The prefill that an engine has yet to do. It drains at the predicted rate, and is corrected
-// whenever a reply shows how far the engine has come, so silence cannot leave it standing.
+// whenever a reply shows how far the engine has come. So it also drains if no reply streams.
 class Backlog {
  public:
   double seconds(TimePoint now) const {
@@ -42,12 +43,15 @@ class Backlog {
   // All the prefill that the engine has been sent, and how much of that it has done.
   const Prefill& sent() const { return sent_; }
   Prefill done(TimePoint now) const { return sent_ - left(now); }
+  // The same two without the prefill that was withdrawn, and so took no time.
+  Prefill accepted() const { return sent_ - withdrawn_; }
+  Prefill computed(TimePoint now) const { return done(now) - withdrawn_; }
 
-  // An engine with no backlog takes `step` to begin, and whatever comes by then joins in.
+  // An engine with no backlog begins after `step`, with all that has arrived by then.
   void add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step = {});
-  // The engine has just come as far as `mark`, an earlier value of `sent`.
+  // The engine has just reached `mark`, an earlier value of `sent`.
   void reach(const Prefill& mark, const Rates& rates, TimePoint now);
-  // It came that far at some time before now.
+  // It reached `mark` at some time before now.
   void pass(const Prefill& mark, const Rates& rates, TimePoint now);
 
   // The `prefill` that ended at `mark` was refused or abandoned.
@@ -58,6 +62,7 @@ class Backlog {
   void set_left(const Prefill& left, const Rates& rates, TimePoint now);
 
   Prefill sent_;
+  Prefill withdrawn_;
   double reached_tokens_ = 0;
   Prefill left_;  // as of `since_`, from when it drains
   TimePoint since_;
@@ -69,20 +74,10 @@ struct Progress {
   size_t kind = 0;
   bool streams = false;
   TimePoint first_token_at;  // seen or predicted
-  // It had `tokens` at `known_at`, when the engine had done `prefill_done`.
+  // It had `tokens` at `known_at`, when the engine had computed `prefill_done`.
   double tokens = 1;
   TimePoint known_at;
   Prefill prefill_done;
-};
-
-// What the waiting requests that chose an engine in one review of the queue will bring to it. Less
-// urgent requests must leave room for that.
-struct Claims {
-  uint64_t review = 0;
-  int64_t priority = INT64_MAX;  // of the most urgent
-  double requests = 0;
-  double tokens = 0;
-  double prefill_s = 0;
 };
 
 // The other replicas' part in an engine's estimate.
@@ -96,7 +91,7 @@ struct PeerShare {
 
   LoadBoard::Cursor cursor;
   LoadLevel level;
-  Turns turns;
+  TimeSlots slots;
   std::vector<Request> requests;  // the latest, oldest first
 };
 
@@ -109,16 +104,11 @@ struct EngineEstimate {
   double remaining_tokens = 0;  // expected of the answers
 
   double capacity_tokens = 0;  // 0 if unknown
-  double turnover = 0;         // the prefill of late, in fills of its memory
-  uint64_t last_turn = 0;      // how many requests the fleet had been sent when it last had one
+  double turnover = 0;         // its recent prefill, as a multiple of its KV memory
+  uint64_t last_placement = 0;  // how many requests the pool had placed when it last got one
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;
-  uint32_t failures_in_a_row = 0;
-  TimePoint failed_at;
-
-  Claims claims;
-
   Slowness slowness;
   std::list<Progress> answers;  // the newest first
 

@@ -17,8 +17,8 @@ constexpr double kMostPrice = 1.5;
 
 }  // namespace
 
-// A brisk reading pace, or what is within reach of a slow model.
-Goal Experience::goal() const {
+// The goal is a brisk reading pace, relaxed in proportion for a model that is too slow for it.
+Goal LearnedModel::goal() const {
   constexpr double kReadingPaceSeconds = 0.05;
   constexpr double kIdleStepsPerToken = 4;
   constexpr double kFirstTokenPaces = 40;
@@ -26,86 +26,97 @@ Goal Experience::goal() const {
   return {kFirstTokenPaces * per_token, per_token};
 }
 
-JobFlight::JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
-                     std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now)
-    : job_(std::move(job)),
+// Each time that the pool's memory has been filled, what came before counts half.
+void LearnedModel::count_turnover(EngineEstimate& engine, double prefill_tokens) {
+  const double fills = prefill_tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens
+                                                                    : default_capacity_tokens);
+  engine.turnover += fills;
+  turnover += fills;
+  if (turnover < engine_count) return;
+  turnover /= 2;
+  for (const auto& each : engines) {
+    if (each) each->turnover /= 2;
+  }
+}
+
+TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request, const Prefill& prefill,
+                     std::shared_ptr<EngineEstimate> engine, LearnedModel& learned, TimePoint now)
+    : request_(std::move(request)),
       engine_(std::move(engine)),
-      experience_(experience),
+      learned_(learned),
       streams_(facts.streaming),
       generates_(facts.splittable),
       guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
       sent_at_(now),
       prefill_(prefill),
-      done_before_(engine_->backlog.done(now)),
+      done_before_(engine_->backlog.computed(now)),
       context_before_(engine_->context_token_seconds(now)) {
   ++engine_->requests;
   const double prompts_before = engine_->prompts.tokens();
-  engine_->prompts.add(job_.landmarks, job_.prompt_tokens);
-  experience_.prompts.add(job_.landmarks, job_.prompt_tokens);
-  progress_ = engine_->begin_answer(prefill, job_.answer.kind, streams_, rates(), now);
+  engine_->prompts.add(request_.checkpoints, request_.prompt_tokens);
+  learned_.prompts.add(request_.checkpoints, request_.prompt_tokens);
+  progress_ = engine_->begin_answer(prefill, request_.answer.kind, streams_, rates(), now);
   mark_ = engine_->backlog.sent();
   if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = progress_->first_token_at;
 
   share_with_peers({.requests = 1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
   count_progress(now);
-  tell_peers(FlightEvent::Step::sent);
-  experience_.prompt_tokens = std::lerp(experience_.prompt_tokens, job_.prompt_tokens, kMeanWeight);
+  record_step(FlightEvent::Step::sent);
 }
 
-void JobFlight::first_output(TimePoint now) {
-  catch_up(*engine_, experience_.timing, now);
+void TrackedFlight::first_output(TimePoint now) {
+  catch_up(*engine_, learned_.timing, now);
   if (events_ > 0) return;
-  tell_peers(FlightEvent::Step::first_output);
+  record_step(FlightEvent::Step::first_output);
   // A prompt that was sent later may have shared the last step, and lengthened it.
   const bool is_last = engine_->backlog.sent().tokens == mark_.tokens;
   engine_->backlog.reach(mark_, rates(), now);
   if (is_last) observe(kStepsToFirstToken, now);
+  learned_.count_turnover(*engine_, prefill_.tokens);
   stop_awaiting(now);
   events_ = 1;
   progress_->first_token_at = progress_->known_at = now;
 }
 
-void JobFlight::more_output(uint32_t events, TimePoint now) {
+void TrackedFlight::more_output(uint32_t events, TimePoint now) {
   first_output(now);
   progress_->tokens = events_ += events;
   progress_->known_at = now;
-  progress_->prefill_done = engine_->backlog.done(now);
+  progress_->prefill_done = engine_->backlog.computed(now);
   count_progress(now);
 }
 
-void JobFlight::finish(const Completion& completion, TimePoint now) {
-  catch_up(*engine_, experience_.timing, now);
+void TrackedFlight::finish(const Completion& completion, TimePoint now) {
+  catch_up(*engine_, learned_.timing, now);
   const bool is_withdrawn = completion.verdict != Verdict::success && events_ == 0;
-  tell_peers(is_withdrawn ? FlightEvent::Step::withdrawn : FlightEvent::Step::ended);
+  record_step(is_withdrawn ? FlightEvent::Step::withdrawn : FlightEvent::Step::ended);
   if (completion.verdict == Verdict::success) {
     engine_->backlog.pass(mark_, rates(), now);
-    engine_->failures_in_a_row = 0;
+    if (events_ == 0) learned_.count_turnover(*engine_, prefill_.tokens);
     learn(completion, now);
   } else if (is_withdrawn) {
     engine_->backlog.withdraw(prefill_, mark_, rates(), now);
-    ++engine_->failures_in_a_row;
-    engine_->failed_at = now;
   }
   if (streams_ && events_ == 0) stop_awaiting(now);
   set_share({}, now);
   engine_->answers.erase(progress_);
   const double prompts_before = engine_->prompts.tokens();
-  engine_->prompts.remove(job_.landmarks, job_.prompt_tokens);
+  engine_->prompts.remove(request_.checkpoints, request_.prompt_tokens);
   share_with_peers({.requests = -1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
-  experience_.prompts.remove(job_.landmarks, job_.prompt_tokens);
+  learned_.prompts.remove(request_.checkpoints, request_.prompt_tokens);
   if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
 }
 
-// A silent request is taken to be half done throughout.
-void JobFlight::count_progress(TimePoint now) {
-  const Answer& answer = job_.answer;
+// A request that does not stream is taken to be half done throughout.
+void TrackedFlight::count_progress(TimePoint now) {
+  const Answer& answer = request_.answer;
   const double produced = streams_ ? events_ : answer.tokens / 2;
   const double remaining = std::max(answer.tokens - produced, answer.tokens / 2);
 
-  set_share({job_.prompt_tokens + produced, produced, remaining}, now);
+  set_share({request_.prompt_tokens + produced, produced, remaining}, now);
 }
 
-void JobFlight::set_share(const Share& share, TimePoint now) {
+void TrackedFlight::set_share(const Share& share, TimePoint now) {
   engine_->context_token_seconds(now);
   const LoadLevel change{.context_tokens = share.context_tokens - share_.context_tokens,
                          .memory_tokens = share.answer_tokens - share_.answer_tokens,
@@ -117,51 +128,52 @@ void JobFlight::set_share(const Share& share, TimePoint now) {
   share_ = share;
 }
 
-void JobFlight::share_with_peers(const LoadLevel& change) const {
+void TrackedFlight::share_with_peers(const LoadLevel& change) const {
   if (engine_->board) engine_->board->add_own(change);
 }
 
-void JobFlight::tell_peers(FlightEvent::Step step) {
+void TrackedFlight::record_step(FlightEvent::Step step) {
   if (!engine_->board) return;
   if (step == FlightEvent::Step::sent) flight_ = engine_->board->next_flight();
-  engine_->board->tell(
-      {step, flight_, prefill_.tokens, prefill_.pairs, static_cast<uint32_t>(job_.answer.kind)});
+  engine_->board->record(
+      {step, flight_, prefill_.tokens, prefill_.pairs, static_cast<uint32_t>(request_.answer.kind)});
 }
 
-void JobFlight::stop_awaiting(TimePoint now) {
+void TrackedFlight::stop_awaiting(TimePoint now) {
   engine_->overdue_at =
       --engine_->awaited_streams == 0 ? kNever : now + from_seconds(engine_->backlog.seconds(now));
 }
 
-void JobFlight::observe(double steps, TimePoint now) {
+void TrackedFlight::observe(double steps, TimePoint now) {
   const double seconds = to_seconds(now - sent_at_);
   if (seconds <= 0) return;
   const double context = (engine_->context_token_seconds(now) - context_before_) / seconds;
-  experience_.timing.observe({steps, context, engine_->backlog.done(now) - done_before_}, seconds,
+  learned_.timing.observe({steps, context, engine_->backlog.computed(now) - done_before_}, seconds,
                              engine_->slowness);
 }
 
-void JobFlight::learn(const Completion& completion, TimePoint now) {
-  experience_.request_s = std::lerp(experience_.request_s, to_seconds(now - sent_at_), kMeanWeight);
+void TrackedFlight::learn(const Completion& completion, TimePoint now) {
+  learned_.prompt_tokens = std::lerp(learned_.prompt_tokens, request_.prompt_tokens, kMeanWeight);
+  learned_.request_s = std::lerp(learned_.request_s, to_seconds(now - sent_at_), kMeanWeight);
   if (guessed_tokens_ > 0 && completion.prompt_tokens > 0U) {
     const double ratio = std::min(*completion.prompt_tokens / guessed_tokens_, 4.0);
-    experience_.tokens_per_guess = std::lerp(experience_.tokens_per_guess, ratio, kMeanWeight);
+    learned_.tokens_per_guess = std::lerp(learned_.tokens_per_guess, ratio, kMeanWeight);
   }
   const uint32_t tokens = generates_ ? completion.output_tokens.value_or(events_) : 1;
   if (tokens == 0) return;
-  if (generates_) experience_.answers.learn(job_.answer, job_.landmarks, tokens);
+  if (generates_) learned_.answers.learn(request_.answer, request_.checkpoints, tokens);
   observe(kStepsToFirstToken + tokens - 1, now);
 
   adjust_price(tokens, now);
 }
 
-void JobFlight::adjust_price(uint32_t tokens, TimePoint now) {
-  const Goal goal = experience_.goal();
+void TrackedFlight::adjust_price(uint32_t tokens, TimePoint now) {
+  const Goal goal = learned_.goal();
   const TimePoint first_at = std::min(progress_->first_token_at, now);
-  const bool missed = job_.waited_s + to_seconds(first_at - sent_at_) > goal.first_token ||
+  const bool missed = request_.waited_s + to_seconds(first_at - sent_at_) > goal.first_token ||
                       (tokens > 1 && to_seconds(now - first_at) > goal.per_token * (tokens - 1));
-  experience_.miss_price =
-      std::clamp(experience_.miss_price * std::exp(kPriceStep * (missed - kToleratedMisses)),
+  learned_.miss_price =
+      std::clamp(learned_.miss_price * std::exp(kPriceStep * (missed - kToleratedMisses)),
                  kLeastPrice, kMostPrice);
 }
 

@@ -17,36 +17,39 @@ struct Goal {
   double per_token = 0;
 };
 
-// What has been learnt of a model, on whichever engine.
-struct Experience {
+// What has been learnt of a pool.
+struct LearnedModel {
   Timing timing;
   AnswerForecast answers;
   double tokens_per_guess = 1;  // corrects the length of a prompt that was not tokenized
-  double prompt_tokens = 0;     // the mean of late
+  double prompt_tokens = 0;     // the recent mean
   double request_s = 1;         // likewise, from sending to the end
-  double miss_price = 0.5;      // of one request that misses the goal, in goals for the first token
+  double miss_price = 0.5;      // of a request that misses the goal, as a multiple of the first-token goal
   PromptMemory prompts;         // of all the requests in flight
+  std::vector<std::shared_ptr<EngineEstimate>> engines;  // by slot; may be null
+  uint32_t engine_count = 0;
+  double default_capacity_tokens = 1;
+  double turnover = 0;  // the sum over the engines
 
   Goal goal() const;
+  void count_turnover(EngineEstimate& engine, double prefill_tokens);
 };
 
 // A request as the policy weighs it.
-struct Job {
+struct RequestEstimate {
   double prompt_tokens = 0;
-  // Copying a popular start to another engine serves many, so only a share of that is the job's.
-  double pooled_tokens = 0;   // the rest
+  double pooled_tokens = 0;   // see PromptMemory
   bool is_tokenized = false;  // or its length is a guess
-  int64_t priority = 0;
   double waited_s = 0;
   Answer answer;
-  std::vector<Landmark> landmarks;
+  std::vector<Checkpoint> checkpoints;
 };
 
 // Counts a request in its engine's estimate, and learns from how long it takes.
-class JobFlight : public Flight {
+class TrackedFlight : public Flight {
  public:
-  JobFlight(const RequestFacts& facts, Job job, const Prefill& prefill,
-            std::shared_ptr<EngineEstimate> engine, Experience& experience, TimePoint now);
+  TrackedFlight(const RequestFacts& facts, RequestEstimate request, const Prefill& prefill,
+            std::shared_ptr<EngineEstimate> engine, LearnedModel& learned, TimePoint now);
 
   void first_output(TimePoint now) override;
   void more_output(uint32_t events, TimePoint now) override;
@@ -60,19 +63,19 @@ class JobFlight : public Flight {
     double remaining_tokens = 0;
   };
 
-  Rates rates() const { return experience_.timing.rates(engine_->slowness); }
+  Rates rates() const { return learned_.timing.rates(engine_->slowness); }
   void count_progress(TimePoint now);
   void set_share(const Share& share, TimePoint now);
   void share_with_peers(const LoadLevel& change) const;
-  void tell_peers(FlightEvent::Step step);
+  void record_step(FlightEvent::Step step);
   void stop_awaiting(TimePoint now);
   void observe(double steps, TimePoint now);
   void learn(const Completion& completion, TimePoint now);
   void adjust_price(uint32_t tokens, TimePoint now);
 
-  const Job job_;
+  const RequestEstimate request_;
   const std::shared_ptr<EngineEstimate> engine_;
-  Experience& experience_;
+  LearnedModel& learned_;
   const bool streams_;
   const bool generates_;
   const double guessed_tokens_;  // 0 if the prompt was tokenized
@@ -84,7 +87,7 @@ class JobFlight : public Flight {
   std::list<Progress>::iterator progress_;
   uint32_t events_ = 0;
   Share share_;
-  uint64_t flight_ = 0;  // its name on the engine's board
+  uint64_t flight_ = 0;  // its id on the engine's board
 };
 
 }  // namespace warmroute::automatic

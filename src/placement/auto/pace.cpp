@@ -10,9 +10,9 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kPriceHalvedAfter = 5;  // goals for the first token
-constexpr double kUsualStallPaces = 6;   // what a new answer should expect to meet
-constexpr double kLeastGain = 0.1;       // of a pace, with each token
+constexpr double kPriceHalvedAfter = 5;  // in multiples of the first-token goal
+constexpr double kUsualStallPaces = 6;   // the stall that a new answer should expect, in per-token goals
+constexpr double kLeastGain = 0.1;       // the least share of the per-token goal that a token makes up
 constexpr double kDelayWeight = 1.3;     // a delay also leaves the engine with no prefill to do
 
 constexpr std::array kDelayPaces = {0.0, 1.6, 5.6, 20.0};
@@ -24,10 +24,10 @@ double tokens_to_regain_a_second(const Goal& goal, double step_s) {
   return 1 / std::max(goal.per_token - step_s, kLeastGain * goal.per_token);
 }
 
-// How many of the engine's answers would newly miss the goal, for each delay of the job.
+// How many of the engine's answers would newly miss the goal, for each delay of the request.
 ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine,
-                      const Experience& experience, const Goal& goal, TimePoint now) {
-  const Rates rates = experience.timing.rates(engine.slowness);
+                      const LearnedModel& learned, const Goal& goal, TimePoint now) {
+  const Rates rates = learned.timing.rates(engine.slowness);
   const double regain_before = tokens_to_regain_a_second(goal, quote.step_before);
   const double regain_after = tokens_to_regain_a_second(goal, quote.step_after);
   const double steps_per_s = 1 / quote.step_before;
@@ -36,10 +36,10 @@ ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine,
   size_t sampled = 0;
   for (const Progress& answer : engine.answers) {
     if (sampled++ == kAnswersSampled) break;
-    const Lengths& lengths = experience.answers.lengths(answer.kind);
+    const Lengths& lengths = learned.answers.lengths(answer.kind);
     const double since_s = to_seconds(now - answer.known_at);
     const double stalled_s =
-        rates.prefill_s(engine.backlog.sent() - answer.prefill_done) - backlog_s;
+        rates.prefill_s(engine.backlog.accepted() - answer.prefill_done) - backlog_s;
     double unreported = std::max(0.0, since_s - stalled_s) * steps_per_s;
     if (answer.streams) unreported = std::min<double>(unreported, Flight::kEventsPerReport);
     const double tokens = answer.tokens + unreported;
@@ -61,24 +61,24 @@ ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine,
 
 }  // namespace
 
-void add_misses(Quote& quote, const Job& job, const EngineEstimate& engine,
-                const Experience& experience, bool may_hold, TimePoint now) {
-  const Goal goal = experience.goal();
-  const ByDelay caused = misses_caused(quote, engine, experience, goal, now);
-  const double too_slow = job.answer.tokens == 0
+void add_misses(Quote& quote, const RequestEstimate& request, const EngineEstimate& engine,
+                const LearnedModel& learned, bool may_hold, TimePoint now) {
+  const Goal goal = learned.goal();
+  const ByDelay caused = misses_caused(quote, engine, learned, goal, now);
+  const double too_slow = request.answer.tokens == 0
                               ? 0
-                              : experience.answers.lengths(job.answer.kind)
+                              : learned.answers.lengths(request.answer.kind)
                                     .share_below(kUsualStallPaces * goal.per_token *
                                                  tokens_to_regain_a_second(goal, quote.step_after));
-  // The longer a job has waited, the less it gives way.
-  const double price_s = experience.miss_price * goal.first_token /
-                         (1 + job.waited_s / (kPriceHalvedAfter * goal.first_token));
+  // The longer a request has waited, the less it gives way.
+  const double price_s = learned.miss_price * goal.first_token /
+                         (1 + request.waited_s / (kPriceHalvedAfter * goal.first_token));
 
   double least_s = INFINITY;
   double best_delay_s = 0;
   for (size_t i = 0; i < (may_hold ? kDelayPaces.size() : 1); ++i) {
     const double delay_s = kDelayPaces[i] * goal.per_token;
-    const double first_token_s = job.waited_s + quote.starts_in + delay_s + quote.prefill;
+    const double first_token_s = request.waited_s + quote.starts_in + delay_s + quote.prefill;
     // The prediction is not exact, so the chance rises from 80% of the goal to 105%.
     const double too_late = std::clamp((first_token_s / goal.first_token - 0.8) * 4, 0.0, 1.0);
     const double cost_s =

@@ -6,7 +6,8 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr size_t kMaxPeerRequests = 128;
-// The share of the others' simultaneous prefill that a request placed unseen loses, in replay.
+// A request placed outside its time slot is delayed by this share of the prefill that other replicas
+// place at the same moment, as measured in replay.
 constexpr double kCrowdWeight = 0.07;
 constexpr double kNoWaitSeconds = 1e-6;  // covers rounding
 
@@ -47,7 +48,7 @@ void set_peer_level(EngineEstimate& engine, const LoadLevel& level, TimePoint no
   known = level;
 }
 
-// The level also shows the ends that were never told, such as those of a dead replica's requests.
+// The level also reveals requests whose end was never reported, such as a dead replica's.
 void drop_surplus_peer_requests(EngineEstimate& engine) {
   std::vector<PeerShare::Request>& requests = engine.peers.requests;
   const size_t most = std::min(static_cast<size_t>(engine.peers.level.requests), kMaxPeerRequests);
@@ -59,13 +60,13 @@ void drop_surplus_peer_requests(EngineEstimate& engine) {
 
 }  // namespace
 
-void read_peer_news(EngineEstimate& engine, const Timing& timing, TimePoint now) {
+void read_peer_update(EngineEstimate& engine, const Timing& timing, TimePoint now) {
   const Rates rates = timing.rates(engine.slowness);
-  const LoadBoard::PeerNews news = engine.board->read_peers(engine.peers.cursor);
-  engine.peers.turns = news.turns;
-  set_peer_level(engine, news.level, now);
-  for (const auto& [event, heard_at] : news.events) {
-    const TimePoint at = std::min(heard_at, now);
+  const LoadBoard::PeerUpdate update = engine.board->read_peers(engine.peers.cursor);
+  engine.peers.slots = update.slots;
+  set_peer_level(engine, update.level, now);
+  for (const auto& [event, received_at] : update.events) {
+    const TimePoint at = std::min(received_at, now);
     if (event.step == FlightEvent::Step::sent) {
       begin_peer_request(engine, event, rates, at);
     } else {
@@ -76,11 +77,11 @@ void read_peer_news(EngineEstimate& engine, const Timing& timing, TimePoint now)
   if (engine.requests == 0) engine.backlog.pass(engine.backlog.sent(), rates, now);
 }
 
-double wait_for_turn_s(const Turns& turns, const Rates& rates, double waited_s, TimePoint now) {
-  const double saved_s = kCrowdWeight * rates.prefill_s({turns.crowd_tokens, 0});
-  if (saved_s <= to_seconds(turns.round) / 2) return 0;
-  // Only for the first turn after its arrival, so a timer that is late costs no second round.
-  const double wait_s = to_seconds(turns.first_from(now - from_seconds(waited_s)) - now);
+double wait_for_slot_s(const TimeSlots& slots, const Rates& rates, double waited_s, TimePoint now) {
+  const double saved_s = kCrowdWeight * rates.prefill_s({slots.crowd_tokens, 0});
+  if (saved_s <= to_seconds(slots.round) / 2) return 0;
+  // It waits only for the first slot after its arrival, so a late timer costs no second round.
+  const double wait_s = to_seconds(slots.first_from(now - from_seconds(waited_s)) - now);
   return wait_s > kNoWaitSeconds ? wait_s : 0;
 }
 

@@ -30,7 +30,7 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
   const double error = std::log(std::max(seconds, 1e-6) / predicted_s);
   const double noise = std::pow(std::max(mean_error_, kLeastNoise), 2);
   fit_.update(shares, error, noise);
-  // The first errors are those of the first guess, and no fault of the engine that showed them.
+  // Early errors come from the initial guess, so they are not attributed to any engine.
   if (++observations_ > kModelOnlyObservations) {
     slowness.update({shares[3] + shares[4], shares[1] + shares[2]}, error, noise);
   }

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// How long engines take, learnt from their replies. A span of an engine's time is
+// How long engines take, learnt from their replies. The length of a span of an engine's work is
 //   latency + steps x step + context x per token + prefill tokens x per token + pairs x per pair.
 // The five rates belong to the model, and each engine has a factor on its prefill and on its
 // decode.
@@ -114,7 +114,7 @@ class Timing {
             kGuess.prefill_pair * fit_[4] * prefill};
   }
   void observe(const Span& span, double seconds, Slowness& slowness);
-  // Whether its predictions of late were close enough to hold a request on.
+  // Whether recent predictions were accurate enough to justify holding a request.
   bool is_trusted() const;
 
  private:

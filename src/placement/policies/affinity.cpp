@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "placement/decision_trace.h"
-
 namespace warmroute {
 namespace {
 
@@ -18,12 +16,10 @@ uint64_t cost(uint32_t matched, uint32_t in_flight) {
 }  // namespace
 
 std::optional<Decision> CacheAffinity::choose(const RequestFacts& facts,
-                                              const Candidates& candidates, uint32_t min_match) {
+                                              const Candidates& candidates, uint32_t min_match) const {
   if (facts.matched.empty()) return std::nullopt;
-  const Rewind rewind(facts, among_holders_);
   uint32_t fewest = kMost;
-  const size_t best = among_holders_.choose_by(candidates.size(), [&](size_t i) {
-    const Engine& engine = *candidates[i].engine;
+  const size_t best = ties_.cheapest(candidates, [&](const Engine& engine) {
     const uint32_t in_flight = engine.in_flight();
     fewest = std::min(fewest, in_flight);
     return cost(facts.matched_on(engine), in_flight);
@@ -32,8 +28,7 @@ std::optional<Decision> CacheAffinity::choose(const RequestFacts& facts,
   if (facts.matched_on(holder) < std::max(min_match, 1U)) return std::nullopt;
   if (!far_busier(holder.in_flight(), fewest, facts.next_turn)) return Decision{best, "prefix"};
 
-  const size_t other = among_holders_.choose_by(candidates.size(), [&](size_t i) {
-    const Engine& engine = *candidates[i].engine;
+  const size_t other = ties_.cheapest(candidates, [&](const Engine& engine) {
     const uint32_t in_flight = engine.in_flight();
     const uint32_t matched = facts.matched_on(engine);
     const bool counts = matched >= min_match && !far_busier(in_flight, fewest, false);

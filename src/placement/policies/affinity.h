@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "placement/policies/load.h"
+#include "placement/policies/rotation.h"
 #include "placement/policy.h"
 
 namespace warmroute {
@@ -21,10 +21,11 @@ class CacheAffinity {
  public:
   // Nothing if no candidate matches at least `min_match`, and more than 0.
   std::optional<Decision> choose(const RequestFacts& facts, const Candidates& candidates,
-                                 uint32_t min_match);
+                                 uint32_t min_match) const;
+  void commit(const Candidates& candidates, size_t chosen) { ties_.move_past(candidates, chosen); }
 
  private:
-  LeastLoaded among_holders_;
+  Rotation ties_;
 };
 
 }  // namespace warmroute

@@ -5,91 +5,89 @@
 #include "placement/policies/disaggregated.h"
 
 #include <algorithm>
+#include <unordered_map>
+#include <utility>
 
-#include "placement/decision_trace.h"
 #include "placement/policies/prefix_aware.h"
 
 namespace warmroute {
 namespace {
 
-// The candidates whose label is one of a list.
-class Role {
- public:
-  explicit Role(std::vector<std::string> labels) : labels_(std::move(labels)) {}
+Candidates with_label_in(const std::vector<std::string>& labels, const Candidates& all) {
+  std::vector<Candidate> list;
+  std::ranges::copy_if(all, std::back_inserter(list), [&](const Candidate& candidate) {
+    return std::ranges::find(labels, candidate.label) != labels.end();
+  });
+  return Candidates(std::move(list));
+}
 
-  void select_from(const Candidates& all) {
-    std::vector<Candidate> list;
-    indexes_.clear();
-    for (size_t i = 0; i < all.size(); ++i) {
-      if (std::ranges::find(labels_, all[i].label) == labels_.end()) continue;
-      list.push_back(all[i]);
-      indexes_.push_back(i);
-    }
-    engines_ = Candidates(std::move(list));
-  }
-
-  const Candidates& engines() const { return engines_; }
-  // Both lists are in the order of their URLs.
-  size_t index_among_all(size_t index) const { return indexes_[index]; }
-
- private:
-  const std::vector<std::string> labels_;
-  Candidates engines_{std::vector<Candidate>()};
-  std::vector<size_t> indexes_;
-};
+// Turns an index into one list of candidates into the same engine's index into another.
+size_t reindex(size_t index, const Candidates& from, const Candidates& to) {
+  return *to.index_of(from[index].engine->slot);
+}
 
 class Disaggregated final : public PrefixAware {
  public:
   Disaggregated(const PolicyContext& context, Handoff handoff)
-      : PrefixAware(context),
-        handoff_(handoff),
-        prefill_(context.settings.prefill_model_labels),
-        decode_(context.settings.decode_model_labels) {}
+      : PrefixAware(context), handoff_(handoff), settings_(context.settings) {}
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
-    if (candidates_key_ != candidates.key()) {
-      candidates_key_ = candidates.key();
-      prefill_.select_from(candidates);
-      decode_.select_from(candidates);
+  void sync(const Query& query) override {
+    constexpr size_t kMaxSets = 64;
+    const Candidates& all = query.candidates;
+    if (roles_.contains(all.key())) return;
+    if (roles_.size() == kMaxSets) roles_.clear();
+    roles_.emplace(all.key(), Roles{with_label_in(settings_.prefill_model_labels, all),
+                                    with_label_in(settings_.decode_model_labels, all)});
+  }
+
+  Decision choose(const Query& query) const override {
+    const Candidates& all = query.candidates;
+    const auto& [prefill, decode] = roles_.at(all.key());
+    auto least_loaded = [&](const Candidates& among) {
+      return reindex(decode_ties_.least_loaded(among), among, all);
+    };
+    if (!query.facts.splittable) return {least_loaded(decode.empty() ? all : decode), "least_loaded"};
+
+    const Stage stage = query.facts.stage;
+    if (stage != Stage::decode && prefill.empty()) return {.kind = Decision::Kind::no_prefill_engine};
+    if (stage != Stage::prefill && decode.empty()) return {.kind = Decision::Kind::no_decode_engine};
+    if (stage == Stage::decode) {
+      return {.engine = least_loaded(decode), .reason = "least_loaded", .handoff = handoff_};
     }
-    const Rewind rewind(facts, least_loaded_);
-    if (!facts.splittable) {
-      return {decode_.engines().empty() ? least_loaded_.choose(candidates) : choose_decode(),
-              "least_loaded"};
-    }
-    Decision decision = plan(facts, now);
+    Decision decision = PrefixAware::choose({query.facts, prefill});
     decision.handoff = handoff_;
+    decision.engine = reindex(decision.engine, prefill, all);
+    if (stage == Stage::whole) {
+      decision.prefill_engine = std::exchange(decision.engine, least_loaded(decode));
+    }
     return decision;
+  }
+
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    const Candidates& all = query.candidates;
+    const auto& [prefill, decode] = roles_.at(all.key());
+    const RequestFacts& facts = query.facts;
+    if (facts.splittable && facts.stage != Stage::decode) {
+      const size_t first = decision.prefill_engine.value_or(decision.engine);
+      PrefixAware::commit({facts, prefill}, {reindex(first, all, prefill), decision.reason});
+    }
+    if (!facts.splittable || facts.stage != Stage::prefill) {
+      const Candidates& among = decode.empty() ? all : decode;
+      decode_ties_.move_past(among, reindex(decision.engine, all, among));
+    }
+    return nullptr;
   }
 
  private:
-  Decision plan(const RequestFacts& facts, TimePoint now) {
-    if (facts.stage != Stage::decode && prefill_.engines().empty()) {
-      return {.kind = Decision::Kind::no_prefill_engine};
-    }
-    if (facts.stage != Stage::prefill && decode_.engines().empty()) {
-      return {.kind = Decision::Kind::no_decode_engine};
-    }
-    if (facts.stage == Stage::decode) return {choose_decode(), "least_loaded"};
-
-    Decision decision = PrefixAware::choose(facts, prefill_.engines(), now);
-    decision.engine = prefill_.index_among_all(decision.engine);
-    if (facts.stage == Stage::whole) {
-      decision.prefill_engine = decision.engine;
-      decision.engine = choose_decode();
-    }
-    return decision;
-  }
-
-  size_t choose_decode() {
-    return decode_.index_among_all(least_loaded_.choose(decode_.engines()));
-  }
+  struct Roles {
+    Candidates prefill;
+    Candidates decode;
+  };
 
   const Handoff handoff_;
-  Role prefill_;
-  Role decode_;
-  std::optional<uint64_t> candidates_key_;
-  LeastLoaded least_loaded_;
+  const PolicySettings settings_;
+  std::unordered_map<uint64_t, Roles> roles_;  // by Candidates::key
+  Rotation decode_ties_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "placement/policies/affinity.h"
-#include "placement/policies/cache_policy.h"
+#include "placement/policies/rank_shares.h"
 #include "placement/policies/session_ring.h"
 
 namespace warmroute {
@@ -12,19 +12,25 @@ namespace {
 // Every chat starts with the same few tokens of its template, which are no reason to choose.
 constexpr int64_t kTrivialPartOfPrompt = 10;
 
-class KvAware : public CachePolicy {
+class KvAware : public SessionPolicy {
  public:
   explicit KvAware(const PolicyContext& context)
-      : CachePolicy(context.kv_index),
+      : SessionPolicy({.prompt = PromptNeed::tokens, .session = true}, {context.kv_index}),
         most_uncached_tokens_(
             std::clamp<int64_t>(context.settings.kv_aware_threshold, INT32_MIN, UINT32_MAX)) {}
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    auto by_cache = affinity_.choose(facts, candidates, least_match(facts.prompt_tokens));
-    if (!by_cache) return fallback_.choose(facts, candidates);
-    by_cache->rank = rank_for(facts, *candidates[by_cache->engine].engine);
+  Decision choose(const Query& query) const override {
+    const RequestFacts& facts = query.facts;
+    auto by_cache = affinity_.choose(facts, query.candidates, least_match(facts.prompt_tokens));
+    if (!by_cache) return SessionPolicy::choose(query);
+    by_cache->rank = ranks_.choose(facts, *query.candidates[by_cache->engine].engine);
     return *by_cache;
+  }
+
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    affinity_.commit(query.candidates, decision.engine);
+    ranks_.commit(query, decision);
+    return SessionPolicy::commit(query, decision);
   }
 
  private:
@@ -36,7 +42,7 @@ class KvAware : public CachePolicy {
 
   const int64_t most_uncached_tokens_;
   CacheAffinity affinity_;
-  SessionFallback fallback_;
+  RankShares ranks_;
 };
 
 }  // namespace

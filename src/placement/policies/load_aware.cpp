@@ -5,7 +5,7 @@
 
 #include "placement/decision_trace.h"
 #include "placement/policies/affinity.h"
-#include "placement/policies/cache_policy.h"
+#include "placement/policies/rank_shares.h"
 #include "placement/policies/session_ring.h"
 
 namespace warmroute {
@@ -37,20 +37,21 @@ std::optional<size_t> home_of_chat(const RequestFacts& facts, const Candidates& 
   return home;
 }
 
-class LoadAware : public CachePolicy {
+class LoadAware : public SessionPolicy {
  public:
   explicit LoadAware(const PolicyContext& context)
-      : CachePolicy(context.kv_index), beta_(context.settings.loadaware_beta) {}
+      : SessionPolicy({.prompt = PromptNeed::tokens, .session = true}, {context.kv_index}), beta_(context.settings.loadaware_beta) {}
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
+  Decision choose(const Query& query) const override {
+    const RequestFacts& facts = query.facts;
+    const Candidates& candidates = query.candidates;
     uint32_t longest_match = 0;
     double total_load = 0;
     for (const Candidate& candidate : candidates) {
       longest_match = std::max(longest_match, facts.matched_on(*candidate.engine));
       total_load += candidate.engine->in_flight();
     }
-    if (longest_match == 0) return fallback_.choose(facts, candidates);
+    if (longest_match == 0) return SessionPolicy::choose(query);
 
     std::optional<size_t> home = home_of_chat(facts, candidates);
     if (home && facts.trace != nullptr) {
@@ -62,7 +63,12 @@ class LoadAware : public CachePolicy {
     const Engine& engine = *candidates[best].engine;
     return {.engine = best,
             .reason = facts.matched_on(engine) == longest_match ? "prefix" : "spill",
-            .rank = rank_for(facts, engine)};
+            .rank = ranks_.choose(facts, engine)};
+  }
+
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    ranks_.commit(query, decision);
+    return SessionPolicy::commit(query, decision);
   }
 
  private:
@@ -85,7 +91,7 @@ class LoadAware : public CachePolicy {
   }
 
   const double beta_;
-  SessionFallback fallback_;
+  RankShares ranks_;
 };
 
 }  // namespace

@@ -2,31 +2,25 @@
 
 #include <algorithm>
 
-#include "placement/decision_trace.h"
-#include "placement/policies/prefix_index.h"
-
 namespace warmroute {
 
 PrefixAware::PrefixAware(const PolicyContext& context)
-    : index_(context.prefix_index),
+    : Policy({.prompt = PromptNeed::text}, {.text = context.prefix_index}),
       min_match_bytes_(
           std::clamp<int64_t>(context.settings.prefix_min_match_length, 0, UINT32_MAX)) {}
 
-void PrefixAware::look_up(RequestFacts& facts, const Candidates& candidates,
-                          TimePoint /*now*/) const {
-  index_->look_up(facts, candidates);
+Decision PrefixAware::choose(const Query& query) const {
+  const auto by_cache = affinity_.choose(query.facts, query.candidates, min_match_bytes_);
+  return by_cache ? *by_cache : Decision{ties_.least_loaded(query.candidates), "least_loaded"};
 }
 
-Decision PrefixAware::choose(const RequestFacts& facts, const Candidates& candidates,
-                             TimePoint /*now*/) {
-  if (auto decision = affinity_.choose(facts, candidates, min_match_bytes_)) return *decision;
-  const Rewind rewind(facts, least_loaded_);
-  return {least_loaded_.choose(candidates), "least_loaded"};
-}
-
-void PrefixAware::remember(const RequestFacts& facts, const Engine& engine,
-                           std::optional<uint32_t> /*rank*/, TimePoint /*now*/) const {
-  index_->record(facts.text, engine);
+std::unique_ptr<Flight> PrefixAware::commit(const Query& query, const Decision& decision) {
+  if (decision.reason == "least_loaded") {
+    ties_.move_past(query.candidates, decision.engine);
+  } else {
+    affinity_.commit(query.candidates, decision.engine);
+  }
+  return nullptr;
 }
 
 std::unique_ptr<Policy> make_prefix_aware(const PolicyContext& context,

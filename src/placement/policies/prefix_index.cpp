@@ -38,6 +38,16 @@ struct alignas(64) PrefixIndex::Bucket {
       moving = old;
     }
   }
+
+  void erase(uint64_t entry) {
+    size_t kept = 0;
+    for (const std::atomic<uint64_t>& place : entries) {
+      const uint64_t old = place.load(std::memory_order_relaxed);
+      if ((old | kEndsPrompt) == (entry | kEndsPrompt)) continue;
+      entries[kept++].store(old, std::memory_order_relaxed);
+    }
+    while (kept < kEntriesPerBucket) entries[kept++].store(0, std::memory_order_relaxed);
+  }
 };
 
 PrefixIndex::PrefixIndex(size_t max_bytes)
@@ -87,6 +97,13 @@ void PrefixIndex::record(std::span<const TextChunk> chunks, const Engine& engine
     // A shared "You are a helpful assistant." saves too little to gather chats on one engine.
     if (chunk.end < kChunkBytes && !ends_prompt) continue;
     bucket_for(chunk).put_first(hash_bits(chunk) | (ends_prompt ? kEndsPrompt : 0) | holder);
+  }
+}
+
+void PrefixIndex::erase(std::span<const TextChunk> chunks, const Engine& engine,
+                        uint32_t kept_bytes) {
+  for (const TextChunk& chunk : chunks) {
+    if (chunk.end > kept_bytes) bucket_for(chunk).erase(hash_bits(chunk) | holder_bits(engine));
   }
 }
 

@@ -8,7 +8,7 @@
 
 namespace warmroute {
 
-// Remembers which engines were sent which starts of prompts, in a table of fixed size that forgets
+// Remembers which engines were sent which prompt prefixes, in a table of fixed size that forgets
 // the least recent first. An engine that leaves needs no notice: its entries match no later engine
 // in its slot, and age out. Every call is for any thread, and takes no lock.
 class PrefixIndex {
@@ -23,6 +23,8 @@ class PrefixIndex {
   // candidate was sent any of it.
   void look_up(RequestFacts& facts, const Candidates& candidates) const;
   void record(std::span<const TextChunk> chunks, const Engine& engine);
+  // Undoes `record`, except for the first `kept_bytes` of the text.
+  void erase(std::span<const TextChunk> chunks, const Engine& engine, uint32_t kept_bytes);
 
  private:
   struct Bucket;  // eight entries, most recent first, so a prefix is known on eight engines at most

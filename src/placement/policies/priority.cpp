@@ -4,29 +4,30 @@
 
 #include "placement/policies/priority.h"
 
-#include "placement/policies/load.h"
-#include "placement/policies/round_robin.h"
+#include "placement/policies/rotation.h"
 
 namespace warmroute {
 namespace {
 
 class Priority final : public Policy {
  public:
-  explicit Priority(int64_t threshold) : threshold_(threshold) {}
+  explicit Priority(int64_t threshold) : Policy({.priority = true}), threshold_(threshold) {}
 
-  Needs needs() const override { return {.priority = true}; }
-
-  Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
-    Decision decision = facts.priority < threshold_
-                            ? Decision{LeastLoaded().choose(candidates), "urgent"}
-                            : others_.choose(facts, candidates, now);
+  Decision choose(const Query& query) const override {
+    Decision decision = query.facts.priority < threshold_
+                            ? Decision{Rotation().least_loaded(query.candidates), "urgent"}
+                            : Decision{others_.next(query.candidates), "round_robin"};
     decision.forwards_priority = true;
     return decision;
+  }
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    if (query.facts.priority >= threshold_) others_.move_past(query.candidates, decision.engine);
+    return nullptr;
   }
 
  private:
   const int64_t threshold_;
-  RoundRobin others_;
+  Rotation others_;
 };
 
 }  // namespace

@@ -1,17 +1,25 @@
 #include "placement/policies/round_robin.h"
 
-#include "placement/decision_trace.h"
+#include "placement/policies/rotation.h"
 
 namespace warmroute {
+namespace {
 
-Decision RoundRobin::choose(const RequestFacts& facts, const Candidates& candidates,
-                            TimePoint /*now*/) {
-  constexpr size_t kMaxSets = 1024;
-  if (turn_by_set_.size() > kMaxSets) turn_by_set_.clear();
-  size_t& turn = turn_by_set_[candidates.key()];
-  const Rewind rewind(facts, turn);
-  return {turn++ % candidates.size(), "round_robin"};
-}
+class RoundRobin final : public Policy {
+ public:
+  Decision choose(const Query& query) const override {
+    return {rotation_.next(query.candidates), "round_robin"};
+  }
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    rotation_.move_past(query.candidates, decision.engine);
+    return nullptr;
+  }
+
+ private:
+  Rotation rotation_;
+};
+
+}  // namespace
 
 std::unique_ptr<Policy> make_round_robin(const PolicyContext& /*context*/,
                                          std::string_view /*model*/) {

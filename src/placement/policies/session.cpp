@@ -6,25 +6,8 @@
 #include "placement/policies/session_ring.h"
 
 namespace warmroute {
-namespace {
-
-class Session final : public Policy {
- public:
-  Needs needs() const override { return {.session = true}; }
-
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    return rule_.choose(facts, candidates);
-  }
-
- private:
-  SessionFallback rule_;
-};
-
-}  // namespace
-
 std::unique_ptr<Policy> make_session(const PolicyContext& /*context*/, std::string_view /*model*/) {
-  return std::make_unique<Session>();
+  return std::make_unique<SessionPolicy>(Needs{.session = true});
 }
 
 }  // namespace warmroute

@@ -6,13 +6,12 @@
 #include <openssl/md5.h>
 
 #include <algorithm>
-#include <limits>
+#include <utility>
 
 namespace warmroute {
 namespace {
 
 constexpr int kPointsPerEngine = 160;
-constexpr uint32_t kAbsent = std::numeric_limits<uint32_t>::max();
 
 uint64_t position_of(std::string_view text) {
   unsigned char digest[MD5_DIGEST_LENGTH];
@@ -24,49 +23,46 @@ uint64_t position_of(std::string_view text) {
 
 }  // namespace
 
-size_t SessionRing::choose(std::string_view session_id, const Candidates& candidates) {
-  if (candidates_key_ != candidates.key()) follow(candidates);
-  auto point = std::ranges::upper_bound(points_, position_of(session_id), {}, &Point::position);
-  for (;; ++point) {
-    if (point == points_.end()) point = points_.begin();
-    if (const uint32_t index = candidate_by_member_[point->member]; index != kAbsent) return index;
-  }
-}
-
-void SessionRing::follow(const Candidates& candidates) {
-  candidates_key_ = candidates.key();
-  std::ranges::fill(candidate_by_member_, kAbsent);
-  std::vector<Point> added_points;
-  for (size_t index = 0; index < candidates.size(); ++index) {
-    const std::string& url = candidates[index].engine->url;
-    const auto [entry, added] = member_by_url_.try_emplace(url, candidate_by_member_.size());
-    if (added) {
-      candidate_by_member_.emplace_back();
-      for (int i = 0; i < kPointsPerEngine; ++i) {
-        added_points.push_back({position_of(url + "-" + std::to_string(i)), entry->second});
-      }
+void SessionRing::add(const Candidates& candidates) {
+  if (std::exchange(last_added_key_, candidates.key()) == candidates.key()) return;
+  serial_by_slot_.resize(std::max<size_t>(serial_by_slot_.size(), candidates.slot_limit()));
+  std::vector<Point> added;
+  for (const Candidate& candidate : candidates) {
+    const Engine& engine = *candidate.engine;
+    const uint64_t earlier = std::exchange(serial_by_slot_[engine.slot], engine.serial);
+    if (earlier == engine.serial) continue;
+    if (earlier != 0) std::erase_if(points_, [&](Point point) { return point.slot == engine.slot; });
+    for (int i = 0; i < kPointsPerEngine; ++i) {
+      added.push_back({position_of(engine.url + "-" + std::to_string(i)), engine.slot});
     }
-    candidate_by_member_[entry->second] = index;
   }
-  if (!added_points.empty()) add_points(std::move(added_points));
-  if (member_by_url_.size() > 2 * candidates.size() + 16) drop_absent_members();
-}
-
-void SessionRing::add_points(std::vector<Point> added) {
+  if (added.empty()) return;
   std::ranges::sort(added, {}, &Point::position);
   std::vector<Point> all(points_.size() + added.size());
   std::ranges::merge(points_, added, all.begin(), {}, &Point::position, &Point::position);
   points_ = std::move(all);
 }
 
-// Each member that stays takes its candidate's index for a number.
-void SessionRing::drop_absent_members() {
-  for (Point& point : points_) point.member = candidate_by_member_[point.member];
-  std::erase_if(points_, [](const Point& point) { return point.member == kAbsent; });
-  for (auto& [url, member] : member_by_url_) member = candidate_by_member_[member];
-  std::erase_if(member_by_url_, [](const auto& entry) { return entry.second == kAbsent; });
-  candidate_by_member_.resize(member_by_url_.size());
-  for (uint32_t i = 0; i < candidate_by_member_.size(); ++i) candidate_by_member_[i] = i;
+size_t SessionRing::choose(std::string_view session_id, const Candidates& candidates) const {
+  auto point = std::ranges::upper_bound(points_, position_of(session_id), {}, &Point::position);
+  for (;; ++point) {
+    if (point == points_.end()) point = points_.begin();
+    if (const auto index = candidates.index_of(point->slot)) return *index;
+  }
+}
+
+void SessionPolicy::sync(const Query& query) {
+  if (query.facts.session_id) ring_.add(query.candidates);
+}
+
+Decision SessionPolicy::choose(const Query& query) const {
+  if (!query.facts.session_id) return {ties_.least_loaded(query.candidates), "least_loaded"};
+  return {ring_.choose(*query.facts.session_id, query.candidates), "session"};
+}
+
+std::unique_ptr<Flight> SessionPolicy::commit(const Query& query, const Decision& decision) {
+  if (decision.reason == "least_loaded") ties_.move_past(query.candidates, decision.engine);
+  return nullptr;
 }
 
 }  // namespace warmroute

@@ -1,13 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "lib/base/string_map.h"
-#include "placement/decision_trace.h"
-#include "placement/policies/load.h"
+#include "placement/policies/rotation.h"
 #include "placement/policy.h"
 
 namespace warmroute {
@@ -17,38 +14,35 @@ namespace warmroute {
 // first point above its own MD5.
 class SessionRing {
  public:
-  size_t choose(std::string_view session_id, const Candidates& candidates);
+  // Adds the candidates that are new. An engine stays on the ring until another takes its slot.
+  void add(const Candidates& candidates);
+  // The candidates must have been added. Other engines' points are skipped, which gives the same
+  // answer as a ring of the candidates alone.
+  size_t choose(std::string_view session_id, const Candidates& candidates) const;
 
  private:
   struct Point {
     uint64_t position;  // the first half of the MD5
-    uint32_t member;
+    EngineSlot slot;
   };
 
-  void follow(const Candidates& candidates);
-  void add_points(std::vector<Point> added);
-  void drop_absent_members();
-
-  // Members that are not candidates stay on the ring and are stepped over, which gives the same
-  // answers. So a failover or a failed health check costs no rebuilding.
   std::vector<Point> points_;
-  StringMap<uint32_t> member_by_url_;
-  std::vector<uint32_t> candidate_by_member_;
-  std::optional<uint64_t> candidates_key_;
+  std::vector<uint64_t> serial_by_slot_;
+  uint64_t last_added_key_ = 0;
 };
 
-// The ring for a request with a session id, and the least loaded engine for one without.
-class SessionFallback {
+// Uses the ring for a request with a session id, and the least loaded engine for one without.
+class SessionPolicy : public Policy {
  public:
-  Decision choose(const RequestFacts& facts, const Candidates& candidates) {
-    if (facts.session_id) return {ring_.choose(*facts.session_id, candidates), "session"};
-    const Rewind rewind(facts, least_loaded_);
-    return {least_loaded_.choose(candidates), "least_loaded"};
-  }
+  using Policy::Policy;
+
+  void sync(const Query& query) override;
+  Decision choose(const Query& query) const override;
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override;
 
  private:
   SessionRing ring_;
-  LeastLoaded least_loaded_;
+  Rotation ties_;
 };
 
 }  // namespace warmroute

@@ -6,11 +6,12 @@
 
 namespace warmroute {
 
-// The bounds on the requests that wait at the router for one model.
+// The bounds on the requests that wait at the router for one pool.
 struct QueueSettings {
   size_t max_requests = 4096;  // 0 means that no request is held
   size_t max_bytes = size_t{512} << 20;
   Duration max_wait = std::chrono::seconds(120);
+  size_t front_size = 6;  // how many waiters a review offers to the policy
 
   bool operator==(const QueueSettings&) const = default;
 };

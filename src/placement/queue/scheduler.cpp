@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/base/invariant.h"
 #include "placement/decision_trace.h"
 
 namespace warmroute {
@@ -9,18 +10,24 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A waiting request looks at the fleet and its caches again after a quarter of its wait so far.
+// A waiter at the front looks up its candidates and their caches again after a quarter of its wait
+// so far, within these bounds.
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
-// These keep a long queue cheap: far back in it, a request rests between offers.
-constexpr size_t kAlwaysOffered = 6;
-constexpr Duration kShortestRest = 2ms;
-constexpr int kWaitPerRest = 16;
+constexpr Duration kShortestHold = 2ms;
 
-bool contains(const Candidates& candidates, const Leg& leg) {
-  return !leg || std::ranges::any_of(candidates, [&leg](const Candidate& candidate) {
-    return candidate.engine.get() == &leg.engine();
-  });
+TimePoint next_refresh(const Waiter& waiter, TimePoint now) {
+  return now + std::clamp((now - waiter.arrived_at) / 4, kShortestRefresh, kLongestRefresh);
+}
+
+bool is_among(const Candidates& candidates, const Leg& leg) {
+  return !leg || candidates.in_slot(leg.engine().slot) == &leg.engine();
+}
+
+// Call it without the pool's lock, since writing to an index can be slow.
+Placement with_prompt_remembered(Placement placement, TimePoint now) {
+  if (placement) (placement->prefill ? placement->prefill : placement->answer).remember_prompt(now);
+  return placement;
 }
 
 }  // namespace
@@ -28,8 +35,8 @@ bool contains(const Candidates& candidates, const Leg& leg) {
 Ticket::~Ticket() {
   if (!waiter_) return;
   std::lock_guard lock(scheduler_->mutex_);
-  scheduler_->leave(*waiter_);
-  scheduler_->keep_time();
+  scheduler_->line_.erase(*waiter_);
+  scheduler_->review();
 }
 
 void Ticket::on_wake(std::function<void()> wake) {
@@ -43,18 +50,17 @@ std::optional<Placement> Ticket::poll(const SharedCandidates& candidates, TimePo
 
 Scheduler::Scheduler(std::unique_ptr<Policy> policy, const QueueSettings& settings,
                      std::shared_ptr<QueueLevel> level)
-    : policy_(std::move(policy)), needs_(policy_->needs()), line_(settings, std::move(level)) {}
+    : policy_(std::move(policy)), line_(settings, std::move(level)) {}
 
 Placement Scheduler::place(const std::shared_ptr<RequestFacts>& facts,
                            const SharedCandidates& candidates, TimePoint now) {
   if (candidates->empty()) return fail(Refusal::no_engine);
-  policy_->look_up(*facts, *candidates, now);
+  caches().look_up(*facts, *candidates, now);
   std::unique_lock lock(mutex_);
   advance_to(now);
-  const Decision decision = ask_policy(*facts, candidates, std::nullopt);
-  Placement placement = carry_out(decision, facts, *candidates);
+  Placement placement = commit(decide(*facts, candidates, {}), facts, *candidates, {});
   lock.unlock();
-  return announce(std::move(placement), now);
+  return with_prompt_remembered(std::move(placement), now);
 }
 
 std::variant<Placement, Ticket> Scheduler::admit(const std::shared_ptr<RequestFacts>& facts,
@@ -63,45 +69,38 @@ std::variant<Placement, Ticket> Scheduler::admit(const std::shared_ptr<RequestFa
   if (candidates->empty() || line_.settings().max_requests == 0) {
     return place(facts, candidates, now);
   }
-  policy_->look_up(*facts, *candidates, now);
+  caches().look_up(*facts, *candidates, now);
   std::unique_lock lock(mutex_);
   advance_to(now);
   if (line_.empty()) {
-    policy_->begin_review(now_);
-    const Decision decision = ask_policy(*facts, candidates, Duration());
+    const Decision decision = decide(*facts, candidates, Duration());
     if (decision.kind != Decision::Kind::hold) {
-      Placement placement = carry_out(decision, facts, *candidates);
+      Placement placement = commit(decision, facts, *candidates, Duration());
       lock.unlock();
-      return announce(std::move(placement), now);
+      return with_prompt_remembered(std::move(placement), now);
     }
   }
 
-  auto waiter = std::make_unique<Waiter>();
-  waiter->facts = facts;
-  waiter->candidates = candidates;
-  waiter->arrived_at = now_;
-  line_up(*waiter);
-  review();
+  auto waiter = std::make_unique<Waiter>(Waiter{.facts = facts, .arrived_at = now_});
+  waiter->refresh_at = next_refresh(*waiter, now_);
+  line_up(*waiter, candidates);
   while (Waiter* surplus = waiter->outcome ? nullptr : line_.surplus(*waiter)) {
     settle(*surplus, fail(Refusal::queue_full));
+    review();
   }
-  keep_time();
   if (!waiter->outcome) return Ticket(shared_from_this(), std::move(waiter));
   lock.unlock();
-  return announce(std::move(*waiter->outcome), now);
+  return with_prompt_remembered(std::move(*waiter->outcome), now);
 }
 
 Decision Scheduler::dry_run(RequestFacts& facts, const SharedCandidates& candidates,
                             DecisionTrace& trace, TimePoint now) {
-  trace.is_dry_run = true;
   facts.trace = &trace;
-  policy_->look_up(facts, *candidates, now);
+  caches().look_up(facts, *candidates, now);
   std::lock_guard lock(mutex_);
   advance_to(now);
-  if (line_.settings().max_requests == 0) return ask_policy(facts, candidates, std::nullopt);
-  // Behind a queue, it is weighed as the last request of the latest review.
-  if (line_.empty()) policy_->begin_review(now_);
-  return ask_policy(facts, candidates, Duration());
+  const bool may_wait = line_.settings().max_requests > 0;
+  return decide(facts, candidates, may_wait ? std::optional(Duration()) : std::nullopt);
 }
 
 std::chrono::seconds Scheduler::retry_after(TimePoint now) {
@@ -110,149 +109,163 @@ std::chrono::seconds Scheduler::retry_after(TimePoint now) {
   return std::clamp(std::chrono::ceil<std::chrono::seconds>(waited), 1s, 60s);
 }
 
-std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates& candidates,
-                                         TimePoint now, TimePoint& next_poll) {
-  const bool fleet_changed = candidates->key() != waiter.candidates->key();
-  if (fleet_changed || now >= waiter.refresh_at) refresh(waiter, candidates, now);
+void Scheduler::on_first_output(Flight& flight, EngineSlot engine, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  flight.first_output(advance_to(now));
+  review(engine);
+}
 
+void Scheduler::on_more_output(Flight& flight, uint32_t events, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  flight.more_output(events, advance_to(now));
+}
+
+void Scheduler::on_finish(Flight& flight, EngineSlot engine, uint32_t events,
+                          const Completion& completion, TimePoint now) {
+  std::lock_guard lock(mutex_);
+  advance_to(now);
+  if (events > 0) flight.more_output(events, now_);
+  flight.finish(completion, now_);
+  review(engine);
+}
+
+std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates& candidates, TimePoint now, TimePoint& polls_at) {
   std::unique_lock lock(mutex_);
-  if (advance_to(now) >= review_at_) review();
+  now = advance_to(now);
+  waiter.polls_at = TimePoint::min();
+
+  // The engine that it was given may have stopped being a candidate since its last poll.
+  if (waiter.outcome && *waiter.outcome &&
+      !(is_among(*candidates, (*waiter.outcome)->answer) &&
+        is_among(*candidates, (*waiter.outcome)->prefill))) {
+    std::optional<Placement> stale = std::exchange(waiter.outcome, std::nullopt);
+    if (!candidates->empty()) line_.put(waiter, candidates, now);
+    waiter.offer_at = now;
+    lock.unlock();
+    stale.reset();
+    return poll(waiter, candidates, now, polls_at);
+  }
+
+  if (!waiter.outcome && !candidates->empty()) line_up(waiter, candidates);
   const TimePoint deadline = deadline_after(waiter.arrived_at, line_.settings().max_wait);
-  if (!waiter.outcome && (candidates->empty() || now_ >= deadline)) {
+  if (!waiter.outcome && (candidates->empty() || now >= deadline)) {
     settle(waiter, fail(candidates->empty() ? Refusal::no_engine : Refusal::queue_timeout));
-    keep_time();
+    review();
   }
   if (!waiter.outcome) {
-    next_poll = std::min(deadline, waiter.refresh_at);
-    if (&waiter == timekeeper_) timekeeper_polls_at_ = next_poll = std::min(next_poll, review_at_);
+    polls_at = waiter.polls_at = std::min(deadline, next_poll(waiter));
     return std::nullopt;
   }
   lock.unlock();
-
-  Placement placement = std::move(*waiter.outcome);
-  if (fleet_changed && placement &&
-      !(contains(*candidates, placement->answer) && contains(*candidates, placement->prefill))) {
-    return place(waiter.facts, candidates, now);
-  }
-  return announce(std::move(placement), now);
+  return with_prompt_remembered(std::move(*waiter.outcome), now);
 }
 
-void Scheduler::refresh(Waiter& waiter, const SharedCandidates& candidates, TimePoint now) {
-  std::unique_lock lock(mutex_);
-  if (waiter.outcome || candidates->empty()) return;
-  waiter.refreshing = true;
-  lock.unlock();
-  policy_->look_up(*waiter.facts, *candidates, now);
-  lock.lock();
-  waiter.refreshing = false;
-  if (waiter.outcome) return;
-
-  advance_to(now);
-  if (candidates->key() != waiter.candidates->key()) review_at_ = now_;
-  waiter.candidates = candidates;
-  line_.erase(waiter);
-  line_up(waiter);
+Query Scheduler::query_of(const RequestFacts& facts, const Candidates& candidates,
+                          std::optional<Duration> waited) const {
+  return {facts, candidates, now_, waited, std::span(reservations_).first(waited ? reservations_.size() : 0)};
 }
 
-Placement Scheduler::announce(Placement placement, TimePoint now) const {
-  if (!placement) return placement;
-  const Leg& first = placement->prefill ? placement->prefill : placement->answer;
-  if (first.facts_) policy_->remember(*first.facts_, first.engine(), first.rank_, now);
-  return placement;
-}
-
-Decision Scheduler::ask_policy(const RequestFacts& facts, const SharedCandidates& candidates,
-                               std::optional<Duration> waited) {
+Decision Scheduler::decide(const RequestFacts& facts, const SharedCandidates& candidates,
+                           std::optional<Duration> waited) {
+  INVARIANT(!candidates->empty());
   if (facts.trace != nullptr) facts.trace->begin(facts, candidates);
-  return waited ? policy_->choose_or_hold(facts, *candidates, *waited, now_)
-                : policy_->choose(facts, *candidates, now_);
+  const Query query = query_of(facts, *candidates, waited);
+  policy_->sync(query);
+  Decision decision = policy_->choose(query);
+  INVARIANT(decision.kind != Decision::Kind::hold && decision.engine < candidates->size());
+  if (waited && decision.room_at > now_) decision.kind = Decision::Kind::hold;
+  return decision;
 }
 
-Placement Scheduler::carry_out(const Decision& decision, const std::shared_ptr<RequestFacts>& facts,
-                               const Candidates& candidates) {
-  if (decision.kind == Decision::Kind::no_prefill_engine) {
-    return fail(Refusal::no_prefill_engine);
-  }
-  if (decision.kind == Decision::Kind::no_decode_engine) {
-    return fail(Refusal::no_decode_engine);
-  }
-  Plan plan;
-  plan.answer.lease_ = Lease(*candidates[decision.engine].engine);
-  if (decision.prefill_engine) {
-    plan.prefill.lease_ = Lease(*candidates[*decision.prefill_engine].engine);
-  }
-  plan.handoff = decision.handoff;
-  plan.forwards_priority = decision.forwards_priority;
-  plan.reason = decision.reason;
-  plan.answer.started_at_ = plan.prefill.started_at_ = now_;
+Placement Scheduler::commit(const Decision& decision, const std::shared_ptr<RequestFacts>& facts,
+                            const Candidates& candidates, std::optional<Duration> waited) {
+  if (decision.kind == Decision::Kind::no_prefill_engine) return fail(Refusal::no_prefill_engine);
+  if (decision.kind == Decision::Kind::no_decode_engine) return fail(Refusal::no_decode_engine);
+  std::unique_ptr<Flight> flight = policy_->commit(query_of(*facts, candidates, waited), decision);
+  Leg::Tracking tracking;
   if (facts->stage != Stage::decode) {
-    Leg& first = plan.prefill ? plan.prefill : plan.answer;
-    first.rank_ = decision.rank;
-    first.scheduler_ = shared_from_this();
-    first.facts_ = facts;
-    first.flight_ = policy_->follow(*facts, first.engine(), now_);
+    tracking = {shared_from_this(), facts, std::move(flight), decision.rank};
   }
+  Plan plan{.handoff = decision.handoff,
+            .forwards_priority = decision.forwards_priority,
+            .reason = decision.reason};
+  Engine& first = *candidates[decision.prefill_engine.value_or(decision.engine)].engine;
+  (decision.prefill_engine ? plan.prefill : plan.answer) = Leg(first, std::move(tracking));
+  if (decision.prefill_engine) plan.answer = Leg(*candidates[decision.engine].engine);
   return plan;
 }
 
-void Scheduler::line_up(Waiter& waiter) {
-  const Duration waited = now_ - waiter.arrived_at;
-  waiter.refresh_at = now_ + std::clamp(waited / 4, kShortestRefresh, kLongestRefresh);
-  line_.insert(waiter, policy_->handicap(*waiter.facts, *waiter.candidates, waited), now_);
+// Updates the waiter's place, and offers it to the policy if that is due.
+void Scheduler::line_up(Waiter& waiter, const SharedCandidates& candidates) {
+  if (waiter.lane && waiter.candidates_key != candidates->key()) {
+    waiter.offer_at = waiter.refresh_at = now_;
+  }
+  waiter.offer_at = std::min(waiter.offer_at, waiter.refresh_at);
+  waiter.demand = policy_->demand(query_of(*waiter.facts, *candidates, now_ - waiter.arrived_at));
+  line_.put(waiter, candidates, now_);
+  review();
+  if (!waiter.outcome && waiter.offer_at <= now_) offer(waiter);
 }
 
-void Scheduler::review() {
-  review_at_ = kNever;
-  if (line_.empty()) return;
-  policy_->begin_review(now_);
-  size_t ahead = 0;
-  for (auto next = line_.begin(); next != line_.end();) {
-    Waiter& waiter = **next++;
-    if (waiter.refreshing) {
-      review_at_ = now_;  // its own poll goes on to do that
-      continue;
+// `progressed` is an engine on which a request has just had its first output or ended.
+void Scheduler::review(std::optional<EngineSlot> progressed) {
+  ++reviews_;
+  reservations_.clear();
+  size_t places = line_.settings().front_size;
+  auto next = line_.begin();
+  while (next != line_.end() && places > 0) places -= stays_at_front(**next++, progressed) ? 1 : 0;
+  if (next == line_.end()) return;
+  for (Waiter* head : line_.lane_heads()) {
+    const WaitingLane& lane = *head->lane;
+    while (head->review != reviews_ && !stays_at_front(*head, progressed) &&
+           !lane.waiters.empty()) {
+      head = *lane.waiters.begin();
     }
-    const bool is_resting =
-        ahead >= kAlwaysOffered && waiter.offer_at > now_ && waiter.offer_at != kNever;
-    if (!is_resting) offer(waiter);
-    if (waiter.outcome) continue;
-    review_at_ = std::min(review_at_, waiter.offer_at);
-    ++ahead;
   }
-  keep_time();
+}
+
+// Offers a waiter at the front if it may have room. If it has none, room is reserved for it.
+bool Scheduler::stays_at_front(Waiter& waiter, std::optional<EngineSlot> progressed) {
+  waiter.review = reviews_;
+  if (waiter.offer_at <= now_ || (progressed && waiter.lane->candidates->index_of(*progressed))) {
+    offer(waiter);
+  }
+  if (waiter.outcome) return false;
+  reservations_.push_back(
+      {waiter.best_engine, WaitingLine::reserving_priority(waiter, now_), waiter.demand});
+  if (next_poll(waiter) < waiter.polls_at) {
+    waiter.polls_at = TimePoint::min();
+    if (waiter.wake) waiter.wake();
+  }
+  return true;
 }
 
 void Scheduler::offer(Waiter& waiter) {
-  const Duration waited = now_ - waiter.arrived_at;
-  const Decision decision = ask_policy(*waiter.facts, waiter.candidates, waited);
-  if (decision.kind == Decision::Kind::hold) {
-    waiter.offer_at = std::max(decision.review_at, now_ + kShortestRest + waited / kWaitPerRest);
-  } else {
-    settle(waiter, carry_out(decision, waiter.facts, *waiter.candidates));
+  const SharedCandidates& candidates = waiter.lane->candidates;
+  if (now_ >= waiter.refresh_at) {
+    caches().look_up(*waiter.facts, *candidates, now_);
+    waiter.refresh_at = next_refresh(waiter, now_);
   }
+  const Duration waited = now_ - waiter.arrived_at;
+  const Decision decision = decide(*waiter.facts, candidates, waited);
+  if (decision.kind != Decision::Kind::hold) {
+    return settle(waiter, commit(decision, waiter.facts, *candidates, waited));
+  }
+  waiter.best_engine = (*candidates)[decision.engine].engine->slot;
+  waiter.offer_at = std::max(decision.room_at, now_ + kShortestHold);
 }
 
 void Scheduler::settle(Waiter& waiter, Placement placement) {
-  leave(waiter);
+  line_.erase(waiter);
   waiter.outcome = std::move(placement);
   if (waiter.wake) waiter.wake();
 }
 
-void Scheduler::leave(Waiter& waiter) {
-  line_.erase(waiter);
-  if (timekeeper_ == &waiter) timekeeper_ = nullptr;
-}
-
-// Sees to it that some waiter polls when the next review is due.
-void Scheduler::keep_time() {
-  if (line_.empty()) return;
-  if (!timekeeper_) {
-    timekeeper_ = *std::prev(line_.end());
-    timekeeper_polls_at_ = kNever;
-  }
-  if (review_at_ >= timekeeper_polls_at_) return;
-  timekeeper_polls_at_ = review_at_;
-  if (timekeeper_->wake) timekeeper_->wake();
+TimePoint Scheduler::next_poll(const Waiter& waiter) const {
+  if (waiter.review == reviews_) return std::min(waiter.offer_at, waiter.refresh_at);
+  const TimePoint doubled = now_ + std::max(now_ - waiter.arrived_at, kShortestRefresh);
+  const TimePoint promotion = line_.promotion_time(waiter);
+  return now_ < promotion ? std::min(doubled, promotion) : doubled;
 }
 
 }  // namespace warmroute

@@ -3,24 +3,66 @@
 #include <algorithm>
 
 namespace warmroute {
+namespace {
 
-void WaitingLine::insert(Waiter& waiter, Duration handicap, TimePoint now) {
-  const Duration timeout = settings_.max_wait / 2;
-  if (now - waiter.arrived_at >= timeout) {
-    waiter.place_ = {false, 0, waiter.arrived_at, ++insertions_};
+constexpr double kWorkHandicap = 5;  // seconds for each second of work
+// These two are multiples of the goal for the first token. A request that can no longer meet the
+// goal gives way to those that can. One that has waited very long has room reserved against all.
+constexpr double kMissedHandicap = 5;
+constexpr double kReserveAfter = 15;
+
+double handicap_s(const Demand& demand, double waited_s) {
+  const bool has_missed = waited_s + demand.prefill_s > demand.first_token_goal_s;
+  return kWorkHandicap * (demand.prefill_s + demand.decode_s) +
+         (has_missed ? kMissedHandicap * demand.first_token_goal_s : 0);
+}
+
+}  // namespace
+
+std::vector<Waiter*> WaitingLine::lane_heads() const {
+  std::vector<Waiter*> heads;
+  heads.reserve(lanes_.size());
+  for (const auto& lane : lanes_) heads.push_back(*lane->waiters.begin());
+  std::ranges::sort(heads, ByPlace());
+  return heads;
+}
+
+void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePoint now) {
+  erase(waiter);
+  // A change that one waiter sees is passed on to its whole lane, because most waiters poll rarely.
+  // One that it does not apply to finds that out at its next poll, and changes lanes.
+  if (waiter.lane && waiter.candidates_key != candidates->key()) {
+    waiter.lane->candidates = candidates;
+  }
+  waiter.candidates_key = candidates->key();
+  waiter.lane = lane_for(candidates);
+
+  if (now >= promotion_time(waiter)) {
+    waiter.place = {false, 0, waiter.arrived_at, ++insertions_};
   } else {
-    waiter.place_ = {true, waiter.facts->priority, waiter.arrived_at + std::min(handicap, timeout),
-                     ++insertions_};
+    const double delay_s = std::min(handicap_s(waiter.demand, to_seconds(now - waiter.arrived_at)),
+                                    to_seconds(settings_.max_wait / 2));
+    waiter.place = {true, waiter.facts->priority, waiter.arrived_at + from_seconds(delay_s),
+                    ++insertions_};
   }
   waiters_.insert(&waiter);
+  waiter.lane->waiters.insert(&waiter);
   ++level_->requests;
   level_->bytes += waiter.facts->body_bytes;
 }
 
 void WaitingLine::erase(Waiter& waiter) {
   if (waiters_.erase(&waiter) == 0) return;
+  waiter.lane->waiters.erase(&waiter);
+  if (waiter.lane->waiters.empty()) std::erase(lanes_, waiter.lane);
   --level_->requests;
   level_->bytes -= waiter.facts->body_bytes;
+}
+
+int64_t WaitingLine::reserving_priority(const Waiter& waiter, TimePoint now) {
+  const bool is_old =
+      to_seconds(now - waiter.arrived_at) > kReserveAfter * waiter.demand.first_token_goal_s;
+  return is_old ? INT64_MIN : waiter.facts->priority;
 }
 
 Waiter* WaitingLine::surplus(Waiter& newcomer) const {
@@ -30,6 +72,13 @@ Waiter* WaitingLine::surplus(Waiter& newcomer) const {
   if (newcomer.facts->body_bytes > settings_.max_bytes) return &newcomer;
   Waiter* last = *waiters_.rbegin();
   return last->facts->priority > newcomer.facts->priority ? last : &newcomer;
+}
+
+std::shared_ptr<WaitingLane> WaitingLine::lane_for(const SharedCandidates& candidates) {
+  for (const auto& lane : lanes_) {
+    if (lane->candidates->key() == candidates->key()) return lane;
+  }
+  return lanes_.emplace_back(std::make_shared<WaitingLane>(WaitingLane{candidates}));
 }
 
 }  // namespace warmroute

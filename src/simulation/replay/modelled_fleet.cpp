@@ -139,7 +139,7 @@ void ModelledFleet::send_signal(TimePoint now, std::function<void()> deliver) {
   signals_.emplace_back(now + signal_delay_, std::move(deliver));
 }
 
-// No engine changes between two calls, so of the scrapes that were due the last stands for all.
+// No engine changes between two calls, so only the last scrape that was due matters.
 void ModelledFleet::scrape_if_due(TimePoint now) {
   if (now < next_scrape_) return;
   const TimePoint due = now - (now - next_scrape_) % scrape_interval_;

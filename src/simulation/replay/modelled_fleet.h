@@ -29,6 +29,7 @@ class ModelledFleet {
     SharedSnapshot snapshot;
     SharedCandidates candidates;
     std::shared_ptr<KvIndex> index;
+    std::shared_ptr<LoadBoards> load_boards = std::make_shared<LoadBoards>();
 
     Engine& engine(EngineSlot slot) const { return *snapshot->members[slot].engine; }
   };

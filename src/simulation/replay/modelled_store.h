@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "fleet/load_exchange.h"
+#include "placement/auto/load_exchange.h"
 #include "simulation/replay/modelled_fleet.h"
 
 namespace warmroute::replay {
@@ -12,7 +12,6 @@ namespace warmroute::replay {
 // Carries load between the replicas of a replay, as often and as late as a real store would.
 class ModelledStore {
  public:
-  // Gives the engines their boards.
   explicit ModelledStore(std::span<const ModelledFleet::View> views);
 
   // Call it before anything happens at `now`.
@@ -27,7 +26,7 @@ class ModelledStore {
   struct Message {
     TimePoint arrives_at;
     ReplicaId from;
-    LoadNews news;
+    LoadUpdate update;
   };
 
   std::vector<Replica> replicas_;

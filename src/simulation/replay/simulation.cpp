@@ -1,7 +1,5 @@
 #include "simulation/replay/simulation.h"
 
-#include "protocol/request.h"
-
 #include <fmt/core.h>
 
 #include <set>
@@ -9,6 +7,7 @@
 
 #include "placement/policies/prefix_index.h"
 #include "placement/queue/scheduler.h"
+#include "protocol/request.h"
 #include "simulation/replay/modelled_fleet.h"
 #include "simulation/replay/modelled_store.h"
 
@@ -16,7 +15,7 @@ namespace warmroute::replay {
 namespace {
 
 // Another product's queue has none of this router's bounds.
-constexpr QueueSettings kUnboundedQueue{SIZE_MAX, SIZE_MAX, std::chrono::hours(24 * 365)};
+constexpr QueueSettings kUnboundedQueue{SIZE_MAX, SIZE_MAX, std::chrono::hours(24 * 365), SIZE_MAX};
 
 // Plays the part of the router's proxy.
 class Simulation {
@@ -30,7 +29,7 @@ class Simulation {
         legs_(trace.requests.size()),
         outcomes_(trace.requests.size()) {
     for (const ModelledFleet::View& view : fleet_.views()) {
-      PolicyContext context{.kv_index = view.index};
+      PolicyContext context{.kv_index = view.index, .load_boards = view.load_boards};
       context.prefix_index = std::make_shared<PrefixIndex>(context.settings.prefix_index_bytes);
       schedulers_.push_back(
           std::make_shared<Scheduler>(contender.policy.make(context, kModelName),

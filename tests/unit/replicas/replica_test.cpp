@@ -35,7 +35,7 @@ class Replicas : public testing::Test {
   void exchange(std::initializer_list<Router*> routers) {
     for (Router* from : routers) {
       const std::string bytes = encode(from->replica.compose(now));
-      for (Router* to : routers) EXPECT_EQ(to->replica.hear(bytes, now), to == from);
+      for (Router* to : routers) EXPECT_EQ(to->replica.apply(bytes, now), to == from);
     }
   }
 
@@ -109,17 +109,17 @@ TEST_F(Replicas, LearnTheLoadOfAnEngineThatTheyListLater) {
   EXPECT_EQ(b.engine().in_flight(), 1U);
 }
 
-Turns turns_on(const Engine& engine) {
+TimeSlots turns_on(const Engine& engine) {
   LoadBoard::Cursor cursor;
-  return engine.board->read_peers(cursor).turns;
+  return engine.board->read_peers(cursor).slots;
 }
 
 TEST_F(Replicas, AgreeOnTurnsAndTakeNoneAlone) {
   for (int round = 0; round < 2; ++round, now += 1s) exchange({&a, &b, &c});
-  const Turns first = turns_on(a.engine());
-  EXPECT_EQ(first.round, 3 * Turns::kSpacing);
-  EXPECT_EQ(turns_on(b.engine()).one_ends_at, first.one_ends_at + Turns::kSpacing);
-  EXPECT_EQ(turns_on(c.engine()).one_ends_at, first.one_ends_at + 2 * Turns::kSpacing);
+  const TimeSlots first = turns_on(a.engine());
+  EXPECT_EQ(first.round, 3 * TimeSlots::kSpacing);
+  EXPECT_EQ(turns_on(b.engine()).one_ends_at, first.one_ends_at + TimeSlots::kSpacing);
+  EXPECT_EQ(turns_on(c.engine()).one_ends_at, first.one_ends_at + 2 * TimeSlots::kSpacing);
 
   a.replica.go_alone(now);
   EXPECT_EQ(turns_on(a.engine()).round, Duration::zero());
@@ -133,7 +133,7 @@ TEST_F(Replicas, AgreeOnTurnsAndTakeNoneAlone) {
 
 TEST_F(Replicas, FollowABoundedNumberOfOthers) {
   for (ReplicaId id = 100; id < 200; ++id) {
-    a.replica.hear(encode({.from = id, .load = {.engines = {{a.engine().id, 1}}}}), now);
+    a.replica.apply(encode({.from = id, .load = {.engines = {{a.engine().id, 1}}}}), now);
   }
   EXPECT_EQ(a.engine().in_flight(), LoadExchange::kMaxPeers);
 }
@@ -155,7 +155,7 @@ TEST_F(Replicas, NeverDropAnOwnerForAnOlderOne) {
 TEST_F(Replicas, KeepNoOwnerWithAnOverlongId) {
   const std::string overlong(ResponseOwners::kMaxIdBytes + 1, 'x');
   const std::vector<ResponseOwners::Entry> entries{{overlong, "engine"}, {"resp_1", overlong}};
-  a.replica.hear(encode({.from = 9, .owners = entries}), now);
+  a.replica.apply(encode({.from = 9, .owners = entries}), now);
   for (const ResponseOwners::Entry& entry : entries) {
     a.owners.recall(entry);
     EXPECT_EQ(a.owners.owner_of(entry.response_id), "");

@@ -45,7 +45,7 @@ TEST(Update, NamesAnotherFormat) {
 
 TEST(Update, BoundsAmounts) {
   const Update sent{.load = {.engines = {{"engine", UINT32_MAX, {-5, 1e300}}}}};
-  const EngineNews read = decode_update(encode(sent)).value().load.engines.at(0);
+  const EngineLoad read = decode_update(encode(sent)).value().load.engines.at(0);
   EXPECT_EQ(read.in_flight, 1'000'000U);
   EXPECT_EQ(read.level.requests, 0);
   EXPECT_EQ(read.level.context_tokens, 1e10);

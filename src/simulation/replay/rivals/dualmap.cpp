@@ -1,6 +1,6 @@
-// DualMap (arXiv 2602.06502): two hashes of a prompt's start give two engines. It takes the better
+// DualMap (arXiv 2602.06502): two hashes of a prompt's prefix give two engines. It takes the better
 // cached, unless the hits are equal or that engine could not prefill its queue within the target:
-// then the lighter. A start with more than 2/engines of the traffic is hashed with one block more,
+// then the lighter. A prefix with more than 2/engines of the traffic is hashed with one block more,
 // until it has under 1/engines. If both engines are overloaded, their queued requests move to their
 // own other engines, the largest gain first, where they then meet the target.
 //
@@ -23,7 +23,7 @@ constexpr double kTargetTokens = 5 * kAssumedPrefillRate;
 constexpr double kBusyTokens = 2 * 8192;
 constexpr size_t kWindowPerEngine = 50;
 
-// Finds the start of a prompt that stands for it, from the traffic of late.
+// Chooses the prefix by which a prompt is hashed, from recent traffic.
 class PrefixKeys {
  public:
   uint64_t key_of(const std::vector<uint64_t>& blocks, size_t engines) {
@@ -56,65 +56,68 @@ class DualMap : public Rival {
  public:
   using Rival::Rival;
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    return release(assign(facts, candidates));
+  // A request is assigned to an engine as it arrives, and again if that engine drops out.
+  void sync(const Query& query) override {
+    const auto known = numbers_.find(&query.facts);
+    if (known != numbers_.end()) {
+      if (query.candidates.index_of(waiting_.at(known->second).engine->slot)) return;
+      release(query.facts);
+    }
+    assign(query.facts, query.candidates);
   }
 
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates,
-                          Duration /*waited*/, TimePoint /*now*/) override {
-    const uint64_t number = assign(facts, candidates);
-    if (queued(*candidates[waiting_.at(number).engine].engine) >= kBusyTokens) {
-      return {.kind = Decision::Kind::hold};
-    }
-    return release(number);
+  Decision choose(const Query& query) const override {
+    const Engine& engine = *waiting_.at(numbers_.at(&query.facts)).engine;
+    return {.engine = *query.candidates.index_of(engine.slot),
+            .room_at = queued(engine) >= kBusyTokens ? kNever : query.now};
+  }
+
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    release(query.facts);
+    return Rival::commit(query, decision);
   }
 
  private:
   struct Waiting {
     const RequestFacts* facts;
-    size_t engine;
-    size_t other;
+    const Engine* engine;
+    const Engine* other;
     double tokens;
   };
 
-  // Gives the request's number in `waiting_`.
-  uint64_t assign(const RequestFacts& facts, const Candidates& candidates) {
-    const auto [known, is_new] = numbers_.try_emplace(&facts, arrivals_);
-    if (!is_new) return known->second;
-    const size_t count = candidates.size();
-    held_tokens_.resize(count);
-    const uint64_t key = keys_.key_of(facts.blocks->chains.front().hashes, count);
-    size_t first = chain_hash(chain_hash(key, 1), 1) % count;
-    size_t second = chain_hash(chain_hash(key, 2), 2) % count;
-    if (second == first) second = (first + 1) % count;
+  double load(const Engine* engine) { return queued(*engine) + held_tokens_[engine]; }
 
-    auto hit = [&](size_t i) { return facts.matched_on(*candidates[i].engine); };
-    auto load = [&](size_t i) { return queued(*candidates[i].engine) + held_tokens_[i]; };
+  void assign(const RequestFacts& facts, const Candidates& candidates) {
+    const size_t count = candidates.size();
+    const uint64_t key = keys_.key_of(facts.blocks->chains.front().hashes, count);
+    const size_t one = chain_hash(chain_hash(key, 1), 1) % count;
+    const size_t two = chain_hash(chain_hash(key, 2), 2) % count;
+    const Engine* first = candidates[one].engine.get();
+    const Engine* second = candidates[two == one ? (one + 1) % count : two].engine.get();
+
+    auto hit = [&](const Engine* engine) { return facts.matched_on(*engine); };
     if (std::min(load(first), load(second)) > kTargetTokens) {
-      relieve(first, candidates);
-      relieve(second, candidates);
+      relieve(first);
+      relieve(second);
     }
     if (hit(second) > hit(first)) std::swap(first, second);
     const bool by_load = hit(first) == hit(second) || load(first) > kTargetTokens;
     if (by_load && load(second) < load(first)) std::swap(first, second);
-    const double tokens = uncached(facts, *candidates[first].engine);
+    const double tokens = uncached(facts, *first);
     held_tokens_[first] += tokens;
     waiting_[arrivals_] = {&facts, first, second, tokens};
-    return arrivals_++;
+    numbers_[&facts] = arrivals_++;
   }
 
-  void relieve(size_t engine, const Candidates& candidates) {
-    while (queued(*candidates[engine].engine) + held_tokens_[engine] > kTargetTokens) {
+  void relieve(const Engine* engine) {
+    while (load(engine) > kTargetTokens) {
       Waiting* best = nullptr;
       double best_gain = 0;
-      double here = queued(*candidates[engine].engine);
+      double here = queued(*engine);
       for (auto& [number, request] : waiting_) {
         if (request.engine != engine) continue;
         here += request.tokens;
-        const Engine& other = *candidates[request.other].engine;
-        const double there =
-            queued(other) + held_tokens_[request.other] + uncached(*request.facts, other);
+        const double there = load(request.other) + uncached(*request.facts, *request.other);
         if (there > kTargetTokens || here - there <= best_gain) continue;
         best = &request;
         best_gain = here - there;
@@ -122,22 +125,20 @@ class DualMap : public Rival {
       if (best == nullptr) return;
       held_tokens_[engine] -= best->tokens;
       std::swap(best->engine, best->other);
-      best->tokens = uncached(*best->facts, *candidates[best->engine].engine);
+      best->tokens = uncached(*best->facts, *best->engine);
       held_tokens_[best->engine] += best->tokens;
     }
   }
 
-  Decision release(uint64_t number) {
-    const Waiting request = waiting_.extract(number).mapped();
-    numbers_.erase(request.facts);
+  void release(const RequestFacts& facts) {
+    const Waiting request = waiting_.extract(numbers_.extract(&facts).mapped()).mapped();
     held_tokens_[request.engine] -= request.tokens;
-    return {.engine = request.engine};
   }
 
   PrefixKeys keys_;
   std::unordered_map<const RequestFacts*, uint64_t> numbers_;
-  std::map<uint64_t, Waiting> waiting_;
-  std::vector<double> held_tokens_;  // by candidate
+  std::map<uint64_t, Waiting> waiting_;  // in the order of arrival
+  std::unordered_map<const Engine*, double> held_tokens_;
   uint64_t arrivals_ = 0;
 };
 

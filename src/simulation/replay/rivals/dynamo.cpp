@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "cache_index/index.h"
+#include "cache_index/prompt_keys.h"
 #include "simulation/replay/rivals/rival.h"
 
 namespace warmroute::replay {
@@ -58,29 +58,26 @@ class ActiveRequest : public Flight {
 
 class Dynamo : public Rival {
  public:
-  explicit Dynamo(const PolicyContext& context) : Rival(context), kv_index_(context.kv_index) {}
+  explicit Dynamo(const PolicyContext& context) : Rival(context, /*estimates_beside_feeds=*/false) {}
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    return cheapest(candidates, [&](const Engine& engine) {
-      return queued(engine) + uncached(facts, engine) +
-             active_[engine.slot].tokens_with(*facts.blocks);
+  void sync(const Query& query) override {
+    for (const Candidate& candidate : query.candidates) active_.try_emplace(candidate.engine->slot);
+  }
+
+  Decision choose(const Query& query) const override {
+    return cheapest(query.candidates, [&](const Engine& engine) {
+      return queued(engine) + uncached(query.facts, engine) +
+             active_.at(engine.slot).tokens_with(*query.facts.blocks);
     });
   }
 
-  std::unique_ptr<Flight> follow(const RequestFacts& facts, const Engine& engine,
-                                 TimePoint now) override {
-    return std::make_unique<ActiveRequest>(Rival::follow(facts, engine, now), active_[engine.slot],
-                                           facts.blocks);
-  }
-
-  void remember(const RequestFacts& facts, const Engine& engine, std::optional<uint32_t> rank,
-                TimePoint now) const override {
-    if (!kv_index_->is_fed(engine)) Rival::remember(facts, engine, rank, now);
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    ActivePrompts& active = active_[query.candidates[decision.engine].engine->slot];
+    return std::make_unique<ActiveRequest>(Rival::commit(query, decision), active,
+                                           query.facts.blocks);
   }
 
  private:
-  std::shared_ptr<KvIndex> kv_index_;
   std::unordered_map<EngineSlot, ActivePrompts> active_;
 };
 

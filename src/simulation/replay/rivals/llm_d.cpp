@@ -16,19 +16,18 @@ class Blend : public Rival {
  public:
   using Rival::Rival;
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
+  Decision choose(const Query& query) const override {
     double fewest = INFINITY;
     double most = 0;
-    for (const Candidate& candidate : candidates) {
+    for (const Candidate& candidate : query.candidates) {
       const double waiting = last_report(*candidate.engine).waiting;
       fewest = std::min(fewest, waiting);
       most = std::max(most, waiting);
     }
-    return cheapest(candidates, [&](const Engine& engine) {
+    return cheapest(query.candidates, [&](const Engine& engine) {
       const EngineReport report = last_report(engine);
       const double queue_score = most == fewest ? 1 : (most - report.waiting) / (most - fewest);
-      return -(3 * hit_share(facts, engine) + 2 * queue_score + 2 * (1 - report.kv_usage));
+      return -(3 * hit_share(query.facts, engine) + 2 * queue_score + 2 * (1 - report.kv_usage));
     });
   }
 };

@@ -11,11 +11,10 @@ class Lmetric : public Rival {
  public:
   using Rival::Rival;
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    return cheapest(candidates, [&](const Engine& engine) {
+  Decision choose(const Query& query) const override {
+    return cheapest(query.candidates, [&](const Engine& engine) {
       // An engine computes at least one token; a product of zero would hide the load.
-      return (queued(engine) + std::max(uncached(facts, engine), 1.0)) * (engine.in_flight() + 1);
+      return (queued(engine) + std::max(uncached(query.facts, engine), 1.0)) * (engine.in_flight() + 1);
     });
   }
 };

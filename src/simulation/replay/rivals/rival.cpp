@@ -22,10 +22,11 @@ class Rival::QueuedPrefill : public Flight {
   double tokens_;
 };
 
-std::unique_ptr<Flight> Rival::follow(const RequestFacts& facts, const Engine& engine,
-                                      TimePoint /*now*/) {
+std::unique_ptr<Flight> Rival::commit(const Query& query, const Decision& decision) {
+  const Engine& engine = *query.candidates[decision.engine].engine;
+  ties_.move_past(query.candidates, decision.engine);
   if (engine.slot >= queued_.size()) queued_.resize(engine.slot + 1);
-  return std::make_unique<QueuedPrefill>(*this, engine.slot, uncached(facts, engine));
+  return std::make_unique<QueuedPrefill>(*this, engine.slot, uncached(query.facts, engine));
 }
 
 }  // namespace warmroute::replay

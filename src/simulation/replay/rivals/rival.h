@@ -3,12 +3,11 @@
 #include <memory>
 #include <vector>
 
-#include "placement/policies/cache_policy.h"
-#include "placement/policies/load.h"
+#include "placement/policies/rotation.h"
 #include "placement/table.h"
 
 // Other routers' placement rules with their default settings, written from their published
-// descriptions. They run only in replay, on one thread and a fleet that does not change.
+// descriptions. They run only in replay, on one thread.
 namespace warmroute::replay {
 
 std::unique_ptr<Policy> make_sglang(const PolicyContext& context, std::string_view model);
@@ -22,12 +21,12 @@ std::unique_ptr<Policy> make_dualmap(const PolicyContext& context, std::string_v
 inline constexpr double kAssumedPrefillRate = 15'928;
 
 // A rival that knows the engines' caches as well as this router does, and counts queued prefill.
-class Rival : public CachePolicy {
+class Rival : public Policy {
  public:
-  explicit Rival(const PolicyContext& context) : CachePolicy(context.kv_index) {}
+  explicit Rival(const PolicyContext& context, bool estimates_beside_feeds = true)
+      : Policy({.prompt = PromptNeed::tokens}, {context.kv_index, nullptr, estimates_beside_feeds}) {}
 
-  std::unique_ptr<Flight> follow(const RequestFacts& facts, const Engine& engine,
-                                 TimePoint now) override;
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override;
 
  protected:
   static double uncached(const RequestFacts& facts, const Engine& engine) {
@@ -43,15 +42,14 @@ class Rival : public CachePolicy {
 
   // Ties rotate.
   template <class Cost>
-  Decision cheapest(const Candidates& candidates, Cost cost) {
-    return {.engine = ties_.choose_by(candidates.size(),
-                                      [&](size_t i) { return cost(*candidates[i].engine); })};
+  Decision cheapest(const Candidates& candidates, Cost cost) const {
+    return {.engine = ties_.cheapest(candidates, cost)};
   }
 
  private:
   class QueuedPrefill;
   std::vector<double> queued_;  // by slot
-  LeastLoaded ties_;
+  Rotation ties_;
 };
 
 }  // namespace warmroute::replay

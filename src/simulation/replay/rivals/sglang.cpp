@@ -18,30 +18,36 @@ constexpr uint64_t kTreeBytesPerEngine = 1 << 26;
 
 class CacheAware : public Policy {
  public:
-  Needs needs() const override { return {.prompt = PromptNeed::text}; }
+  CacheAware() : Policy({.prompt = PromptNeed::text}) {}
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    tenants_.resize(candidates.size());
+  void sync(const Query& query) override {
+    tenants_.resize(std::max<size_t>(tenants_.size(), query.candidates.slot_limit()));
+  }
+
+  Decision choose(const Query& query) const override {
     size_t lightest = 0;
     uint32_t most = 0;
     auto load = [&](size_t i) {
-      return std::pair(candidates[i].engine->in_flight(), tenants_[i].served);
+      const Engine& engine = *query.candidates[i].engine;
+      return std::pair(engine.in_flight(), tenants_[engine.slot].served);
     };
-    for (size_t i = 0; i < candidates.size(); ++i) {
+    for (size_t i = 0; i < query.candidates.size(); ++i) {
       if (load(i) < load(lightest)) lightest = i;
       most = std::max(most, load(i).first);
     }
     const uint32_t fewest = load(lightest).first;
     const bool imbalanced = most - fewest > kImbalanceGap && most > kImbalanceRatio * fewest;
-    const size_t chosen = imbalanced ? lightest : owner_of(facts.text).value_or(lightest);
-    insert(facts.text, chosen);
-    return {.engine = chosen};
+    return {.engine = imbalanced ? lightest : owner_of(query).value_or(lightest)};
+  }
+
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
+    insert(query.facts.text, query.candidates[decision.engine].engine->slot);
+    return nullptr;
   }
 
  private:
   struct Node {
-    size_t engine = 0;
+    EngineSlot engine = 0;
     uint64_t use = 0;
     uint32_t bytes = 0;
   };
@@ -51,15 +57,17 @@ class CacheAware : public Policy {
     std::deque<std::pair<uint64_t, uint64_t>> uses;  // of nodes, by hash, with the oldest first
   };
 
-  std::optional<size_t> owner_of(const std::vector<TextChunk>& text) const {
+  std::optional<size_t> owner_of(const Query& query) const {
+    const std::vector<TextChunk>& text = query.facts.text;
     for (auto chunk = text.rbegin(); chunk != text.rend(); ++chunk) {
       if (chunk->end <= kMatchShare * text.back().end) break;
-      if (auto found = tree_.find(chunk->hash); found != tree_.end()) return found->second.engine;
+      const auto found = tree_.find(chunk->hash);
+      if (found != tree_.end()) return query.candidates.index_of(found->second.engine);
     }
     return std::nullopt;
   }
 
-  void insert(const std::vector<TextChunk>& text, size_t engine) {
+  void insert(const std::vector<TextChunk>& text, EngineSlot engine) {
     Tenant& tenant = tenants_[engine];
     ++tenant.served;
     for (size_t i = text.size(); i-- > 0;) {
@@ -78,7 +86,7 @@ class CacheAware : public Policy {
   }
 
   std::unordered_map<uint64_t, Node> tree_;
-  std::vector<Tenant> tenants_;
+  std::vector<Tenant> tenants_;  // by slot
   uint64_t uses_ = 0;
 };
 

@@ -17,18 +17,17 @@ class Sticky : public Rival {
  public:
   using Rival::Rival;
 
-  Decision choose(const RequestFacts& facts, const Candidates& candidates,
-                  TimePoint /*now*/) override {
-    auto is_warm = [&](const Engine& engine) { return hit_share(facts, engine) >= kWarmShare; };
+  Decision choose(const Query& query) const override {
+    auto is_warm = [&](const Engine& engine) { return hit_share(query.facts, engine) >= kWarmShare; };
     double least_warm = INFINITY;
     double least_cold = INFINITY;
-    for (const Candidate& candidate : candidates) {
+    for (const Candidate& candidate : query.candidates) {
       double& least = is_warm(*candidate.engine) ? least_warm : least_cold;
       least = std::min(least, queued(*candidate.engine));
     }
     const bool sticks = (least_warm - least_cold) / kAssumedPrefillRate <= kSaturatedSeconds;
-    return cheapest(candidates, [&](const Engine& engine) {
-      return sticks && !is_warm(engine) ? INFINITY : queued(engine) + uncached(facts, engine);
+    return cheapest(query.candidates, [&](const Engine& engine) {
+      return sticks && !is_warm(engine) ? INFINITY : queued(engine) + uncached(query.facts, engine);
     });
   }
 };

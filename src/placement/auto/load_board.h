@@ -3,12 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
-#include "fleet/turns.h"
-#include "lib/base/clock.h"
+#include "fleet/engine.h"
+#include "placement/auto/time_slots.h"
 
 namespace warmroute {
 
@@ -16,7 +17,7 @@ namespace warmroute {
 struct LoadLevel {
   double requests = 0;
   double context_tokens = 0;    // what each decode step reads
-  double memory_tokens = 0;     // the same, with a shared start counted once
+  double memory_tokens = 0;     // the same, with a shared prefix counted once
   double remaining_tokens = 0;  // expected of the answers
 
   LoadLevel& operator+=(const LoadLevel& other);
@@ -34,21 +35,21 @@ struct FlightEvent {
   uint32_t answer_kind = 0;
 };
 
-// Where this router's policies and the other replicas' tell each other of their load on one
-// engine. Levels are absolute and events matter only briefly, so what is lost does no lasting harm.
-// Any thread.
+// The load on one engine: this router's, which is to be sent to the other replicas, and theirs.
+// Levels are absolute and events matter only briefly, so a lost message does no lasting harm. Any
+// thread.
 class LoadBoard {
  public:
   static constexpr size_t kMaxEvents = 256;
 
-  struct HeardEvent {
+  struct ReceivedEvent {
     FlightEvent event;
     TimePoint at;
   };
-  struct PeerNews {
+  struct PeerUpdate {
     LoadLevel level;
-    Turns turns;
-    std::vector<HeardEvent> events;
+    TimeSlots slots;
+    std::vector<ReceivedEvent> events;
   };
   // How far one reader has come.
   struct Cursor {
@@ -58,17 +59,17 @@ class LoadBoard {
 
   uint64_t next_flight() { return ++flights_; }
   void add_own(const LoadLevel& change);
-  void tell(const FlightEvent& event);
+  void record(const FlightEvent& event);
   // Gives this router's level, and moves the events since the last call into `events`.
   LoadLevel take_own(std::vector<FlightEvent>& events);
 
-  void hear(const LoadLevel& of_all_peers, std::span<const FlightEvent> events, TimePoint now);
-  void set_turns(const Turns& turns);
-  bool has_news(const Cursor& cursor) const {
+  void apply(const LoadLevel& of_all_peers, std::span<const FlightEvent> events, TimePoint now);
+  void set_slots(const TimeSlots& slots);
+  bool has_update(const Cursor& cursor) const {
     return version_.load(std::memory_order_relaxed) != cursor.version;
   }
   // Moves the cursor past the events that it gives.
-  PeerNews read_peers(Cursor& cursor) const;
+  PeerUpdate read_peers(Cursor& cursor) const;
 
  private:
   std::atomic<uint64_t> flights_ = 0;
@@ -77,9 +78,26 @@ class LoadBoard {
   LoadLevel own_;
   std::vector<FlightEvent> unsent_;
   LoadLevel peers_;
-  Turns turns_;
-  std::deque<HeardEvent> heard_;  // the latest
-  uint64_t heard_count_ = 0;
+  TimeSlots slots_;
+  std::deque<ReceivedEvent> received_;  // the latest
+  uint64_t received_count_ = 0;
+};
+
+// A board for each engine, while load is shared among replicas. Any thread.
+class LoadBoards {
+ public:
+  // The ones that the router's own policies use.
+  static const std::shared_ptr<LoadBoards>& of_process();
+
+  // Call it before serving begins.
+  void enable() { is_enabled_ = true; }
+  // Null unless they are enabled.
+  std::shared_ptr<LoadBoard> of(const Engine& engine);
+
+ private:
+  std::atomic<bool> is_enabled_ = false;
+  std::mutex mutex_;
+  std::vector<std::pair<uint64_t, std::shared_ptr<LoadBoard>>> by_slot_;  // with the engine's serial
 };
 
 }  // namespace warmroute

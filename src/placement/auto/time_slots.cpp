@@ -1,4 +1,4 @@
-#include "fleet/turns.h"
+#include "placement/auto/time_slots.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,13 +6,13 @@
 namespace warmroute {
 namespace {
 
-// Long enough that a burst still shows when turns have spread it.
+// Long enough that a burst still shows when time slots have spread it.
 constexpr double kMomentSeconds = 0.015;
 constexpr double kKeptPerRequest = 0.98;
 
 }  // namespace
 
-TimePoint Turns::first_from(TimePoint time) const {
+TimePoint TimeSlots::first_from(TimePoint time) const {
   if (round == Duration::zero()) return time;
   return std::max(time, next_beat(one_ends_at, round, time) - kLength);
 }

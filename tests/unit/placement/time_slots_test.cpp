@@ -1,4 +1,4 @@
-#include "fleet/turns.h"
+#include "placement/auto/time_slots.h"
 
 #include <gtest/gtest.h>
 
@@ -7,14 +7,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Turns, ComeRoundOnBothSidesOfTheKnownOne) {
-  const Turns turns{TimePoint(100ms), 15ms};
+TEST(TimeSlots, ComeRoundOnBothSidesOfTheKnownOne) {
+  const TimeSlots slots{TimePoint(100ms), 15ms};
   for (Duration shift : {-30ms, 0ms, 45ms}) {
-    EXPECT_EQ(turns.first_from(TimePoint(90ms + shift)), TimePoint(97ms + shift));
-    EXPECT_EQ(turns.first_from(TimePoint(99ms + shift)), TimePoint(99ms + shift));
-    EXPECT_EQ(turns.first_from(TimePoint(100ms + shift)), TimePoint(112ms + shift));
+    EXPECT_EQ(slots.first_from(TimePoint(90ms + shift)), TimePoint(97ms + shift));
+    EXPECT_EQ(slots.first_from(TimePoint(99ms + shift)), TimePoint(99ms + shift));
+    EXPECT_EQ(slots.first_from(TimePoint(100ms + shift)), TimePoint(112ms + shift));
   }
-  EXPECT_EQ(Turns{}.first_from(TimePoint(7ms)), TimePoint(7ms));
+  EXPECT_EQ(TimeSlots{}.first_from(TimePoint(7ms)), TimePoint(7ms));
 }
 
 TEST(Crowding, CountsWhatOthersPlaceJustBeforeOrAfter) {

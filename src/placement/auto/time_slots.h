@@ -6,18 +6,18 @@
 
 namespace warmroute {
 
-// Replicas that place at the same moment all see the same engine as best, and no news is fast
-// enough to stop them. So in bursts they can take turns by the clock: a replica's turn ends as its
-// load is collected, and the next one's begins when that news has arrived.
-struct Turns {
+// Replicas that place at the same moment all see the same engine as best, and no update is fast
+// enough to stop them. So in bursts each places only in its own time slot. A slot ends as that
+// replica's load is collected, and the next one begins when the update has arrived.
+struct TimeSlots {
   static constexpr Duration kSpacing = std::chrono::milliseconds(5);
   static constexpr Duration kLength = std::chrono::milliseconds(3);
 
-  TimePoint one_ends_at;    // any turn of this replica
-  Duration round{};         // zero if it is alone
+  TimePoint one_ends_at;    // the end of any of this replica's slots
+  Duration round{};         // the time between its slots; zero if it is alone
   double crowd_tokens = 0;  // see Crowding
 
-  // `time` itself if that is within a turn, and otherwise the start of the next.
+  // `time` itself if that is within a slot, and otherwise the start of the next.
   TimePoint first_from(TimePoint time) const;
 };
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fleet/load_board.h"
+#include "placement/auto/load_board.h"
 #include "fleet/snapshot.h"
 
 namespace warmroute {
@@ -13,16 +13,16 @@ namespace warmroute {
 using ReplicaId = uint64_t;
 
 // One replica's load on one engine.
-struct EngineNews {
+struct EngineLoad {
   std::string engine_id;
   uint32_t in_flight = 0;
   LoadLevel level;
   std::vector<FlightEvent> events;
 };
 
-struct LoadNews {
+struct LoadUpdate {
   bool is_complete = false;  // the replica has nothing on the engines that are left out
-  std::vector<EngineNews> engines;
+  std::vector<EngineLoad> engines;
 
   bool empty() const { return !is_complete && engines.empty(); }
 };
@@ -35,27 +35,30 @@ class LoadExchange {
   static constexpr Duration kPeerLifetime = std::chrono::seconds(3);
   static constexpr size_t kMaxPeers = 64;
 
-  explicit LoadExchange(ReplicaId self) : self_(self) {}
+  // Enables the boards.
+  LoadExchange(ReplicaId self, std::shared_ptr<LoadBoards> boards)
+      : self_(self), boards_(std::move(boards)) {
+    boards_->enable();
+  }
 
-  // A moment that is the same for all replicas, from which their turns are counted.
+  // A moment that is the same for all replicas, from which their time slots are counted.
   void set_epoch(TimePoint epoch) { epoch_ = epoch; }
-  TimePoint next_collection(TimePoint now) const { return next_beat(epoch_, Turns::kSpacing, now); }
+  TimePoint next_collection(TimePoint now) const { return next_beat(epoch_, TimeSlots::kSpacing, now); }
 
-  // Its engines must have boards.
   void follow(const Snapshot& snapshot);
 
-  // What has changed since the last call, or at times everything.
-  LoadNews collect(TimePoint now);
+  // What has changed since the last call, or everything once in kCompleteEvery.
+  LoadUpdate collect(TimePoint now);
   // Makes the next collection complete, for a peer that has just come.
-  void tell_all() { complete_at_ = {}; }
+  void send_all() { complete_at_ = {}; }
 
   bool has_engine(std::string_view id) const { return entries_.contains(id); }
-  bool knows(ReplicaId peer) const { return heard_at_.contains(peer); }
-  size_t peer_count() const { return heard_at_.size(); }
+  bool knows(ReplicaId peer) const { return received_at_.contains(peer); }
+  size_t peer_count() const { return received_at_.size(); }
   // False if the peer is one too many.
-  bool hear(ReplicaId peer, LoadNews news, TimePoint now);
+  bool apply(ReplicaId peer, LoadUpdate update, TimePoint now);
   void forget(ReplicaId peer, TimePoint now);
-  // Forgets the peers that were last heard before `limit`, and gives their number.
+  // Forgets the peers that were last heard from before `limit`, and gives their number.
   size_t forget_silent(TimePoint limit, TimePoint now);
 
  private:
@@ -68,17 +71,19 @@ class LoadExchange {
     void post(std::span<const FlightEvent> events, TimePoint now) const;
 
     std::shared_ptr<Engine> engine;
-    uint32_t told_in_flight = 0;
+    std::shared_ptr<LoadBoard> board;
+    uint32_t sent_in_flight = 0;
     std::map<ReplicaId, PeerLoad> peers;
   };
 
-  void post_turns() const;
+  void post_slots() const;
 
   const ReplicaId self_;
+  const std::shared_ptr<LoadBoards> boards_;
   TimePoint epoch_;
   Crowding crowding_;
   StringMap<Entry> entries_;  // by engine id
-  std::map<ReplicaId, TimePoint> heard_at_;
+  std::map<ReplicaId, TimePoint> received_at_;
   uint64_t messages_ = 0;
   TimePoint complete_at_;
 };
