@@ -1,1 +1,1 @@
-warmroute_library(discovery PUBLIC warmroute_engines)
+warmroute_library(discovery PUBLIC warmroute_engines PRIVATE warmroute_config_file)

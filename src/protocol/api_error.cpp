@@ -1,12 +1,11 @@
 #include "protocol/api_error.h"
 
-#include "lib/base/text.h"
 #include "lib/json/error_body.h"
 
 namespace warmroute {
 
 ApiError plain_error(int status, std::string_view text) {
-  return {status, R"({"error":)" + json_string(text) + "}"};
+  return {status, JsonObjectBuilder().set("error", text).take()};
 }
 
 ApiError openai_error(int status, std::string_view type, std::string_view message) {
@@ -14,7 +13,7 @@ ApiError openai_error(int status, std::string_view type, std::string_view messag
 }
 
 ApiError detail_error(int status, std::string_view text) {
-  return {status, R"({"detail":)" + json_string(text) + "}"};
+  return {status, JsonObjectBuilder().set("detail", text).take()};
 }
 
 }  // namespace warmroute

@@ -18,17 +18,15 @@ struct ChatMessage {
   JsonValue tool_call_id;
 
   void add_tool_call(JsonValue id, JsonValue name, std::string_view arguments) {
-    std::string function = JsonObjectBuilder().add("name", name).add("arguments", arguments).take();
-    tool_calls.push_back(JsonObjectBuilder()
-                             .add("id", id)
-                             .add("type", "\"function\"")
-                             .add("function", function)
-                             .take());
+    JsonObjectBuilder call;
+    call.add("id", id).set("type", "function");
+    call.set("function", JsonObjectBuilder().add("name", name).add("arguments", arguments));
+    tool_calls.push_back(call.take());
   }
 
   std::string json() const {
     return JsonObjectBuilder()
-        .add("role", "\"" + std::string(role) + "\"")
+        .set("role", role)
         .add("content", content)
         .add("reasoning", reasoning)
         .add("tool_calls", json_array(tool_calls))
@@ -44,7 +42,7 @@ inline std::string chat_tool(JsonValue tool, std::string_view schema_key) {
     function.add(key, tool[key]);
   }
   function.add("parameters", tool[schema_key]);
-  return JsonObjectBuilder().add("type", "\"function\"").add("function", function.take()).take();
+  return JsonObjectBuilder().set("type", "function").set("function", function).take();
 }
 
 }  // namespace warmroute

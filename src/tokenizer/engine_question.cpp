@@ -9,12 +9,12 @@ namespace {
 
 std::string tokenize_body_of(const Prompt& prompt, std::string_view model) {
   JsonObjectBuilder body;
-  body.add("model", json_string(model)).add_flag("add_special_tokens", prompt.add_special_tokens);
+  body.set("model", model).set("add_special_tokens", prompt.add_special_tokens);
   if (!prompt.is_chat()) return body.add("prompt", prompt.text).take();
   return body.add("messages", json_array(prompt.messages))
       .add("tools", prompt.tools)
-      .add_flag("add_generation_prompt", prompt.add_generation_prompt)
-      .add_flag("continue_final_message", prompt.continue_final_message)
+      .set("add_generation_prompt", prompt.add_generation_prompt)
+      .set("continue_final_message", prompt.continue_final_message)
       .add("chat_template", prompt.own_template)
       .add("chat_template_kwargs", prompt.variables())
       .take();

@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/http/client.h"
+#include "lib/json/json_builder.h"
 #include "tokenizer/loader.h"
 
 namespace warmroute {
@@ -39,14 +40,12 @@ Result<std::string> answer(std::string_view line, const LocalTokenizer& tokenize
   if (options.render && prompt->ids.empty()) {
     auto text = tokenizer.render(*prompt);
     if (!text) return text;
-    return "{\"text\":" + json_string(*text) + "}";
+    return JsonObjectBuilder().set("text", *text).take();
   }
   auto encoded = prompt->ids.empty() ? tokenizer.encode(*prompt) : Encoded{prompt->ids};
   if (!encoded) return fail(encoded.error());
   prompt->truncate(encoded->ids);
-  std::string ids;
-  for (uint32_t id : encoded->ids) ids.append(ids.empty() ? "" : ",").append(std::to_string(id));
-  return fmt::format(R"({{"count":{},"tokens":[{}]}})", encoded->ids.size(), ids);
+  return JsonObjectBuilder().set("count", encoded->ids.size()).set("tokens", encoded->ids).take();
 }
 
 }  // namespace
@@ -84,7 +83,8 @@ int run_tokenize(flags::Arguments arguments) {
     if (trim(line).empty()) continue;
     auto result = answer(line, *loaded->tokenizer, options);
     if (!result) code = 1;
-    std::cout << (result ? *result : "{\"error\":" + json_string(result.error()) + "}") << '\n';
+    std::cout << (result ? *result : JsonObjectBuilder().set("error", result.error()).take())
+              << '\n';
   }
   return code;
 }

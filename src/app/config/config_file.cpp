@@ -6,7 +6,6 @@
 #include <array>
 
 #include "lib/base/text.h"
-#include "lib/config_file/document.h"
 #include "lib/flags/words.h"
 
 namespace warmroute {
@@ -58,7 +57,8 @@ class Flattener {
   }
 
   Result<> read_key(const DocumentNode& node) {
-    const flags::Option* option = table_.find(replaced(std::string(trim(node.key)), '_', '-'));
+    const flags::Option* option =
+        table_.find(replaced(std::string(trim_value(node.key)), '_', '-'));
     if (option == nullptr) {
       std::vector<std::string> keys;
       for (const flags::Option& known : table_.options()) keys.push_back(key_of(known.name));
@@ -99,7 +99,7 @@ class Flattener {
                                             std::string_view pair_separator = "") const {
     if (node.kind == Kind::scalar) {
       if (!is_utf8(node.text)) return wrong(node, "this is not UTF-8: save the file as UTF-8");
-      return std::vector{std::string(trim(node.text))};
+      return std::vector{std::string(trim_value(node.text))};
     }
     if (node.kind == Kind::map && pair_separator.empty()) {
       return wrong(node, "expected a value or a list here, not keys with values");
@@ -127,9 +127,9 @@ class Flattener {
     std::vector<std::string> items;
     for (const std::string& text : *texts) {
       if (text.empty() && node.kind == Kind::list) items.emplace_back();
-      for (std::string_view line : split(text, '\n')) {
+      for (std::string_view line : split_value(text, '\n')) {
         if (line.ends_with(',')) line.remove_suffix(1);
-        for (std::string_view item : split(line, ',')) items.emplace_back(item);
+        for (std::string_view item : split_value(line, ',')) items.emplace_back(item);
       }
     }
     return items;
@@ -218,8 +218,7 @@ std::string key_of(std::string_view option_name) {
 
 Result<ConfigFile> parse_config_file(const flags::Table& table, const std::string& path,
                                      FileFormat format, std::string_view bytes) {
-  std::string text = plain_text(bytes);
-  auto root = format == FileFormat::yaml ? parse_yaml(text) : parse_json(text);
+  auto root = parse_document(bytes, format);
   Flattener flattener(table, path);
   if (!root) return fail(flattener.place(root.error().line) + ": " + root.error().cause);
   return flattener.flatten(*root);

@@ -4,11 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/config_file/document.h"
 #include "lib/flags/command_line.h"
 
 namespace warmroute {
-
-enum class FileFormat { yaml, json };
 
 struct ConfigFile {
   std::vector<flags::Assignment> assignments;

@@ -15,6 +15,7 @@
 #include "lib/base/url.h"
 #include "lib/base/version.h"
 #include "lib/flags/completion.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute {
 namespace {
@@ -207,11 +208,9 @@ std::string dynamic_config_json(const Settings& settings) {
   for (const flags::Option& option : table.options()) {
     if (option.is_reloadable) sorted[key_of(option.name)] = json_of(option.value);
   }
-  std::string members;
-  for (const auto& [key, value] : sorted) {
-    members += fmt::format("{}\"{}\":{}", members.empty() ? "" : ",", key, value);
-  }
-  return "{" + members + "}";
+  JsonObjectBuilder json;
+  for (const auto& [key, value] : sorted) json.set(key, JsonValue(value));
+  return json.take();
 }
 
 }  // namespace warmroute

@@ -28,13 +28,12 @@ bool is_from_own_page(const http::RequestHead& head) {
          starts_with_ignoring_case(head.find("content-type").value_or(""), "application/json");
 }
 
-std::string tally_json(const Tally& tally) {
+JsonObjectBuilder tally_json(const Tally& tally) {
   const Served served = tally.total();
-  return fmt::format(
-      R"({{"policy":{},"requests":{},"failed":{},"prompt_tokens":{},"cached_tokens":{},)"
-      R"("first_token_s":{}}})",
-      json_string(tally.policy), served.requests, tally.failed, served.prompt_tokens,
-      served.cached_tokens, to_seconds(served.first_token_wait));
+  JsonObjectBuilder json;
+  json.set("policy", tally.policy).set("requests", served.requests).set("failed", tally.failed);
+  json.set("prompt_tokens", served.prompt_tokens).set("cached_tokens", served.cached_tokens);
+  return json.set("first_token_s", to_seconds(served.first_token_wait));
 }
 
 class ControlRoutes : public Extension {
@@ -93,16 +92,15 @@ class ControlRoutes : public Extension {
   }
 
   http::Response describe() const {
-    std::vector<std::string> policies, engines;
-    std::ranges::transform(kOfferedPolicies, std::back_inserter(policies), json_string);
-    std::ranges::transform(
-        controls_.engines(), std::back_inserter(engines), [](const auto& engine) {
-          return fmt::format(R"({{"url":{},"alive":{}}})", json_string(engine.url), engine.alive);
-        });
-    return console::data_reply(
-        200, fmt::format(R"({{"policies":{},"engines":{},"routed":{},"twin":{}}})",
-                         json_list(policies), json_list(engines),
-                         tally_json(controls_.routed_tally()), tally_json(controls_.twin_tally())));
+    JsonArrayBuilder engines;
+    for (const auto& engine : controls_.engines()) {
+      engines.push(JsonObjectBuilder().set("url", engine.url).set("alive", engine.alive));
+    }
+    JsonObjectBuilder json;
+    json.set("policies", kOfferedPolicies).set("engines", engines);
+    json.set("routed", tally_json(controls_.routed_tally()));
+    json.set("twin", tally_json(controls_.twin_tally()));
+    return console::data_reply(200, json.take());
   }
 
   Controls& controls_;

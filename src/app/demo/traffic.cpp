@@ -8,7 +8,7 @@
 
 #include "lib/base/text.h"
 #include "lib/http/client.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 #include "protocol/reply_scanner.h"
 
 namespace warmroute::demo {
@@ -49,8 +49,8 @@ class Writer {
   std::mt19937 random_;
 };
 
-std::string message(std::string_view role, std::string_view text) {
-  return fmt::format(R"({{"role":"{}","content":{}}})", role, json_string(text));
+JsonObjectBuilder message(std::string_view role, std::string_view text) {
+  return JsonObjectBuilder().set("role", role).set("content", text);
 }
 
 std::string text_of_stream(std::string_view events) {
@@ -96,10 +96,11 @@ Task<Result<std::string>> ask(http::Client& client, std::string url, std::string
   co_return text_of_stream(events);
 }
 
-std::string chat_body(uint32_t user, std::string_view messages, uint32_t answer_words) {
-  return fmt::format(R"({{"model":"{}","user":"user-{}","messages":[{}],"max_tokens":{},)"
-                     R"("stream":true,"stream_options":{{"include_usage":true}}}})",
-                     kModel, user, messages, answer_words);
+std::string chat_body(uint32_t user, const JsonArrayBuilder& messages, uint32_t answer_words) {
+  JsonObjectBuilder body;
+  body.set("model", kModel).set("user", fmt::format("user-{}", user)).set("messages", messages);
+  body.set("max_tokens", answer_words).set("stream", true);
+  return body.set("stream_options", JsonObjectBuilder().set("include_usage", true)).take();
 }
 
 }  // namespace
@@ -109,8 +110,9 @@ Task<> simulate_user(uint32_t number, http::Client& client, std::string chat_url
   const std::string system_prompt = Writer(number % kSystemPrompts).words(kSystemPromptWords);
   Writer writer(kSystemPrompts + number);
   for (;;) {
-    std::string messages = message("system", system_prompt);
-    messages += ',' + message("user", writer.words(writer.pick(kDocumentWords)));
+    JsonArrayBuilder messages;
+    messages.push(message("system", system_prompt));
+    messages.push(message("user", writer.words(writer.pick(kDocumentWords))));
     for (uint32_t turns = writer.pick(kTurns); turns > 0; --turns) {
       if (!co_await sleep_for(std::chrono::milliseconds(writer.pick(kPauseMs)), &stop)) co_return;
       std::string body = chat_body(number, messages, writer.pick(kAnswerWords));
@@ -122,8 +124,8 @@ Task<> simulate_user(uint32_t number, http::Client& client, std::string chat_url
         tally.last_failure = answer.error();
         break;
       }
-      messages += ',' + message("assistant", *answer);
-      messages += ',' + message("user", writer.words(writer.pick(kQuestionWords)));
+      messages.push(message("assistant", *answer));
+      messages.push(message("user", writer.words(writer.pick(kQuestionWords))));
     }
   }
 }

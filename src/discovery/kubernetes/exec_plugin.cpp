@@ -6,16 +6,16 @@
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <yaml-cpp/binary.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <ctime>
 
+#include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute::kubernetes {
 namespace {
@@ -25,18 +25,14 @@ constexpr size_t kMaxOutputBytes = 1 << 20;
 constexpr int kPollIntervalMs = 20;
 
 std::string exec_info(const ClusterAccess& access) {
-  std::string cluster;
-  if (access.plugin->wants_cluster_info) {
-    const std::string& roots = access.tls.trusted_pem;
-    cluster = fmt::format(
-        R"(,"cluster":{{"server":{},"tls-server-name":{},"insecure-skip-tls-verify":{},)"
-        R"("certificate-authority-data":"{}"}})",
-        json_string(access.server), json_string(access.tls.server_name), !access.tls.verify_peer,
-        YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(roots.data()), roots.size()));
-  }
-  return fmt::format(R"({{"apiVersion":{},"kind":"ExecCredential",)"
-                     R"("spec":{{"interactive":false{}}}}})",
-                     json_string(access.plugin->api_version), cluster);
+  JsonObjectBuilder info, spec, cluster;
+  cluster.set("server", access.server).set("tls-server-name", access.tls.server_name);
+  cluster.set("insecure-skip-tls-verify", !access.tls.verify_peer);
+  cluster.set("certificate-authority-data", to_base64(access.tls.trusted_pem));
+  spec.set("interactive", false);
+  if (access.plugin->wants_cluster_info) spec.set("cluster", cluster);
+  info.set("apiVersion", access.plugin->api_version).set("kind", "ExecCredential");
+  return info.set("spec", spec).take();
 }
 
 std::vector<std::string> environment_for(const ClusterAccess& access) {

@@ -10,6 +10,7 @@
 #include "discovery/kubernetes/watcher.h"
 #include "lib/base/environment.h"
 #include "lib/base/url.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
@@ -120,10 +121,11 @@ class KubernetesDiscovery final : public Discovery {
         continue;
       }
       auto label = unwritten_sleep_labels_.extract(unwritten_sleep_labels_.begin());
+      JsonObjectBuilder labels;  // in a merge patch, null removes a label
+      labels.set("sleeping", null_if_empty(label.mapped() ? "true" : ""));
       auto written = co_await api_.merge_patch(
           fmt::format("{}/{}", engines().set().path(), percent_encode(label.key())),
-          fmt::format(R"({{"metadata":{{"labels":{{"sleeping":{}}}}}}})",
-                      label.mapped() ? R"("true")" : "null"),
+          JsonObjectBuilder().set("metadata", JsonObjectBuilder().set("labels", labels)).take(),
           stop);
       if (written || stop.cancelled()) continue;
       log::warning("Cannot update the label 'sleeping' of {}: {}", label.key(), written.error());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
+#include "lib/config_file/document.h"
 
 namespace warmroute {
 namespace {
@@ -82,7 +83,7 @@ StringMap<std::string> static_aliases(const StaticSettings& settings) {
   StringMap<std::string> aliases;
   for (std::string_view pair : settings.aliases) {
     size_t colon = pair.find(':');
-    aliases[std::string(trim(pair.substr(0, colon)))] = trim(pair.substr(colon + 1));
+    aliases[std::string(trim_value(pair.substr(0, colon)))] = trim_value(pair.substr(colon + 1));
   }
   return aliases;
 }

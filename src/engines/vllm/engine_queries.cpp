@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/json/json_builder.h"
 #include "lib/json/json_view.h"
 
 namespace warmroute {
@@ -22,13 +23,11 @@ Result<std::string> body_unless_refused(http::IoResult<http::Fetched> reply) {
 // vLLM stamps `created` and the ids in `permission` anew on every call. Keeping them would make
 // each refresh look like a change of the fleet.
 std::string steady_card(JsonValue card) {
-  std::string text = "{";
-  for (const JsonMember& member : card.members()) {
-    if (member.key.equals("created") || member.key.equals("permission")) continue;
-    if (text.size() > 1) text += ',';
-    text.append(member.key.raw()).append(":").append(member.value.raw());
+  JsonObjectBuilder steady;
+  for (const auto& [key, value] : card.members()) {
+    if (!key.equals("created") && !key.equals("permission")) steady.set(key, value);
   }
-  return text + '}';
+  return steady.take();
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ std::optional<Sha256> digest_from_hex(std::string_view hex) {
 // An empty list must not come to mean every model.
 Result<std::vector<std::string>, DocumentError> model_list(const DocumentNode& node) {
   std::vector<std::string> models;
-  for (std::string_view name : split(node.text, ',')) models.emplace_back(name);
+  for (std::string_view name : split_value(node.text, ',')) models.emplace_back(name);
   for (const DocumentNode& item : node.children) models.push_back(item.text);
   if (node.kind == Kind::map || models.empty() || std::ranges::count(models, "") > 0) {
     return mistake(node, "models must list at least one name; leave it out to allow all");
@@ -43,7 +43,7 @@ Result<std::vector<std::string>, DocumentError> model_list(const DocumentNode& n
 
 Result<void, DocumentError> read_field(const DocumentNode& field, ClientKey& key,
                                        std::optional<Sha256>& digest) {
-  const std::string_view text = trim(field.text);
+  const std::string_view text = trim_value(field.text);
   if (field.key == "name") {
     key.name = text;
   } else if (field.key == "key" || field.key == "key_sha256") {
@@ -101,8 +101,7 @@ Result<KeyRing> KeyRing::parse(std::string_view file_text, const std::string& pa
   auto at = [&](size_t line, const std::string& cause) {
     return fail(path + ":" + std::to_string(line) + ": " + cause);
   };
-  const std::string text = plain_text(file_text);
-  auto root = trim(text).starts_with('{') ? parse_json(text) : parse_yaml(text);
+  auto root = parse_document(file_text, FileFormat::either);
   // A parser's own message may quote the text, which is a key.
   if (!root) return at(root.error().line, "this is not valid YAML or JSON");
   if (root->children.size() != 1 || root->children[0].key != "keys" ||

@@ -9,6 +9,7 @@
 #include "extensions/batches/parameters.h"
 #include "extensions/batches/upload.h"
 #include "lib/base/url.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 #include "proxy/intake.h"
 
@@ -112,7 +113,11 @@ Task<> delete_file(Incoming incoming, Storage& storage) {
   co_await answer_from_store(incoming, storage, "delete file", [&](Store& store) {
     return file_of(incoming, store).map([&](const StoredFile& file) {
       store.delete_file(file);
-      return fmt::format(R"({{"id":"{}","object":"file","deleted":true}})", file.id);
+      return JsonObjectBuilder()
+          .set("id", file.id)
+          .set("object", "file")
+          .set("deleted", true)
+          .take();
     });
   });
 }

@@ -6,34 +6,33 @@
 
 #include "extensions/batches/json_check.h"
 #include "lib/base/text.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute::batches {
 namespace {
 
-std::string text_or_null(std::string_view text) {
-  return text.empty() ? "null" : json_string(text);
-}
-
-std::string number_or_null(int64_t number) {
-  return number == 0 || number == kForEver ? "null" : std::to_string(number);
+std::optional<int64_t> number_or_null(int64_t number) {
+  return number == 0 || number == kForEver ? std::nullopt : std::optional(number);
 }
 
 template <class Record>
 std::string list_json(const Page<Record>& page) {
-  std::string data;
-  for (const Record& record : page.records) data += (data.empty() ? "" : ",") + to_json(record);
-  return fmt::format(R"({{"object":"list","data":[{}],"first_id":{},"last_id":{},"has_more":{}}})",
-                     data, data.empty() ? "null" : json_string(page.records.front().id),
-                     data.empty() ? "null" : json_string(page.records.back().id), page.has_more);
+  JsonArrayBuilder data;
+  for (const Record& record : page.records) data.push(JsonValue(to_json(record)));
+  JsonObjectBuilder list;
+  list.set("object", "list").set("data", data);
+  list.set("first_id", data.empty() ? std::nullopt : std::optional(page.records.front().id));
+  list.set("last_id", data.empty() ? std::nullopt : std::optional(page.records.back().id));
+  return list.set("has_more", page.has_more).take();
 }
 
-std::string usage_json(const Tokens& tokens) {
-  return fmt::format(R"({{"input_tokens":{},"input_tokens_details":{{"cached_tokens":{}}},)"
-                     R"("output_tokens":{},"output_tokens_details":{{"reasoning_tokens":{}}},)"
-                     R"("total_tokens":{}}})",
-                     tokens.input, tokens.cached, tokens.output, tokens.reasoning,
-                     tokens.input + tokens.output);
+JsonObjectBuilder usage_json(const Tokens& tokens) {
+  return JsonObjectBuilder()
+      .set("input_tokens", tokens.input)
+      .set("input_tokens_details", JsonObjectBuilder().set("cached_tokens", tokens.cached))
+      .set("output_tokens", tokens.output)
+      .set("output_tokens_details", JsonObjectBuilder().set("reasoning_tokens", tokens.reasoning))
+      .set("total_tokens", tokens.input + tokens.output);
 }
 
 // Chats and completions have one set of names, and responses and messages another.
@@ -50,11 +49,14 @@ Tokens tokens_in(JsonValue usage) {
           count(either("completion_tokens_details", "output_tokens_details")["reasoning_tokens"])};
 }
 
+// `response` is JSON. It and the error are null if they are empty.
 std::string result_line(const Batch& batch, const Line& line, std::string_view response,
-                        std::string_view error) {
-  std::string text =
-      fmt::format(R"({{"id":"{}","custom_id":{},"response":{},"error":{}}})",
-                  request_id_of(batch, line), json_string(line.custom_id), response, error);
+                        std::string_view error_code, std::string_view error_message) {
+  std::optional<JsonObjectBuilder> error;
+  if (!error_code.empty()) error.emplace().set("code", error_code).set("message", error_message);
+  JsonObjectBuilder result;
+  result.set("id", request_id_of(batch, line)).set("custom_id", line.custom_id);
+  std::string text = result.set("response", JsonValue(response)).set("error", error).take();
   // In valid JSON these can only be space between tokens.
   std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
   text += '\n';
@@ -71,47 +73,58 @@ std::string_view name_of(Status status) {
 }
 
 std::string to_json(const StoredFile& file) {
-  return fmt::format(R"({{"id":"{}","object":"file","bytes":{},"created_at":{},"expires_at":{},)"
-                     R"("filename":{},"purpose":{},"status":"processed","status_details":null}})",
-                     file.id, file.bytes, file.created_at, number_or_null(file.expires_at),
-                     json_string(file.filename), json_string(file.purpose));
+  JsonObjectBuilder json;
+  json.set("id", file.id).set("object", "file").set("bytes", file.bytes);
+  json.set("created_at", file.created_at).set("expires_at", number_or_null(file.expires_at));
+  json.set("filename", file.filename).set("purpose", file.purpose);
+  return json.set("status", "processed").set("status_details", nullptr).take();
 }
 
 std::string to_json(const Batch& batch) {
   const auto ended_as = [&](Status status) {
     return number_or_null(batch.status == status ? batch.ended_at : 0);
   };
-  const std::string errors =
-      batch.faults.empty() ? "null" : R"({"object":"list","data":)" + batch.faults + "}";
-  // The last three counts are the Python router's names for the first three.
-  const std::string counts =
-      fmt::format(R"("request_counts":{{"total":{0},"completed":{1},"failed":{2}}},)"
-                  R"("total_requests":{0},"completed_requests":{1},"failed_requests":{2})",
-                  batch.total, batch.completed, batch.failed);
-  const std::string times =
-      fmt::format(R"("created_at":{0},"in_progress_at":{1},"expires_at":{2},"finalizing_at":{3},)"
-                  R"("completed_at":{3},"failed_at":{4},"expired_at":{5},"cancelling_at":{6},)"
-                  R"("cancelled_at":{7})",
-                  batch.created_at, number_or_null(batch.in_progress_at), batch.expires_at,
-                  ended_as(Status::completed), ended_as(Status::failed), ended_as(Status::expired),
-                  number_or_null(batch.cancelling_at), ended_as(Status::cancelled));
-  return fmt::format(
-      R"({{"id":"{}","object":"batch","status":"{}","endpoint":{},"completion_window":{},)"
-      R"("input_file_id":"{}","output_file_id":{},"error_file_id":{},"errors":{},{},{},)"
-      R"("usage":{},"metadata":{}}})",
-      batch.id, name_of(batch.status), json_string(batch.endpoint), json_string(batch.window),
-      batch.input_file_id, text_or_null(batch.output_file_id), text_or_null(batch.error_file_id),
-      errors, times, counts, usage_json(batch.tokens), batch.metadata);
+  std::optional<JsonObjectBuilder> errors;
+  if (!batch.faults.empty()) errors.emplace().set("object", "list").add("data", batch.faults);
+  JsonObjectBuilder counts;
+  counts.set("total", batch.total).set("completed", batch.completed).set("failed", batch.failed);
+  return JsonObjectBuilder()
+      .set("id", batch.id)
+      .set("object", "batch")
+      .set("status", name_of(batch.status))
+      .set("endpoint", batch.endpoint)
+      .set("completion_window", batch.window)
+      .set("input_file_id", batch.input_file_id)
+      .set("output_file_id", null_if_empty(batch.output_file_id))
+      .set("error_file_id", null_if_empty(batch.error_file_id))
+      .set("errors", errors)
+      .set("created_at", batch.created_at)
+      .set("in_progress_at", number_or_null(batch.in_progress_at))
+      .set("expires_at", batch.expires_at)
+      .set("finalizing_at", ended_as(Status::completed))
+      .set("completed_at", ended_as(Status::completed))
+      .set("failed_at", ended_as(Status::failed))
+      .set("expired_at", ended_as(Status::expired))
+      .set("cancelling_at", number_or_null(batch.cancelling_at))
+      .set("cancelled_at", ended_as(Status::cancelled))
+      .set("request_counts", counts)
+      .set("total_requests", batch.total)  // these three are the Python router's names
+      .set("completed_requests", batch.completed)
+      .set("failed_requests", batch.failed)
+      .set("usage", usage_json(batch.tokens))
+      .set("metadata", JsonValue(batch.metadata))
+      .take();
 }
 
 std::string to_json(std::span<const LineFault> faults) {
-  std::string items;
+  JsonArrayBuilder items;
   for (const LineFault& fault : faults) {
-    items += fmt::format(R"({}{{"code":"{}","message":{},"param":{},"line":{}}})",
-                         items.empty() ? "" : ",", fault.code, json_string(fault.message),
-                         text_or_null(fault.parameter), number_or_null(fault.number));
+    JsonObjectBuilder item;
+    item.set("code", fault.code).set("message", fault.message);
+    item.set("param", null_if_empty(fault.parameter)).set("line", number_or_null(fault.number));
+    items.push(item);
   }
-  return "[" + items + "]";
+  return items.take();
 }
 
 std::string to_json(const Page<StoredFile>& page) { return list_json(page); }
@@ -125,23 +138,19 @@ LineResult result_of_reply(const Batch& batch, const Line& line, int status,
                            std::string_view body) {
   const std::string_view json = trim(body);
   const bool is_json = (json.starts_with('{') || json.starts_with('[')) && !find_json_fault(json);
-  const std::string quoted = is_json ? "" : json_string(body);
-  const std::string response =
-      fmt::format(R"({{"status_code":{},"request_id":"{}","body":{}}})", status,
-                  request_id_of(batch, line), is_json ? json : quoted);
+  JsonObjectBuilder response;
+  response.set("status_code", status).set("request_id", request_id_of(batch, line));
+  is_json ? response.add("body", json) : response.set("body", body);
   const bool is_ok = status >= 200 && status < 300;
-  const std::string_view error =
-      is_ok && !is_json ? R"({"code":"invalid_response","message":"The reply is not valid JSON."})"
-                        : "null";
-  return {line.number, is_ok && is_json, result_line(batch, line, response, error),
+  return {line.number, is_ok && is_json,
+          result_line(batch, line, response.take(), is_ok && !is_json ? "invalid_response" : "",
+                      "The reply is not valid JSON."),
           is_json ? tokens_in(JsonValue(json)["usage"]) : Tokens{}};
 }
 
 LineResult result_without_reply(const Batch& batch, const Line& line, std::string_view code,
                                 std::string_view message) {
-  const std::string error =
-      fmt::format(R"({{"code":"{}","message":{}}})", code, json_string(message));
-  return {line.number, false, result_line(batch, line, "null", error)};
+  return {line.number, false, result_line(batch, line, "", code, message)};
 }
 
 }  // namespace warmroute::batches

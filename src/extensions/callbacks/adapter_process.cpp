@@ -12,6 +12,7 @@
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/json/json_builder.h"
 #include "lib/json/json_view.h"
 
 namespace warmroute {
@@ -38,16 +39,11 @@ constexpr const char* kBootstrap =
 std::string order_line(const std::string& handler, const std::string& token,
                        const log::Settings& logging) {
   constexpr std::string_view kLevels[] = {"DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"};
-  std::string files;
-  for (const auto& [name, source] : embedded::callback_adapter) {
-    files +=
-        fmt::format("{}{}:{}", files.empty() ? "" : ",", json_string(name), json_string(source));
-  }
-  return fmt::format(
-      R"({{"handler":{},"token":"{}","log_level":"{}","log_json":{},"files":{{{}}}}})"
-      "\n",
-      json_string(handler), token, kLevels[static_cast<int>(logging.level)],
-      logging.format == log::Format::json, files);
+  JsonObjectBuilder files, order;
+  for (const auto& [name, source] : embedded::callback_adapter) files.set(name, source);
+  order.set("handler", handler).set("token", token).set("files", files);
+  order.set("log_level", kLevels[static_cast<int>(logging.level)]);
+  return order.set("log_json", logging.format == log::Format::json).take() + '\n';
 }
 
 Result<std::string> secret_token() {

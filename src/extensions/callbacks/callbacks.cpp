@@ -33,7 +33,7 @@ struct Callbacks::Post {
 
   // With a form's files, which are held though they are not sent.
   size_t held_bytes() const {
-    return request.members.size() + request.request.body().size() +
+    return request.members.bytes() + request.request.body().size() +
            (reply.body ? reply.body->size() : 0);
   }
 };

@@ -1,7 +1,5 @@
 #include "extensions/callbacks/message.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "lib/base/base64.h"
@@ -12,52 +10,30 @@
 namespace warmroute {
 namespace {
 
-void append_header(std::string& list, std::string_view name, std::string_view value) {
-  std::string lower(name);
-  std::ranges::transform(lower, lower.begin(), to_lower);
-  if (!list.empty()) list += ',';
-  list += fmt::format("[{},{}]", json_string(lower), json_string(value));
-}
-
 // A body travels as a string, so that it arrives byte for byte, whatever it holds.
-void append_body(std::string& message, std::string_view body) {
-  if (is_utf8(body)) {
-    append_json_string(message.append(R"(,"body":)"), body);
-  } else {
-    message.append(R"(,"body_base64":")").append(to_base64(body)).append("\"");
-  }
+JsonObjectBuilder with_body(JsonObjectBuilder members, std::string_view body) {
+  is_utf8(body) ? members.set("body", body) : members.set("body_base64", to_base64(body));
+  return members;
 }
 
-// So that a callback can read every request as JSON.
-std::string text_fields_as_json(const std::vector<FormPart>& form) {
-  std::string members;
-  for (const FormPart& part : form) {
-    if (part.filename) continue;
-    if (!members.empty()) members += ',';
-    members.append(json_string(part.name)).append(":").append(json_string(part.content));
-  }
-  return "{" + members + "}";
-}
-
-void append_reply_body(std::string& message, const CalledReply& reply, size_t max_decoded_bytes) {
-  if (reply.body) {
-    if (reply.content_encoding.empty()) return append_body(message, *reply.body);
-    const auto decoded = decode_body(reply.content_encoding, *reply.body, max_decoded_bytes);
-    if (decoded) return append_body(message, decoded->view());
-  }
-  message += R"(,"body":null)";
-}
-
-std::string begin_message(std::string_view event, const CalledRequest& called) {
-  std::string message = fmt::format(R"({{"event":"{}","request":{{{})", event, called.members);
+// A form's text fields become an object, so that a callback can read every request as JSON.
+JsonObjectBuilder request_json(const CalledRequest& called) {
   const Request& request = called.request;
-  if (request.route().body == BodyKind::multipart) {
-    append_body(message, text_fields_as_json(request.form()));
-  } else {
-    append_body(message, request.body());
+  if (request.route().body != BodyKind::multipart) return with_body(called.members, request.body());
+  JsonObjectBuilder fields;
+  for (const FormPart& part : request.form()) {
+    if (!part.filename) fields.set(part.name, part.content);
   }
-  message += '}';
-  return message;
+  return with_body(called.members, fields.take());
+}
+
+JsonObjectBuilder reply_json(const CalledReply& reply, size_t max_decoded_bytes) {
+  if (reply.body) {
+    if (reply.content_encoding.empty()) return with_body(reply.members, *reply.body);
+    const auto decoded = decode_body(reply.content_encoding, *reply.body, max_decoded_bytes);
+    if (decoded) return with_body(reply.members, decoded->view());
+  }
+  return JsonObjectBuilder(reply.members).set("body", nullptr);
 }
 
 Result<> add_reply_header(http::Headers& headers, JsonValue name, JsonValue value) {
@@ -111,23 +87,25 @@ Result<http::Response> read_response(JsonValue given) {
 }  // namespace
 
 CalledRequest::CalledRequest(const Call& call, Request body) : request(std::move(body)) {
-  std::string headers;
+  JsonArrayBuilder headers;
   for (const http::Header& header : call.head.headers) {
     auto is_this = [&](std::string_view name) { return equals_ignoring_case(name, header.name); };
     // A key of the router's own goes no further, and the body has been decoded.
     if (call.key && std::ranges::any_of(kCredentialHeaders, is_this)) continue;
-    if (!is_this("content-encoding")) append_header(headers, header.name, header.value);
+    if (is_this("content-encoding")) continue;
+    std::string name(header.name);
+    std::ranges::transform(name, name.begin(), to_lower);
+    headers.push(JsonArrayBuilder().push(name).push(header.value));
   }
-  members = fmt::format(
-      R"("call":"{}","id":{},"method":{},"path":{},"query":{},"client":{},"key_name":{},)"
-      R"("model":{},"headers":[{}])",
-      random_uuid(), json_string(call.id), json_string(call.head.method),
-      json_string(call.head.path), json_string(call.head.query), json_string(call.peer_address),
-      call.key ? json_string(call.key->name) : "null", json_string(call.model), headers);
+  members.set("call", random_uuid()).set("id", call.id).set("method", call.head.method);
+  members.set("path", call.head.path).set("query", call.head.query);
+  members.set("client", call.peer_address);
+  members.set("key_name", call.key ? std::optional(call.key->name) : std::nullopt);
+  members.set("model", call.model).set("headers", headers);
 }
 
 size_t CalledRequest::sent_bytes() const {
-  size_t bytes = members.size() + (request.json() != nullptr ? request.body().size() : 0);
+  size_t bytes = members.bytes() + (request.json() != nullptr ? request.body().size() : 0);
   for (const FormPart& part : request.form()) {
     if (!part.filename) bytes += part.name.size() + part.content.size();
   }
@@ -135,24 +113,25 @@ size_t CalledRequest::sent_bytes() const {
 }
 
 CalledReply::CalledReply(ReplyCapture& capture)
-    : members(fmt::format(R"("status":{},"content_type":{},"complete":{})", capture.status(),
-                          json_string(capture.headers().find("content-type").value_or("")),
-                          capture.finished())),
-      content_encoding(capture.headers().find("content-encoding").value_or("")) {
+    : content_encoding(capture.headers().find("content-encoding").value_or("")) {
+  members.set("status", capture.status());
+  members.set("content_type", capture.headers().find("content-type").value_or(""));
+  members.set("complete", capture.finished());
   if (!capture.too_long()) body = std::move(capture.body());
 }
 
 std::string pre_request_message(const CalledRequest& request) {
-  return begin_message("pre_request", request) + '}';
+  return JsonObjectBuilder()
+      .set("event", "pre_request")
+      .set("request", request_json(request))
+      .take();
 }
 
 std::string post_request_message(const CalledRequest& request, const CalledReply& reply,
                                  size_t max_decoded_bytes) {
-  std::string message = begin_message("post_request", request);
-  message.append(R"(,"response":{)").append(reply.members);
-  append_reply_body(message, reply, max_decoded_bytes);
-  message += "}}";
-  return message;
+  JsonObjectBuilder message;
+  message.set("event", "post_request").set("request", request_json(request));
+  return message.set("response", reply_json(reply, max_decoded_bytes)).take();
 }
 
 Result<CallbackAnswer> read_answer(std::string_view body) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "lib/json/json_builder.h"
 #include "proxy/call.h"
 #include "proxy/reply_capture.h"
 
@@ -17,13 +18,13 @@ struct CalledRequest {
   size_t sent_bytes() const;
 
   Request request;
-  std::string members;  // all but the body
+  JsonObjectBuilder members;  // all but the body
 };
 
 struct CalledReply {
   explicit CalledReply(ReplyCapture& capture);
 
-  std::string members;
+  JsonObjectBuilder members;
   std::string content_encoding;
   std::optional<std::string> body;  // nothing if it was too long
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "lib/json/json_builder.h"
+
 namespace warmroute::console {
 
 void Journal::add(std::string entry) {
@@ -21,9 +23,9 @@ std::string Journal::json_after(uint64_t number) const {
   const std::vector newer(entries_.end() - static_cast<ptrdiff_t>(count), entries_.end());
   lock.unlock();
 
-  std::string json = R"({"last":)" + std::to_string(last) + R"(,"entries":[)";
-  for (const auto& entry : newer) json.append(entry == newer.front() ? "" : ",").append(*entry);
-  return json + "]}";
+  JsonArrayBuilder entries;
+  for (const auto& entry : newer) entries.push(JsonValue(*entry));
+  return JsonObjectBuilder().set("last", last).set("entries", entries).take();
 }
 
 }  // namespace warmroute::console

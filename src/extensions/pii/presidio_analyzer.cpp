@@ -6,6 +6,7 @@
 #include "lib/base/health_warning.h"
 #include "lib/base/text.h"
 #include "lib/base/url.h"
+#include "lib/json/json_builder.h"
 #include "lib/json/json_skip.h"
 #include "lib/telemetry/log.h"
 
@@ -41,11 +42,10 @@ class PresidioAnalyzer : public Analyzer {
         control_client_(control_client),
         workers_(workers) {
     while (settings_.presidio_url.ends_with('/')) settings_.presidio_url.pop_back();
-    question_start_ = fmt::format(R"({{"language":{},"score_threshold":{},"entities":[)",
-                                  json_string(settings_.language), settings_.score_threshold);
-    for (Type type : types_) question_start_ += json_string(names_of(type).presidio) + ",";
-    question_start_.back() = ']';
-    question_start_ += R"(,"text":)";
+    JsonArrayBuilder entities;
+    for (Type type : types_) entities.push(names_of(type).presidio);
+    options_.set("language", settings_.language).set("score_threshold", settings_.score_threshold);
+    options_.set("entities", entities);
   }
 
   // Each window costs Presidio up to seconds, so the first with a finding is the last.
@@ -53,7 +53,8 @@ class PresidioAnalyzer : public Analyzer {
     RequestText text(request);
     auto next_question = [&] {
       const std::string_view window = text.next();
-      return window.empty() ? std::string() : question_start_ + json_string(window) + "}";
+      return window.empty() ? std::string()
+                            : JsonObjectBuilder(options_).set("text", window).take();
     };
     for (;;) {
       std::optional<std::string> question = co_await run_step(request, workers_, next_question);
@@ -157,7 +158,7 @@ class PresidioAnalyzer : public Analyzer {
   const std::vector<Type> types_;
   http::Client& control_client_;
   WorkerPool& workers_;
-  std::string question_start_;
+  JsonObjectBuilder options_;  // the members that every question has
   HealthWarning warning_;
 };
 

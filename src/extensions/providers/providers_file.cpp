@@ -35,16 +35,16 @@ Read<> check_keys(const DocumentNode& map, std::string_view what,
                   std::initializer_list<std::string_view> known) {
   if (map.kind != Kind::map) return mistake(map, fmt::format("{} must be a map", what));
   std::set<std::string_view> seen;
-  for (const DocumentNode& header : map.children) {
-    if (!seen.insert(header.key).second) return mistake(header, header.key + " is given twice");
-    if (std::ranges::count(known, header.key) > 0) continue;
-    log::warning("The providers file has the unknown key '{}' on line {}", header.key, header.line);
+  for (const DocumentNode& member : map.children) {
+    if (!seen.insert(member.key).second) return mistake(member, member.key + " is given twice");
+    if (std::ranges::count(known, member.key) > 0) continue;
+    log::warning("The providers file has the unknown key '{}' on line {}", member.key, member.line);
   }
   return {};
 }
 
 Read<std::string> text_in(const DocumentNode& node, std::string_view what) {
-  const std::string_view text = trim(node.text);
+  const std::string_view text = trim_value(node.text);
   if (text.empty()) return mistake(node, fmt::format("{} must be some text", what));
   if (!is_utf8(text)) return mistake(node, "this is not UTF-8: save the file as UTF-8");
   return std::string(text);
@@ -106,14 +106,14 @@ Read<> read_headers(const DocumentNode& node, http::Headers& headers) {
 
 Read<> read_timeout(const DocumentNode& node, Provider& provider) {
   if (const DocumentNode* timeout = child(node, "timeout")) {
-    const double seconds = parse_real(trim(timeout->text)).value_or(0);
+    const double seconds = parse_real(trim_value(timeout->text)).value_or(0);
     if (!(seconds > 0 && seconds <= kMaxTimeoutSeconds)) {
       return mistake(*timeout, "timeout must be seconds, above 0 and at most 86400");
     }
     provider.timeout = from_seconds(seconds);
   }
   if (const DocumentNode* retries = child(node, "max_retries")) {
-    provider.max_retries = parse_integer(trim(retries->text)).value_or(-1);
+    provider.max_retries = parse_integer(trim_value(retries->text)).value_or(-1);
     if (provider.max_retries < 0 || provider.max_retries > kMaxRetries) {
       return mistake(*retries, "max_retries must be a whole number from 0 to 100");
     }
@@ -172,8 +172,8 @@ Read<Provider> read_provider(const DocumentNode& node, std::set<std::string>& mo
       .map([&] { return std::move(provider); });
 }
 
-Read<std::vector<Provider>> read_providers(const std::string& text) {
-  auto root = trim(text).starts_with('{') ? parse_json(text) : parse_yaml(text);
+Read<std::vector<Provider>> read_providers(std::string_view bytes) {
+  auto root = parse_document(bytes, FileFormat::either);
   if (!root) return fail(root.error());
   if (auto held = check_keys(*root, "the file", {"external_providers"}); !held) {
     return fail(held.error());
@@ -200,7 +200,7 @@ Read<std::vector<Provider>> read_providers(const std::string& text) {
 Result<std::vector<Provider>> read_providers_file(const std::string& path) {
   return read_file(path)
       .and_then([&](const std::string& bytes) {
-        return read_providers(plain_text(bytes)).map_error([&](const DocumentError& error) {
+        return read_providers(bytes).map_error([&](const DocumentError& error) {
           return fmt::format("{}:{}: {}", path, error.line, error.cause);
         });
       })

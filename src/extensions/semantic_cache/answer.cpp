@@ -1,14 +1,10 @@
 #include "extensions/semantic_cache/answer.h"
 
-#include <fmt/format.h>
 #include <simdjson.h>
 
-#include <vector>
-
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/base/uuid.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute::semantic {
 namespace {
@@ -38,37 +34,40 @@ std::optional<std::string> kept_choice(JsonValue choice, size_t position) {
   const bool ended_well =
       finish.equals("stop") || finish.equals("length") || finish.equals("tool_calls");
   if (!says_something || !ended_well) return std::nullopt;
-  return fmt::format(R"({{"index":{},"message":{},"finish_reason":{}}})",
-                     choice["index"].integer().value_or(position), message.raw(), finish.raw());
+  JsonObjectBuilder kept;
+  kept.set("index", choice["index"].integer().value_or(position));
+  return kept.set("message", message).set("finish_reason", finish).take();
 }
 
-std::string members_of_hit(std::string_view object, std::string_view model, float similarity) {
-  return fmt::format(
-      R"("id":"chatcmpl-{}","object":"{}","created":{},"model":{},"cached":true,"similarity_score":{})",
-      random_uuid(), object, static_cast<int64_t>(unix_seconds()), json_string(model), similarity);
+JsonObjectBuilder members_of_hit(std::string_view object, std::string_view model,
+                                 float similarity) {
+  JsonObjectBuilder hit;
+  hit.set("id", "chatcmpl-" + random_uuid()).set("object", object);
+  hit.set("created", static_cast<int64_t>(unix_seconds())).set("model", model);
+  return hit.set("cached", true).set("similarity_score", similarity);
 }
 
-// In a stream, each call says which it is.
-std::string numbered(JsonValue tool_calls) {
-  std::vector<std::string> calls;
+// In a stream, each tool call carries its index.
+JsonArrayBuilder numbered(JsonValue tool_calls) {
+  JsonArrayBuilder calls;
   for (JsonValue call : tool_calls.elements()) {
-    std::string text = fmt::format(R"({{"index":{})", calls.size());
+    JsonObjectBuilder indexed;
+    indexed.set("index", calls.size());
     for (const auto& [key, value] : call.members()) {
-      if (!key.equals("index")) text += fmt::format(",{}:{}", key.raw(), value.raw());
+      if (!key.equals("index")) indexed.set(key, value);
     }
-    calls.push_back(text + "}");
+    calls.push(indexed);
   }
-  return fmt::format("[{}]", fmt::join(calls, ","));
+  return calls;
 }
 
-std::string delta_of(JsonValue message) {
-  std::vector<std::string> members;
+JsonObjectBuilder delta_of(JsonValue message) {
+  JsonObjectBuilder delta;
   for (const auto& [key, value] : message.members()) {
     if (key.equals("role") || value.is_null() || value.raw() == "[]") continue;
-    members.push_back(fmt::format(
-        "{}:{}", key.raw(), key.equals("tool_calls") ? numbered(value) : std::string(value.raw())));
+    key.equals("tool_calls") ? delta.set(key, numbered(value)) : delta.set(key, value);
   }
-  return fmt::format("{{{}}}", fmt::join(members, ","));
+  return delta;
 }
 
 }  // namespace
@@ -77,42 +76,42 @@ std::optional<std::string> answer_in(std::string_view completion) {
   const std::optional<std::string> line = on_one_line(completion);
   if (!line) return std::nullopt;
   const JsonValue reply(*line);
-  std::vector<std::string> choices;
+  JsonArrayBuilder choices;
   for (JsonValue choice : reply["choices"].elements()) {
     std::optional<std::string> kept = kept_choice(choice, choices.size());
     if (!kept) return std::nullopt;
-    choices.push_back(std::move(*kept));
+    choices.push(JsonValue(*kept));
   }
   if (choices.empty() || !reply["error"].is_missing_or_null()) return std::nullopt;
-  return fmt::format(R"({{"choices":[{}],"usage":{}}})", fmt::join(choices, ","),
-                     reply["usage"].is_object() ? reply["usage"].raw() : kUnknownUsage);
+  const JsonValue usage = reply["usage"].is_object() ? reply["usage"] : JsonValue(kUnknownUsage);
+  return JsonObjectBuilder().set("choices", choices).set("usage", usage).take();
 }
 
 std::string as_completion(std::string_view answer, std::string_view model, float similarity) {
   const JsonValue kept(answer);
-  return fmt::format(R"({{{},"choices":{},"usage":{}}})",
-                     members_of_hit("chat.completion", model, similarity), kept["choices"].raw(),
-                     kept["usage"].raw());
+  JsonObjectBuilder hit = members_of_hit("chat.completion", model, similarity);
+  return hit.set("choices", kept["choices"]).set("usage", kept["usage"]).take();
 }
 
 std::string as_stream(std::string_view answer, std::string_view model, float similarity,
                       bool with_usage) {
   const JsonValue kept(answer);
-  const std::string opening =
-      "data: {" + members_of_hit("chat.completion.chunk", model, similarity);
+  JsonObjectBuilder hit = members_of_hit("chat.completion.chunk", model, similarity);
   std::string events;
+  const auto add_event = [&](JsonObjectBuilder chunk) {
+    events += "data: " + chunk.take() + "\n\n";
+  };
   for (JsonValue choice : kept["choices"].elements()) {
-    const auto add_event = [&](std::string_view delta, std::string_view finish) {
-      events += fmt::format(R"({},"choices":[{{"index":{},"delta":{},"finish_reason":{}}}]}})",
-                            opening, choice["index"].raw(), delta, finish);
-      events += "\n\n";
+    const auto add_delta = [&](const JsonObjectBuilder& delta, JsonValue finish) {
+      JsonObjectBuilder item;
+      item.set("index", choice["index"]).set("delta", delta).set("finish_reason", finish);
+      add_event(JsonObjectBuilder(hit).set("choices", JsonArrayBuilder().push(item)));
     };
-    add_event(R"({"role":"assistant"})", "null");
-    add_event(delta_of(choice["message"]), "null");
-    add_event("{}", choice["finish_reason"].raw());
+    add_delta(JsonObjectBuilder().set("role", "assistant"), {});
+    add_delta(delta_of(choice["message"]), {});
+    add_delta({}, choice["finish_reason"]);
   }
-  if (with_usage)
-    events += fmt::format("{},\"choices\":[],\"usage\":{}}}\n\n", opening, kept["usage"].raw());
+  if (with_usage) add_event(hit.set("choices", JsonArrayBuilder()).set("usage", kept["usage"]));
   return events + "data: [DONE]\n\n";
 }
 

@@ -1,21 +1,20 @@
 #include "extensions/semantic_cache/stream_assembler.h"
 
-#include <fmt/format.h>
-
-#include <vector>
-
 #include "extensions/semantic_cache/answer.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute::semantic {
 namespace {
 
 constexpr size_t kBytesPerNode = 256;
 
-// Each with a comma before it.
-std::string members_of(const std::map<std::string, std::string>& texts) {
-  std::string members;
-  for (const auto& [key, text] : texts) members += fmt::format(R"(,"{}":"{}")", key, text);
-  return members;
+std::string in_quotes(const std::string& escaped) { return '"' + escaped + '"'; }
+
+JsonObjectBuilder with_texts(JsonObjectBuilder object,
+                             const std::map<std::string, std::string>& texts) {
+  for (const auto& [key, text] : texts)
+    object.set(JsonValue(in_quotes(key)), JsonValue(in_quotes(text)));
+  return object;
 }
 
 }  // namespace
@@ -98,25 +97,25 @@ bool StreamAssembler::append(Texts& texts, const JsonMember& member) {
 }
 
 std::string StreamAssembler::Choice::json(int64_t index) const {
-  std::string message = R"("role":"assistant")" + members_of(texts);
-  if (!texts.contains("content")) message += R"(,"content":null)";
-  std::vector<std::string> calls;
-  calls.reserve(tool_calls.size());
+  JsonObjectBuilder message = with_texts(JsonObjectBuilder().set("role", "assistant"), texts);
+  if (!texts.contains("content")) message.set("content", nullptr);
+  JsonArrayBuilder calls;
   for (const auto& [number, call] : tool_calls) {
-    calls.push_back(fmt::format(R"({{"id":"{}","type":"function","function":{{{}}}}})", call.id,
-                                members_of(call.function).erase(0, 1)));
+    JsonObjectBuilder item;
+    item.add("id", in_quotes(call.id)).set("type", "function");
+    calls.push(item.set("function", with_texts({}, call.function)));
   }
-  if (!calls.empty()) message += fmt::format(R"(,"tool_calls":[{}])", fmt::join(calls, ","));
-  return fmt::format(R"({{"index":{},"message":{{{}}},"finish_reason":"{}"}})", index, message,
-                     finish_reason);
+  if (!calls.empty()) message.set("tool_calls", calls);
+  JsonObjectBuilder choice;
+  choice.set("index", index).set("message", message);
+  return choice.add("finish_reason", in_quotes(finish_reason)).take();
 }
 
 std::optional<std::string> StreamAssembler::completion() const {
   if (!done_) return std::nullopt;
-  std::vector<std::string> choices;
-  choices.reserve(choices_.size());
-  for (const auto& [index, choice] : choices_) choices.push_back(choice.json(index));
-  return fmt::format(R"({{"choices":[{}],"usage":{}}})", fmt::join(choices, ","), usage_);
+  JsonArrayBuilder choices;
+  for (const auto& [index, choice] : choices_) choices.push(JsonValue(choice.json(index)));
+  return JsonObjectBuilder().set("choices", choices).set("usage", JsonValue(usage_)).take();
 }
 
 }  // namespace warmroute::semantic

@@ -1,4 +1,5 @@
 find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_library(RE2_LIBRARY re2 REQUIRED)
 warmroute_library(config_file PUBLIC warmroute_base
-                  PRIVATE warmroute_json yaml-cpp nlohmann_json::nlohmann_json)
+                  PRIVATE yaml-cpp nlohmann_json::nlohmann_json ${RE2_LIBRARY})

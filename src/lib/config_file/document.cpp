@@ -1,62 +1,95 @@
 #include "lib/config_file/document.h"
 
+#include <iconv.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "lib/base/text.h"
+#include "lib/config_file/parsers.h"
+
 namespace warmroute {
 namespace {
 
-void append_utf8(std::string& out, char32_t point) {
-  int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  constexpr unsigned kLeads[] = {0, 0xc0, 0xe0, 0xf0};
-  out += static_cast<char>(kLeads[tail] | point >> (6 * tail));
-  while (tail-- > 0) out += static_cast<char>(0x80 | (point >> (6 * tail) & 0x3f));
+// Text that was copied from a web page has these in place of spaces.
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+// The first two bytes give the encoding, by the table in section 5.2 of YAML 1.2.
+std::string as_utf8(std::string bytes) {
+  const bool is_big = bytes.starts_with("\xfe\xff") || bytes.find('\0') == 0;
+  if (!is_big && !bytes.starts_with("\xff\xfe") && bytes.find('\0') != 1) return bytes;
+  std::string text(2 * bytes.size(), '\0');
+  char *from = bytes.data(), *to = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", is_big ? "UTF-16BE" : "UTF-16LE");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread < 2) return text;
+  throw DocumentError{std::ranges::count(text, '\n') + size_t{1}, "this is not valid UTF-16"};
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  auto unit_at = [&](size_t at) -> char32_t {
-    auto first = static_cast<unsigned char>(bytes[at]);
-    auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
+// Latin-1 lets a pattern match bytes, even in a comment that is not UTF-8.
+void replace_bytes(std::string& text, const std::string& pattern, const char* replacement) {
+  RE2::GlobalReplace(&text, RE2(pattern, RE2::Latin1), replacement);
+}
+
+// nlohmann-json skips comments itself, but refuses these two.
+std::string without_no_break_spaces_and_trailing_commas(std::string json) {
+  const std::string comment = R"(//.*(?:\n|$)|/\*(?:[^*]|\*+[^*/])*\*+/)";
+  const std::string kept = R"(("(?:[^"\\]|\\.)*"|)" + comment + ")";
+  replace_bytes(json, kept + R"(|\xc2\xa0)", R"(\1 )");
+  replace_bytes(json, kept + R"(|,((?:\s|)" + comment + R"()*[\]}]))", R"(\1\2)");
+  return json;
+}
+
+// Quoted values keep their no-break spaces, except in the indentation of further lines.
+std::string with_plain_spaces(const std::string& yaml) {
+  // A quoted value, a comment, a word (whose quote, as in "it's", opens nothing) or another byte.
+  const RE2 token(R"(("(?:[^"\\]|\\\C)*"|'(?:[^']|'')*')|#.*|\xc2\xa0|[^\s\xc2,:[{]+|\C)",
+                  RE2::Latin1);
   std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t point = unit_at(at);
-    if (point >> 10 == 0xd800 >> 10 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3ff) << 10 | (unit_at(at) & 0x3ff));
+  bool is_indentation = false;
+  for (re2::StringPiece rest(yaml), quoted; !rest.empty();) {
+    const char* next = rest.data();
+    RE2::Consume(&rest, token, &quoted);
+    for (; next != rest.data(); ++next) {
+      text += *next;
+      if (text.ends_with(kNoBreakSpace) && (quoted.empty() || is_indentation)) {
+        text.replace(text.size() - kNoBreakSpace.size(), kNoBreakSpace.size(), " ");
+      }
+      is_indentation = *next == '\n' || (is_indentation && std::strchr(" \t\xc2", text.back()));
     }
-    append_utf8(text, point);
   }
   return text;
-}
-
-// Without a byte order mark, the zero half of the first character gives UTF-16 away.
-std::string as_utf8(std::string_view bytes) {
-  if (bytes.size() < 2) return std::string(bytes);
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return from_utf16(bytes, true);
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return from_utf16(bytes, false);
-  return std::string(bytes);
 }
 
 }  // namespace
 
-std::string plain_text(std::string_view bytes) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  // It comes with text that was copied from a web page, and cannot be told from a space by eye.
-  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
-  std::string utf8 = as_utf8(bytes);
-  std::string text;
-  for (std::string_view rest = utf8; !rest.empty();) {
-    size_t taken = 1;
-    if (rest.starts_with(kByteOrderMark)) {
-      taken = kByteOrderMark.size();
-    } else if (rest.starts_with(kNoBreakSpace)) {
-      taken = kNoBreakSpace.size();
-      text += ' ';
-    } else if (!rest.starts_with("\r\n")) {
-      text += rest[0] == '\r' ? '\n' : rest[0];
-    }
-    rest.remove_prefix(taken);
+Result<DocumentNode, DocumentError> parse_document(std::string_view bytes, FileFormat format) try {
+  std::string text = as_utf8(std::string(bytes));
+  replace_bytes(text, R"(\xef\xbb\xbf)", "");  // joined files have byte order marks in the middle
+  replace_bytes(text, R"(\r\n?)", "\n");
+  if (format == FileFormat::json ||
+      (format == FileFormat::either && trim_value(text).find_first_of("{/") == 0)) {
+    return config_file::parse_json(without_no_break_spaces_and_trailing_commas(std::move(text)));
   }
+  return config_file::parse_yaml(with_plain_spaces(text));
+} catch (const DocumentError& error) {
+  return fail(error);
+}
+
+std::string_view trim_value(std::string_view text) {
+  while ((text = trim(text)).starts_with(kNoBreakSpace)) text.remove_prefix(kNoBreakSpace.size());
+  while ((text = trim(text)).ends_with(kNoBreakSpace)) text.remove_suffix(kNoBreakSpace.size());
   return text;
+}
+
+std::vector<std::string_view> split_value(std::string_view text, char separator) {
+  std::vector<std::string_view> items = split(trim_value(text), separator);
+  std::ranges::transform(items, items.begin(), trim_value);
+  return items;
 }
 
 }  // namespace warmroute

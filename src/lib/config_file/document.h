@@ -24,14 +24,16 @@ struct DocumentError {
   std::string cause;
 };
 
-// Far more than any config needs. YAML's anchors could otherwise nest or multiply without end.
-inline constexpr int kMaxDocumentDepth = 8;
+// `either` is JSON if the text opens as JSON does, with a brace or a comment.
+enum class FileFormat { yaml, json, either };
 
-// UTF-8 with LF line ends, from UTF-8 or UTF-16, with or without a byte order mark.
-std::string plain_text(std::string_view bytes);
+// Reads a file's bytes, which are UTF-8 or UTF-16. Outside quotes, a no-break space is a space.
+// JSON may have comments and trailing commas.
+Result<DocumentNode, DocumentError> parse_document(std::string_view bytes, FileFormat format);
 
-// These take plain text.
-Result<DocumentNode, DocumentError> parse_yaml(const std::string& text);
-Result<DocumentNode, DocumentError> parse_json(const std::string& saved);
+// A value without the spaces around it, no-break spaces included.
+std::string_view trim_value(std::string_view text);
+// The trimmed items of a list. Blank text has no items.
+std::vector<std::string_view> split_value(std::string_view text, char separator);
 
 }  // namespace warmroute

@@ -78,7 +78,7 @@ Object request_event(const spans::Trace& trace, const Lineage& lineage) {
   Object event;
   event.add("timestamp", timestamp(trace.unix_time(trace.request.ended_at)))
       .add("transaction", literal(trace.route))
-      .add("transaction_info", R"({"source":"route"})")
+      .add("transaction_info", Object().set("source", "route").take())
       .add("request", Object().add("method", literal(trace.call.head.method)).take())
       .add("tags", tags_of(trace))
       .add("contexts", Object().add("trace", context.take()).take());
@@ -128,9 +128,8 @@ std::string seal(const Reporter& reporter, std::string_view type, Object event,
                                   .add("server_name", literal(reporter.server_name))
                                   .add("sdk", sdk)
                                   .take();
-  return fmt::format("{}\n{{\"type\":\"{}\",\"length\":{}}}\n{}\n",
-                     Object().add("event_id", id).add("trace", sampling).take(), type,
-                     payload.size(), payload);
+  return fmt::format("{}\n{}\n{}\n", Object().add("event_id", id).add("trace", sampling).take(),
+                     Object().set("type", type).set("length", payload.size()).take(), payload);
 }
 
 Object& add_error(Object& event, std::string_view logger, std::string_view message) {
@@ -178,7 +177,7 @@ std::string failure_envelope(const Reporter& reporter, const spans::Trace& trace
   Object event = request_event(trace, lineage);
   // Left to itself Sentry would group messages that differ only in their numbers.
   add_error(event, "warmroute.proxy", failure)
-      .add("fingerprint", "[" + literal(failure) + "]")
+      .add("fingerprint", json_list(std::vector{literal(failure)}))
       .add("extra", Object().add("attempts", json_array(attempts)).take());
   return seal(reporter, "event", std::move(event), sampling_context(reporter, trace, lineage));
 }
@@ -190,7 +189,7 @@ std::string logged_error_envelope(const Reporter& reporter, std::string_view pat
   Object event;
   add_error(event, "warmroute", fmt::format("{} ({}:{})", pattern, file, where.line()))
       .add("timestamp", fmt::format("{:.6f}", unix_seconds()))
-      .add("fingerprint", fmt::format("[{},{}]", literal(file), literal(pattern)));
+      .add("fingerprint", json_list(std::vector{literal(file), literal(pattern)}));
   return seal(reporter, "event", std::move(event), {});
 }
 
