@@ -19,6 +19,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Duration kRoleCheckInterval = 1s;
+
 // Keeps the replica connected to the store, on the control loop. No request waits for it.
 class SharedState : public Extension {
  public:
@@ -38,6 +40,7 @@ class SharedState : public Extension {
       const Result<> ended = co_await share(stop);
       if (ended || stop.cancelled()) break;
       replica_.go_alone(Clock::now());
+      store_->try_next_address();
       is_up_ = false;
       failures_.add();
       set_warning(fmt::format("Cannot use the state store at {}, so this replica works alone: {}",
@@ -76,18 +79,18 @@ class SharedState : public Extension {
     Cancellation& lost = listening.cancellation();
     std::optional<std::string> why_lost;
     listening.spawn(listen(*subscription, lost, why_lost));
-    Result<> told;
-    for (bool is_last = false; told && !is_last && !lost.cancelled();) {
+    Result<> sent;
+    for (bool is_last = false; sent && !is_last && !lost.cancelled();) {
       const Duration since_1970 = std::chrono::system_clock::now().time_since_epoch();
       is_last = !co_await sleep_until(replica_.next_update(Clock::now(), since_1970), &stop);
-      told = co_await tell(*commands, is_last, lost);
+      sent = co_await send_update(*commands, is_last, lost);
     }
-    if (why_lost) told = fail(*why_lost);
+    if (why_lost) sent = fail(*why_lost);
     co_await listening.stop();
-    co_return told;
+    co_return sent;
   }
 
-  // A replica hears its own updates too, which proves the whole path.
+  // A replica also receives its own updates, which shows that publishing and subscribing work.
   Task<> listen(StoreConnection& subscription, Cancellation& lost,
                 std::optional<std::string>& why_lost) {
     for (TimePoint echoed_at = Clock::now(); !lost.cancelled();) {
@@ -102,7 +105,11 @@ class SharedState : public Extension {
     }
   }
 
-  Task<Result<>> tell(StoreConnection& commands, bool is_last, Cancellation& lost) {
+  Task<Result<>> send_update(StoreConnection& commands, bool is_last, Cancellation& lost) {
+    if (!is_last && Clock::now() >= check_role_at_) {
+      check_role_at_ = Clock::now() + kRoleCheckInterval;
+      if (Result<> primary = co_await commands.check_primary(lost); !primary) co_return primary;
+    }
     Update update = replica_.compose(Clock::now());
     if (is_last) update.occasion = Update::Occasion::leaving;
     if (!update.empty()) {
@@ -132,6 +139,7 @@ class SharedState : public Extension {
   Replica replica_;
   OwnerArchive archive_;
   Backoff backoff_{100ms, 2s};
+  TimePoint check_role_at_;
 
   std::atomic<bool> is_up_ = false;
   Counter failures_;

@@ -54,6 +54,8 @@ Task<Result<StoreConnection>> Store::connect(Cancellation& stop) {
   for (const StoreCommand& command : login_commands(url_)) {
     if (auto reply = co_await connection.call(command, stop); !reply) co_return fail(reply.error());
   }
+  if (auto primary = co_await connection.check_primary(stop); !primary)
+    co_return fail(primary.error());
   co_return std::move(connection);
 }
 
@@ -63,6 +65,11 @@ Task<Result<StoreConnection>> Store::subscribe(Cancellation& stop) {
   const StoreCommand command{"SUBSCRIBE", channel_};
   if (auto reply = co_await connection->call(command, stop); !reply) co_return fail(reply.error());
   co_return std::move(connection);
+}
+
+void Store::try_next_address() {
+  resolver_.invalidate(url_.server.host);
+  ++preferred_address_;
 }
 
 }  // namespace warmroute::replicas

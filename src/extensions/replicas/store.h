@@ -16,10 +16,12 @@ class Store {
   // Blocks while it reads certificates. The error names the flag.
   static Result<std::unique_ptr<Store>> open(const ReplicaSettings& settings);
 
-  // Logs in, and selects the database.
+  // Logs in, selects the database and checks that the server is a primary.
   Task<Result<StoreConnection>> connect(Cancellation& stop);
   // The same, then subscribes to the channel.
   Task<Result<StoreConnection>> subscribe(Cancellation& stop);
+  // After a failure. The name may have moved to a new primary, or may list several servers.
+  void try_next_address();
 
   std::string shown_url() const { return url_.shown(); }
   const std::string& prefix() const { return prefix_; }

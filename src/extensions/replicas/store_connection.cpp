@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <hiredis.h>
 
+#include <algorithm>
+
 namespace warmroute::replicas {
 namespace {
 
@@ -10,6 +12,7 @@ using Transfer = http::Socket::Transfer;
 
 constexpr size_t kMaxReplyBytes = 16 << 20;
 constexpr size_t kMaxRefusalBytes = 200;
+constexpr const char* kNotPrimary = "it is a replica of another server, not the primary";
 
 void append_command(std::string& out, const StoreCommand& command) {
   std::vector<const char*> words;
@@ -60,6 +63,7 @@ Task<Result<std::vector<StoreReply>>> StoreConnection::call_all(
   for (StoreReply& reply : replies) {
     Result<StoreReply> received = co_await receive(deadline, stop);
     if (!received) co_return fail(received.error());
+    if (received->is_error && received->text.starts_with("READONLY")) co_return fail(kNotPrimary);
     reply = std::move(*received);
   }
   co_return replies;
@@ -70,6 +74,16 @@ Task<Result<StoreReply>> StoreConnection::call(StoreCommand command, Cancellatio
   if (!replies) co_return fail(replies.error());
   if (replies->front().is_error) co_return fail(describe_refusal(command, replies->front()));
   co_return std::move(replies->front());
+}
+
+// Unlike ROLE and INFO, HELLO needs no right in an ACL. A server that refuses it passes the check.
+Task<Result<>> StoreConnection::check_primary(Cancellation& stop) {
+  const StoreCommand hello{"HELLO", "2"};
+  const auto replies = co_await call_all({&hello, 1}, stop);
+  if (!replies) co_return fail(replies.error());
+  constexpr std::string_view kReplicaRole[] = {"role", "replica"};
+  if (std::ranges::search(replies->front().items, kReplicaRole)) co_return fail(kNotPrimary);
+  co_return Result<>();
 }
 
 Task<Result<StoreReply>> StoreConnection::receive(TimePoint deadline, Cancellation& stop) {

@@ -30,11 +30,15 @@ class StoreConnection {
  public:
   explicit StoreConnection(std::unique_ptr<http::Connection> connection);
 
-  // Sends the commands together, and gives a reply for each. A refusal is a reply.
+  // Sends the commands together, and gives a reply for each. A refusal is a reply, except for
+  // READONLY, which shows that the server is no longer the primary.
   Task<Result<std::vector<StoreReply>>> call_all(std::span<const StoreCommand> commands,
                                                  Cancellation& stop);
   // For one command, whose refusal is a failure.
   Task<Result<StoreReply>> call(StoreCommand command, Cancellation& stop);
+  // A primary that a failover has demoted keeps its connections and still accepts PUBLISH, but
+  // passes no message on to the new primary.
+  Task<Result<>> check_primary(Cancellation& stop);
   // The next reply, or the next message of a subscription.
   Task<Result<StoreReply>> receive(TimePoint deadline, Cancellation& stop);
 

@@ -32,7 +32,7 @@ Task<IoResult<std::unique_ptr<Connection>>> dial(Resolver& resolver, const Url& 
     if (connected) co_return std::move(connection);
     if (connected.error().fault == Fault::cancelled || Clock::now() >= deadline) break;
   }
-  resolver.doubt(url.host);
+  resolver.invalidate(url.host);
   co_return fail(connected.error());
 }
 

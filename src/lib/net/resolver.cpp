@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 using Answer = Result<std::vector<Address>>;
 
 constexpr Duration kAnswerLife = 10s;
-constexpr Duration kDoubtedAnswerLife = 1s;
+constexpr Duration kShortAnswerLife = 1s;
 constexpr size_t kMaxNames = 4096;
 constexpr size_t kLookupThreads = 4;
 
@@ -32,7 +32,7 @@ struct Resolver::State {
     std::lock_guard lock(mutex);
     Entry& entry = entries[host];
     entry.answered_at = Clock::now();
-    entry.fresh_until = entry.answered_at + (answer ? kAnswerLife : kDoubtedAnswerLife);
+    entry.fresh_until = entry.answered_at + (answer ? kAnswerLife : kShortAnswerLife);
     entry.looking_up = false;
     if (answer || !entry.answer) entry.answer = std::move(answer);
     for (const auto& sender : std::exchange(entry.waiting, {})) sender.send(entry.answer);
@@ -73,10 +73,10 @@ Task<IoResult<std::vector<Address>>> Resolver::resolve(const std::string& host, 
                       "gave up resolving " + host);
 }
 
-void Resolver::doubt(const std::string& host) {
+void Resolver::invalidate(const std::string& host) {
   std::lock_guard lock(state_->mutex);
   if (auto found = state_->entries.find(host); found != state_->entries.end()) {
-    found->second.fresh_until = found->second.answered_at + kDoubtedAnswerLife;
+    found->second.fresh_until = found->second.answered_at + kShortAnswerLife;
   }
 }
 

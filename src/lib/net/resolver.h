@@ -11,8 +11,8 @@
 
 namespace warmroute::http {
 
-// Looks names up off the loops, once however many wait, and again when an answer has aged. The
-// old answer serves meanwhile, and for as long as DNS fails. Shared by all loops.
+// A DNS cache that all loops share. Lookups run on worker threads, one for each name at a time. An
+// expired answer is used until a new one comes, and for as long as DNS fails.
 class Resolver {
  public:
   Resolver();
@@ -21,8 +21,8 @@ class Resolver {
   Task<IoResult<std::vector<Address>>> resolve(const std::string& host, TimePoint deadline,
                                                Cancellation* cancellation);
 
-  // None of the name's addresses answered, so look it up again soon.
-  void doubt(const std::string& host);
+  // Has the name looked up again within a second, for when its addresses have stopped working.
+  void invalidate(const std::string& host);
 
  private:
   struct State;

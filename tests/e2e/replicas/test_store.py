@@ -54,6 +54,30 @@ def test_replicas_outlast_a_store_that_dies_or_hangs(start_router, start_redis, 
     assert list(stream.events())[-1] == "[DONE]"
 
 
+def test_routers_leave_a_demoted_primary(start_router, start_redis, redis, backend):
+    pair = [start_router("--state-url", redis.url, backends=[backend]) for _ in range(2)]
+    for router in pair:
+        wait_for_peers(router, 1)
+    redis.cli("REPLICAOF", "127.0.0.1", start_redis().port)
+    for router in pair:
+        assert_alone(router, "not the primary")
+    wait_for(lambda: redis.cli("PUBSUB", "CHANNELS") == "", "the subscriptions to close")
+    redis.cli("REPLICAOF", "NO", "ONE")
+    for router in pair:
+        wait_for_peers(router, 1)
+        assert warning(router) == ""
+
+
+def test_readonly_shows_a_demotion_without_hello(start_router, start_redis, start_backend):
+    redis = start_redis("--rename-command", "HELLO", "")
+    backend = start_backend(lambda request: request.reply({"id": "resp_1", "object": "response"}))
+    router = start_router("--state-url", redis.url, backends=[backend])
+    wait_for_peers(router, 0)
+    redis.cli("REPLICAOF", "127.0.0.1", start_redis().port)
+    router.post("/v1/responses", {"model": "m", "input": "Hi"})
+    router.wait_for_log("WARNING.*this replica works alone: .*not the primary")
+
+
 def test_a_router_starts_before_its_store(start_router, start_redis, redis, backend):
     redis.stop()
     router = start_router("--state-url", redis.url, backends=[backend])
