@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 # The benchmarks to run, by their folders in bench/.
 BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
 
-.PHONY: all setup configure build demo package prove-install test sanitize interop bench profile fuzz soak lint clean
+.PHONY: all setup configure build demo package prove-install test sanitize no-unity interop bench profile fuzz soak lint clean
 .NOTPARALLEL:
 
 all: build
@@ -39,6 +39,12 @@ sanitize: setup
 	@scripts/setup test sanitize
 	@scripts/sanitize address,undefined
 	@scripts/sanitize thread
+
+# A unity batch hides a missing include if an earlier file of the batch has it.
+no-unity: setup
+	@cmake -B build-no-unity -G Ninja -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None \
+	  -DWARMROUTE_TESTS=OFF -DWARMROUTE_BENCHMARKS=OFF
+	@cmake --build build-no-unity -j $(JOBS) --target warmroute
 
 interop: build
 	@scripts/interop $(ARGS)

@@ -1,6 +1,15 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+# Without batches, each file would spend most of its time on the standard headers.
+if(NOT CMAKE_UNITY_BUILD)
+  file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
+  add_library(standard_headers OBJECT "${CMAKE_BINARY_DIR}/standard_headers.cpp")
+  target_precompile_headers(standard_headers PRIVATE <algorithm> <atomic> <chrono> <coroutine>
+                            <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
+                            <random> <set> <span> <string> <thread> <unordered_map> <vector>)
+endif()
+
 # Adds every folder under `parent` that has a CMakeLists.txt.
 function(warmroute_add_folders parent)
   file(GLOB_RECURSE lists CONFIGURE_DEPENDS
@@ -24,6 +33,9 @@ function(warmroute_library name)
   add_library(warmroute_${name} STATIC ${sources})
   target_include_directories(warmroute_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(warmroute_${name} ${ARGN})
+  if(TARGET standard_headers)
+    target_precompile_headers(warmroute_${name} REUSE_FROM standard_headers)
+  endif()
 endfunction()
 
 # Makes the .cpp files of the current folder the GoogleTest program <name>_tests.

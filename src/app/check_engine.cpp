@@ -28,7 +28,7 @@ std::vector<std::string> names_of(const std::vector<ServedModel>& models) {
 }
 
 // A ZeroMQ socket speaks first, and its greeting opens with 0xff.
-Task<http::IoResult<>> hear_zeromq_greeting(http::Address address, TimePoint deadline) {
+Task<http::IoResult<>> read_zeromq_greeting(http::Address address, TimePoint deadline) {
   http::Descriptor descriptor = http::open_tcp_socket(address);
   if (!descriptor) co_return http::fail_with(http::Fault::unreachable, system_error_text(errno));
   http::Socket socket(std::move(descriptor));
@@ -47,14 +47,14 @@ Task<Finding> inspect_feed(std::string what, std::string host, uint16_t port,
                            http::Resolver& resolver) {
   TimePoint deadline = Clock::now() + kCheckTimeout;
   auto addresses = co_await resolver.resolve(host, deadline, nullptr);
-  http::IoResult<> heard = addresses.map([](const auto&) {});
+  http::IoResult<> greeted = addresses.map([](const auto&) {});
   for (const http::Address& address : addresses.value_or(std::vector<http::Address>())) {
-    heard = co_await hear_zeromq_greeting(address.with_port(port), deadline);
-    if (heard) break;
+    greeted = co_await read_zeromq_greeting(address.with_port(port), deadline);
+    if (greeted) break;
   }
   std::string feed = what + " at " + tcp_endpoint(host, port);
-  co_return heard ? Finding{ok, "feed", feed}
-                  : Finding{failure, "feed", feed + ": " + heard.error().cause};
+  co_return greeted ? Finding{ok, "feed", feed}
+                    : Finding{failure, "feed", feed + ": " + greeted.error().cause};
 }
 
 Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings,

@@ -40,7 +40,7 @@ class ServingLoops {
   const MakeContext make_context_;
   const Handler handler_;
   std::vector<std::unique_ptr<Thread>> threads_;
-  size_t next_thread_ = 0;  // the first loop's alone
+  size_t next_thread_ = 0;  // used only on the first loop
 };
 
 }  // namespace warmroute

@@ -30,7 +30,7 @@ struct Lead {
 struct Run {
   std::vector<uint64_t> hashes;              // empty while the run is unused
   absl::InlinedVector<Holding, 1> holdings;  // sorted by holder
-  // By holder, once there is a crowd of them: a lookup then reads a sixteenth of the memory.
+  // Indexed by holder when a run has many holders, so a lookup reads a sixteenth of the memory.
   std::vector<Lead> leads;
   uint64_t prompt_ends = 0;
   RunId parent = kNoRun;

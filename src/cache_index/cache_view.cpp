@@ -128,8 +128,9 @@ void CacheView::keep(std::span<const BlockSpan> path) {
   for (BlockSpan span : std::views::reverse(path)) estimate(span, std::nullopt);
 }
 
-// Blocks before an announced one are kept. Either they were cached before we subscribed, and will
-// never be announced, or the engine is about to compute them, and will announce them.
+// Estimates of the blocks before an announced one do not expire. Either they were cached before we
+// subscribed, and will never be announced, or the engine is about to compute them, and will
+// announce them.
 void CacheView::expect(std::span<const BlockSpan> path, TimePoint expiry) {
   for (size_t i = path.size(); i-- > 0;) {
     BlockSpan span = path[i];

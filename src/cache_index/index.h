@@ -32,7 +32,7 @@ struct StoredBlocks {
   uint32_t rank = 0;
   std::string_view adapter;  // empty for the base model
   std::string_view cache_salt;
-  // Old engines leave out the salt or the adapter's name. The prompts lately sent then tell.
+  // Old engines leave out the salt or the adapter's name. These are then taken from recent prompts.
   bool may_hide_salt = false;
   bool hides_adapter = false;
 };

@@ -9,7 +9,7 @@
 namespace warmroute {
 namespace {
 
-// This many prompts, each followed by new chunks of which none was ours, are no accident.
+// After this many prompts whose new chunks matched none of our keys, we cannot reproduce the hash.
 constexpr uint32_t kPromptsThatProveMismatch = 5;
 
 void note_admission(EngineState& engine) {

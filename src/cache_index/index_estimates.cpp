@@ -41,7 +41,7 @@ void KvIndex::remember(const SharedPromptKeys& keys, const Engine& engine,
   EngineState* target = state_->find(engine);
   if (target == nullptr) return;
   state_->apply_report(*target);
-  // The engine will refuse it, and its estimate would push out all the true ones.
+  // The engine will refuse a prompt this long, and estimating it would evict all valid estimates.
   if (keys->tokens > target->capacity_tokens) return;
   if (target->events_live || target->lmcache.live) target->recent.add(keys);
   bool has_chunks = !keys->chunk_chains.empty();
@@ -87,7 +87,7 @@ void KvIndex::confirm(const PromptKeys& keys, const Engine& engine, uint32_t pre
     const BlockChain* chain = keys.chain_of(block_tokens);
     if (chain == nullptr || !target->is_fed()) return;
     cached = std::span(chain->hashes).first(cached_tokens / block_tokens);
-    // What a feed has announced, it will also report evicted.
+    // Announced blocks need no correction, because the feed reports their eviction.
     if (cached.empty() || has_announced_all(*state_, *target, cached) ||
         is_in_lmcache(*state_, *target, keys, cached_tokens)) {
       return;

@@ -52,7 +52,7 @@ RankCache* find_announced(const EngineState& engine, uint32_t rank, uint32_t blo
 
 // The cache for an event's blocks, which takes over the engine's estimates if it has one rank.
 RankCache* cache_for(KvIndex::State& state, EngineState& engine, const StoredBlocks& blocks) {
-  // A shorter block in GPU memory is the part of one that a prompt ended in.
+  // A shorter block in GPU memory is the partial last block of a prompt.
   if (blocks.tier == Tier::gpu && blocks.block_tokens < engine.announced_block_tokens) {
     return nullptr;
   }
@@ -115,7 +115,7 @@ struct Anchor {
 };
 
 // An engine never announces again what it cached before we subscribed, such as a system prompt,
-// so all that follows such a prefix would have no place. The prompts that we sent give it one.
+// so the blocks after such a prefix have an unknown parent. Recent prompts supply that parent.
 std::optional<Anchor> anchor_of(KvIndex::State& state, EngineState& engine, RankCache& cache,
                                 const StoredBlocks& blocks, RecentPrompts& recent) {
   auto copy_recent = [&]() -> const RecentPrompts& {

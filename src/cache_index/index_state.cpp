@@ -17,13 +17,13 @@ EngineState* KvIndex::State::find(const Engine& engine) const {
   return found != nullptr && found->engine->serial == engine.serial ? found : nullptr;
 }
 
-// Each name leads to a smaller one, so this ends.
+// Each name maps to one that sorts before it, so the loop ends.
 std::string_view KvIndex::State::scope_of(std::string_view model) const {
   auto renamed = scopes.find(model);
   return renamed == scopes.end() ? model : scope_of(renamed->second);
 }
 
-// The tree also has blocks that nobody holds, on the way to those that somebody does.
+// The tree also keeps blocks that no engine holds, if they are ancestors of held blocks.
 bool KvIndex::State::has_room() const {
   return total_blocks + chunks.size() < settings.max_blocks &&
          tree.size() / 2 < settings.max_blocks;

@@ -35,10 +35,10 @@ bool continues_with(uint64_t previous, std::span<const uint64_t> hashes,
 void RecentPrompts::add(const SharedPromptKeys& keys) {
   hashes_ += hashes_in(*keys);
   oldest_first_.push_back(keys);
-  if (doubtful_adds_ > 0) --doubtful_adds_;
+  if (adds_until_salt_forgotten_ > 0) --adds_until_salt_forgotten_;
   while (oldest_first_.size() > (hashes_ > kMostHashes ? 1 : kMostPrompts)) {
     hashes_ -= hashes_in(*oldest_first_.front());
-    if (is_salted(*oldest_first_.front())) doubtful_adds_ = kMostPrompts;
+    if (is_salted(*oldest_first_.front())) adds_until_salt_forgotten_ = kMostPrompts;
     oldest_first_.erase(oldest_first_.begin());
   }
 }

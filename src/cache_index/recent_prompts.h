@@ -8,7 +8,8 @@
 
 namespace warmroute {
 
-// The prompts last sent to one engine. They explain events that do not explain themselves.
+// The prompts last sent to one engine. They supply what an event omits, such as the parent block or
+// the salt.
 class RecentPrompts {
  public:
   void add(const SharedPromptKeys& keys);
@@ -21,13 +22,13 @@ class RecentPrompts {
   // The prompts that start with these contents, newest first.
   std::vector<const BlockChain*> starting_with(uint32_t block_tokens,
                                                std::span<const uint64_t> contents) const;
-  // If so, blocks that no prompt here explains may well be salted.
-  bool lately_dropped_salt() const { return doubtful_adds_ > 0; }
+  // True if a salted prompt was dropped recently. Blocks that match no prompt may then be salted.
+  bool lately_dropped_salt() const { return adds_until_salt_forgotten_ > 0; }
 
  private:
   std::vector<SharedPromptKeys> oldest_first_;
   size_t hashes_ = 0;
-  size_t doubtful_adds_ = 0;
+  size_t adds_until_salt_forgotten_ = 0;
 };
 
 }  // namespace warmroute

@@ -20,8 +20,8 @@ namespace warmroute {
 using DiscoveryFactory =
     std::function<std::unique_ptr<Discovery>(const EngineAccess&, const DiscoverySettings&)>;
 
-// Keeps the fleet true: runs discovery, scrapes, health checks and ejection. It belongs to the
-// control loop, and the fleet must not change after it is destroyed.
+// Keeps the fleet up to date: runs discovery, scrapes, health checks and ejection. It belongs to
+// the control loop, and the fleet must not change after it is destroyed.
 class FleetKeeper {
  public:
   FleetKeeper(Fleet& fleet, EngineAccess access, DiscoverySettings settings,

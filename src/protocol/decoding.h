@@ -9,7 +9,7 @@
 
 namespace warmroute {
 
-// Is asked before the decoder's memory grows to that many bytes. An error ends the decoding.
+// Called before the decoder's memory grows to that many bytes. An error ends the decoding.
 using MemoryGrant = std::function<Result<void, ApiError>(size_t bytes)>;
 
 // Undoes a request's Content-Encoding: gzip, deflate, zstd, identity or a list of them. Gives 413

@@ -41,7 +41,7 @@ bool FormStream::take_content(std::string_view& text) {
       state_ == State::preamble ? multipart::opening_of(delimiter_) : std::string_view(delimiter_);
   const size_t end = multipart::find_delimiter(text, delimiter);
   const bool ends = end != multipart::kNowhere;
-  // A delimiter is known only by the two bytes after it.
+  // Hold back the tail, because a delimiter is recognised only once two more bytes follow it.
   const size_t certain = ends ? end : text.size() - std::min(text.size(), delimiter.size() + 1);
   if (state_ == State::content && certain > 0) listener_.on_content(text.substr(0, certain));
   text.remove_prefix(certain);

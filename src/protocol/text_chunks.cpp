@@ -133,8 +133,8 @@ void add_value(std::string_view text, Chunker& chunker) {
 std::vector<TextChunk> text_chunks(const Request& request, std::string_view model) {
   const std::string_view salt = request.field("cache_salt").escaped();
   Chunker chunker(XXH3_64bits_withSeed(salt.data(), salt.size(), hash_text(model)));
-  // This runs on an event loop. Only media make a prompt longer, and what precedes them still
-  // counts.
+  // This runs on an event loop. Only prompts with media exceed this bound, and the text before the
+  // media is still hashed.
   size_t bytes_left = 4 << 20;
   for (std::string_view key : kPromptKeys) {
     const std::string_view value = request.field(key).raw().substr(0, bytes_left);

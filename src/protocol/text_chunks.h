@@ -10,7 +10,7 @@ class Request;
 
 inline constexpr uint32_t kChunkBytes = 128;
 
-// Stands for a prompt's text from its start to `end`.
+// Identifies the prefix of a prompt's text that ends at `end`.
 struct TextChunk {
   uint64_t hash = 0;  // of all that text, the model and the cache salt
   uint32_t end = 0;   // in bytes of text
@@ -18,7 +18,7 @@ struct TextChunk {
   bool operator==(const TextChunk&) const = default;
 };
 
-// The places at which another prompt may be found to share this one's start, in order. The last
+// The prefixes by which this prompt is matched against others, shortest first. The last
 // is the whole prompt. Empty if the request has no prompt.
 //
 // Text is hashed as the client wrote it, escapes and all. It is cut every kChunkBytes and at the

@@ -1,6 +1,11 @@
 warmroute_library(tokenizer PUBLIC warmroute_flags warmroute_fleet warmroute_http warmroute_protocol)
 
 option(WARMROUTE_RUST "Tokenize in the router, which needs cargo" ON)
+if(NOT WARMROUTE_RUST)
+  target_compile_definitions(warmroute_tokenizer PUBLIC WARMROUTE_HAS_SHIM=0)
+  return()
+endif()
+
 if(DEFINED ENV{XDG_CACHE_HOME})
   set(cache_home "$ENV{XDG_CACHE_HOME}")
 else()
@@ -11,17 +16,17 @@ set(WARMROUTE_CARGO_DIR "${cache_home}/warmroute/cargo" CACHE PATH "Where cargo 
 set(oldest_cargo 1.90)
 find_program(WARMROUTE_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin")
 set(cargo_version 0)
-if(WARMROUTE_RUST AND WARMROUTE_CARGO)
+if(WARMROUTE_CARGO)
   execute_process(COMMAND "${WARMROUTE_CARGO}" --version OUTPUT_VARIABLE cargo_says)
   string(REGEX MATCH "[0-9]+\\.[0-9]+" cargo_version "${cargo_says} 0.0")
 endif()
 
 if(cargo_version VERSION_LESS oldest_cargo)
-  message(NOTICE "This build has no tokenizers of its own and will tokenize through the engines. "
-                 "They need WARMROUTE_RUST=ON and cargo ${oldest_cargo} or later. "
-                 "On Debian 12 that is cargo-web from the suite bookworm-security.")
-  target_compile_definitions(warmroute_tokenizer PUBLIC WARMROUTE_HAS_SHIM=0)
-  return()
+  message(FATAL_ERROR
+    "The tokenizers need cargo ${oldest_cargo} or later. "
+    "On Debian 12, install cargo-web from the suite bookworm-security. With rustup, run "
+    "`rustup update`. To tokenize through the engines instead, configure with "
+    "`cmake -B build -G Ninja -DWARMROUTE_RUST=OFF`.")
 endif()
 
 file(GLOB shim_sources CONFIGURE_DEPENDS shim/Cargo.* shim/build.cmake shim/src/*.rs)

@@ -73,17 +73,17 @@ Task<EngineTokenizer::Reply> EngineTokenizer::post(std::string url, std::string 
   co_return Reply{std::move(*ids), status, "the reply has no token ids"};
 }
 
-bool EngineTokenizer::is_resting() const {
+bool EngineTokenizer::is_backing_off() const {
   std::lock_guard lock(mutex_);
-  return Clock::now() < rest_until_;
+  return Clock::now() < retry_at_;
 }
 
-// After a rest one request tries again, and the next rest starts at once in case it fails.
+// After a back-off only one request tries again. The next back-off starts now, in case it fails.
 bool EngineTokenizer::take_turn() {
   std::lock_guard lock(mutex_);
   if (failures_in_a_row_ < kFailuresBeforeRest) return true;
-  if (Clock::now() < rest_until_) return false;
-  rest_until_ = Clock::now() + rests_.next();
+  if (Clock::now() < retry_at_) return false;
+  retry_at_ = Clock::now() + backoff_.next();
   return true;
 }
 
@@ -103,15 +103,15 @@ void EngineTokenizer::note_success() {
   if (failures_in_a_row_ >= kFailuresBeforeRest)
     log::info("The engines of {} tokenize again", model_);
   failures_in_a_row_ = 0;
-  rest_until_ = {};
-  rests_.reset();
+  retry_at_ = {};
+  backoff_.reset();
 }
 
 void EngineTokenizer::note_failure(const std::string& cause) {
   std::lock_guard lock(mutex_);
   if (failures_in_a_row_ == kFailuresBeforeRest) return;
   if (++failures_in_a_row_ < kFailuresBeforeRest) return;
-  rest_until_ = Clock::now() + rests_.next();
+  retry_at_ = Clock::now() + backoff_.next();
   log::warning(
       "The engines of {} do not tokenize ({}). Until they do, a request that needs them to is "
       "placed without tokens",

@@ -14,7 +14,7 @@ namespace http {
 class Client;
 }
 
-// What one request may spend on its tokens, and with what.
+// The deadline and the resources for tokenizing one request.
 struct TokenizeCall {
   SharedCandidates candidates;
   http::Client& client;
@@ -28,15 +28,15 @@ struct EngineAnswer {
   bool exact = false;
 };
 
-// Asks one model's engines for ids, from any loop. After a few failures in a row it rests, so that
-// requests do not each wait for an engine that cannot answer.
+// Asks one model's engines for ids, from any loop. After a few failures in a row it backs off, so
+// that requests do not each wait for an engine that cannot answer.
 class EngineTokenizer {
  public:
   EngineTokenizer(std::string model, std::string key)
       : model_(std::move(model)), key_(std::move(key)) {}
 
   Task<std::optional<EngineAnswer>> ask(EngineQuestion question, TokenizeCall call);
-  bool is_resting() const;
+  bool is_backing_off() const;
 
  private:
   struct Reply;
@@ -53,8 +53,8 @@ class EngineTokenizer {
   mutable std::mutex mutex_;
   StringMap<TimePoint> no_render_until_;  // by path
   int failures_in_a_row_ = 0;
-  TimePoint rest_until_;
-  Backoff rests_{std::chrono::seconds(2), std::chrono::seconds(60)};
+  TimePoint retry_at_;
+  Backoff backoff_{std::chrono::seconds(2), std::chrono::seconds(60)};
 };
 
 }  // namespace warmroute

@@ -29,7 +29,7 @@ struct Output {
   std::string text;
 };
 
-// Only the shim looks inside messages, and only inside new ones, so it is what finds media.
+// The shim reports media, because only it parses the messages.
 template <class Call>
 Result<Output> run(Prompt& prompt, Call call) {
   if (prompt.own_template) return fail("the request brings its own chat template");

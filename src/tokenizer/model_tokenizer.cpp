@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kFirstChecks = 8;
 // A body this short takes less time to tokenize than to hand to a worker and back.
 constexpr size_t kMaxInlineBytes = 2 << 10;
-// Only a template that runs away takes this long over such a body.
+// Only a pathological chat template takes this long on such a short body.
 constexpr Duration kMaxInlineTime = std::chrono::milliseconds(20);
 // About four million tokens: more than any context, and a bound on a worker's time and memory.
 constexpr size_t kMaxPromptBytes = 16 << 20;
@@ -19,15 +19,15 @@ constexpr std::array kSecondsBounds = {0.0001, 0.00025, 0.0005, 0.001, 0.0025,
                                        0.01,   0.05,    0.25,   1.0};
 
 // What a worker made of a request: ids, or a question for the engine.
-struct Attempt {
+struct LocalResult {
   std::optional<Prompt> prompt;
   std::optional<Encoded> encoded;
   std::optional<EngineQuestion> question;
 };
 
-Attempt attempt(const Request& request, const LocalTokenizer* tokenizer, const std::string& model,
-                bool may_ask) {
-  Attempt result{.prompt = Prompt::read(request.route().api, *request.json())};
+LocalResult tokenize_locally(const Request& request, const LocalTokenizer* tokenizer,
+                             const std::string& model, bool may_ask) {
+  LocalResult result{.prompt = Prompt::read(request.route().api, *request.json())};
   if (!result.prompt) return result;
   Prompt& prompt = *result.prompt;
   if (prompt.size_in_bytes() > kMaxPromptBytes) prompt.cut_at_media();
@@ -59,45 +59,45 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   TimePoint start = Clock::now();
   std::shared_ptr<const LocalTokenizer> tokenizer;
   if (!distrusted_) tokenizer = co_await slot_->tokenizer(call.deadline, call.cancellation);
-  bool may_ask = !engine_.is_resting();
-  // Only a completion's prompt is likely to be ids, which need nobody's help.
+  bool may_ask = !engine_.is_backing_off();
+  // Only a completion's prompt is likely to be token ids already, which need no tokenizer.
   if (!tokenizer && !may_ask && request.route().api != Api::completions) {
     counters_.failed.add();
     co_return Answer();
   }
 
   auto job = [request, tokenizer, model = name_, may_ask] {
-    return attempt(request, tokenizer.get(), model, may_ask);
+    return tokenize_locally(request, tokenizer.get(), model, may_ask);
   };
-  Attempt tried{.prompt = Prompt()};
+  LocalResult local{.prompt = Prompt()};
   if (request.body().size() <= kMaxInlineBytes && quick_enough_for_a_loop_) {
     TimePoint too_late = Clock::now() + kMaxInlineTime;
-    tried = job();
+    local = job();
     if (Clock::now() > too_late) quick_enough_for_a_loop_ = false;
   } else if (auto done =
                  co_await call.workers.run(std::move(job), call.deadline, &call.cancellation)) {
-    tried = std::move(*done);
+    local = std::move(*done);
   }
-  if (!tried.prompt) co_return Answer();
+  if (!local.prompt) co_return Answer();
 
   Answer answer;
   std::optional<Tokens> ids;
-  if (tried.encoded) {
+  if (local.encoded) {
     counters_.local.add();
-    counters_.new_bytes.add(tried.encoded->new_bytes);
-    ids = std::move(tried.encoded->ids);
-  } else if (tried.question) {
-    if (auto reply = co_await engine_.ask(std::move(*tried.question), call)) {
+    counters_.new_bytes.add(local.encoded->new_bytes);
+    ids = std::move(local.encoded->ids);
+  } else if (local.question) {
+    if (auto reply = co_await engine_.ask(std::move(*local.question), call)) {
       counters_.from_engine.add();
       ids = std::move(reply->ids);
     }
   }
   if (ids) {
-    const Prompt& prompt = *tried.prompt;
+    const Prompt& prompt = *local.prompt;
     bool whole = !prompt.truncate(*ids) && !prompt.is_partial &&
                  !request.field("truncate_prompt_tokens").integer();
-    answer.due_for_check = may_check && tried.encoded && whole &&
-                           (prompt.is_chat() || prompt.text) && take_check_turn(prompt.is_chat());
+    answer.due_for_check = may_check && local.encoded && whole &&
+                           (prompt.is_chat() || prompt.text) && is_due_for_check(prompt.is_chat());
     answer.tokens = std::make_shared<const Tokens>(std::move(*ids));
   } else if (!call.cancellation.cancelled()) {
     (Clock::now() >= call.deadline ? counters_.timed_out : counters_.failed).add();
@@ -106,21 +106,21 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   co_return answer;
 }
 
-bool ModelTokenizer::take_check_turn(bool is_chat) {
+bool ModelTokenizer::is_due_for_check(bool is_chat) {
   size_t earlier = checkable_requests_[is_chat ? 1 : 0].fetch_add(1, std::memory_order_relaxed);
-  // Checks that told nothing are made up for, ever less often.
+  // Until enough checks have passed, also check requests 2, 4, 8 and so on.
   bool unproven = passed_checks_[is_chat ? 1 : 0] < kFirstChecks && std::has_single_bit(earlier);
   return check_every_ > 0 && (earlier < kFirstChecks || unproven || earlier % check_every_ == 0);
 }
 
 Task<> ModelTokenizer::check(Request request, SharedTokens ours, TokenizeCall call) {
-  auto job = [request, model = name_] { return attempt(request, nullptr, model, true); };
-  auto tried = co_await call.workers.run(std::move(job), call.deadline, &call.cancellation);
+  auto job = [request, model = name_] { return tokenize_locally(request, nullptr, model, true); };
+  auto local = co_await call.workers.run(std::move(job), call.deadline, &call.cancellation);
   std::optional<EngineAnswer> theirs;
-  if (tried && tried->question) theirs = co_await engine_.ask(std::move(*tried->question), call);
+  if (local && local->question) theirs = co_await engine_.ask(std::move(*local->question), call);
 
   if (theirs && theirs->ids == *ours) {
-    ++passed_checks_[tried->prompt->is_chat() ? 1 : 0];
+    ++passed_checks_[local->prompt->is_chat() ? 1 : 0];
     co_return counters_.matches.add();
   }
   if (!theirs || !theirs->exact) co_return counters_.inconclusive_checks.add();

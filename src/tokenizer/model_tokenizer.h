@@ -19,7 +19,7 @@ struct TokenizeCounters {
   Histogram seconds;
 };
 
-// One model's way to its ids: its own tokenizer while that agrees with the engine, else the engine.
+// Tokenizes one model's prompts: locally while the ids agree with the engine's, else by the engine.
 class ModelTokenizer {
  public:
   struct Answer {
@@ -41,7 +41,7 @@ class ModelTokenizer {
   TokenizerStatus status() const;
 
  private:
-  bool take_check_turn(bool is_chat);
+  bool is_due_for_check(bool is_chat);
 
   const std::string name_;
   const std::shared_ptr<TokenizerSlot> slot_;

@@ -49,7 +49,7 @@ class Prompt {
   bool add_special_tokens = false;
   bool add_generation_prompt = true;
   bool continue_final_message = false;
-  bool is_partial = false;  // only the start of what the engine will see
+  bool is_partial = false;  // only a prefix of what the engine will see
   size_t max_tokens = 0;    // 0: no limit
   bool keeps_last_tokens = true;
 

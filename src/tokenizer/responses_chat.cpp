@@ -85,7 +85,7 @@ void read_responses_chat(const JsonView& body, Prompt& prompt) {
   for (JsonValue item : input.elements()) {
     last = item;
     if (reader.read(item)) continue;
-    // What came before it is still the start of the prompt.
+    // The items before it are still a prefix of the prompt.
     prompt.messages.pop_back();
     prompt.is_partial = true;
     break;

@@ -52,5 +52,5 @@ def test_a_cluster(own, start_router, intermediate, tmp_path):
     account = kubernetes.ServiceAccount(
         tmp_path / "account", api.port, intermediate.certificate, api.token
     )
-    start_router("--service-discovery", "k8s", env=account.env)
+    start_router(*kubernetes.discovery_flags(8000), *account.flags, env=account.env)
     wait_for(lambda: api.lists, "a list of the pods")

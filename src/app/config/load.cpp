@@ -183,7 +183,7 @@ Result<Configuration> reload_settings(const Configuration& running, std::string 
   flags::Table table = option_table(defaults);
   Configuration next = running;
   if (Result<> read = read_keys(next, table, std::move(text)); !read) return fail(read.error());
-  // A file that would stop the next start is refused now, while someone is looking.
+  // Refuse a file that would fail at the next start, so that its author sees the error now.
   Configuration restarted = next;
   if (auto resolved = resolve(restarted); !resolved) return fail(resolved.error().message);
 

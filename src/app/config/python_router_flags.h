@@ -4,8 +4,8 @@
 
 namespace warmroute {
 
-// A flag of the Python router of vllm-project/production-stack. A prefix that names it alone there
-// keeps doing so here, whatever flags we add.
+// A flag of the Python router of vllm-project/production-stack. An abbreviation that is unambiguous
+// there selects the same flag here, whatever flags we add.
 struct PythonRouterFlag {
   std::string_view name;
   // The config file wins over the flag. The Helm chart always passes some of these as flags, so a

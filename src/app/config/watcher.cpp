@@ -53,7 +53,7 @@ void ConfigWatcher::reload_now() {
 Result<> ConfigWatcher::adopt(std::string text) {
   Result<Configuration> next = reload_settings(running_, std::move(text));
   if (!next) return fail(next.error());
-  // It shows all that a reload can change but a webhook's path, so a new comment disturbs nothing.
+  // Apply only real changes. This JSON has every reloadable setting except the webhook's path.
   std::string dynamic_config = dynamic_config_json(next->settings);
   if (dynamic_config != dynamic_config_ ||
       next->settings.callbacks.target != running_.settings.callbacks.target) {

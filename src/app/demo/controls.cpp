@@ -18,7 +18,7 @@ http::Response control_error(int status, std::string_view message) {
 }
 
 // Another site's page can send JSON only after a preflight, which the demo never grants, and it
-// cannot hide its origin. If its own name has been pointed at this machine, that name is the host.
+// cannot hide its origin. Checking the Host header also defeats DNS rebinding.
 bool is_from_own_page(const http::RequestHead& head) {
   const std::string origin = "http://" + std::string(head.find("host").value_or(""));
   const Result<Url> url = Url::parse(origin);

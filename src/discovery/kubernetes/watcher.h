@@ -60,7 +60,7 @@ class Watcher {
   Listener listener_;
   StringMap<Object> objects_;
   std::string version_;
-  // Until a watch delivers something, its head alone is no proof that changes are seen.
+  // A watch counts as working only once it delivers an event, not when its headers arrive.
   bool last_watch_was_silent_ = false;
   Counter lists_;
   Counter failures_;

@@ -88,7 +88,7 @@ class StaticDiscovery final : public Discovery {
       Result<> answered = co_await refresh_cards(index, stop);
       if (stop.cancelled()) break;
       if (answered) {
-        // After a silence it may be a new process, started with other flags.
+        // An engine that was unreachable may have restarted with other flags.
         if (may_sleep || !was_answering) may_sleep = co_await refresh_sleep_state(index, stop);
         if (refresh_interval_ == Duration::zero()) break;
         retry.reset();
@@ -130,7 +130,7 @@ class StaticDiscovery final : public Discovery {
     bool before = is_asleep(index);
     auto asleep = co_await fetch_is_sleeping(access_, url, kQueryTimeout, stop);
     if (!asleep || stop.cancelled()) co_return true;
-    // If a sleep route ran meanwhile, it knows better than this answer.
+    // If a sleep route ran meanwhile, its result is newer than this answer.
     if (is_asleep(index) == before && asleep->value_or(false) != before) {
       log::info("Engine {} is {}", url, before ? "awake" : "asleep");
       fleet_.set_asleep(url, !before);

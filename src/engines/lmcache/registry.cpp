@@ -25,8 +25,8 @@ std::string start_sync(const Message& message, Worker* worker) {
   return sync_start_reply(message.sync_id, std::nullopt);
 }
 
-// A worker serves nothing new while it syncs, so it is released as soon as its own sync is done,
-// or is one that we know nothing of.
+// A worker stores nothing new while it syncs. So report its sync as complete as soon as it is done,
+// or if we have no record of it.
 std::string sync_status(const Message& message, const Worker* worker) {
   if (worker == nullptr || worker->sync.id != message.sync_id) {
     return sync_status_reply(message.sync_id, false, true, {});
@@ -145,7 +145,7 @@ Worker* Registry::enrol(const Message& message, const std::string& ip, const Ori
   worker.peer_url = message.peer_url;
   worker.origin = origin;
   worker.registration = ++registrations_;
-  worker.last_heard = now;
+  worker.last_message_at = now;
   link_workers();
   const auto& engine = worker.chunks.engine();
   log::info("LMCache worker {} of {} registered from {}, for {}", worker.worker_id,
@@ -194,7 +194,7 @@ void Registry::drop_silent_workers(TimePoint now) {
   Duration timeout = worker_timeout_ + worker_timeout_ / 10;
   size_t dropped = std::erase_if(workers_, [&](const auto& entry) {
     const Worker& worker = entry.second;
-    Duration silence = now - worker.last_heard;
+    Duration silence = now - worker.last_message_at;
     if (!worker.sends_heartbeats) return !worker.chunks.engine() && silence > kOrphanTimeout;
     if (silence <= timeout) return false;
     log::warning(
@@ -206,7 +206,7 @@ void Registry::drop_silent_workers(TimePoint now) {
 }
 
 void Registry::note_life(Worker& worker, TimePoint now) {
-  worker.last_heard = now;
+  worker.last_message_at = now;
   if (worker.chunks.engine() || worker.pod.empty()) return;
   worker.pod.clear();
   link_workers();

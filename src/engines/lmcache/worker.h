@@ -67,7 +67,7 @@ struct Worker {
   std::string peer_url;
   Origin origin;              // of its registration
   uint64_t registration = 0;  // higher is newer
-  TimePoint last_heard;
+  TimePoint last_message_at;
   bool sends_heartbeats = false;
   bool owes_sync = false;  // it has chunks from before we knew it
   bool was_warned_of = false;

@@ -272,7 +272,7 @@ bool EventBatch::decode(std::string_view payload) {
     if (rank >= kMaxRanks) return false;
     rank_ = static_cast<uint32_t>(rank);
   }
-  // Only now have the buffers stopped moving.
+  // Take the spans last, because the buffers may have been reallocated until now.
   for (size_t i = 0; i < events_.size(); ++i) {
     auto [first, count, has_contents] = extents_[i];
     events_[i].blocks.names = std::span(names_).subspan(first, count);

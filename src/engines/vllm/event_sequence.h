@@ -24,8 +24,8 @@ class EventSequence {
 
  private:
   uint64_t next_ = 0;
-  // Hashes of the batches just before next_, if a replay brought them. They tell a batch that
-  // comes both ways from the first ones of a new process.
+  // Hashes of the batches just before next_, if a replay brought them. They distinguish a live
+  // batch that was also replayed from a batch of a restarted engine.
   std::deque<uint32_t> replayed_;
 };
 

@@ -91,7 +91,7 @@ void Subscription::tick(TimePoint now, uint32_t rank_count) {
     }
   }
   if (replay_ && now >= replay_->deadline) {
-    // The silence may be ours, if other feeds kept this thread busy.
+    // The reply may be waiting unread, if other feeds kept this thread busy.
     if (read_replay(now)) return reactor_.schedule(*this);
     // The publisher drops what does not fit its queue, and that may be the end marker.
     if (replay_->has_progressed && start_replay(now)) return;
@@ -150,7 +150,7 @@ void Subscription::take_live(Message& message, TimePoint now) {
   apply(message.back());
 }
 
-// Each request has a socket of its own, so that no earlier answer is taken for its.
+// Each replay uses a new socket, so that late replies to an earlier one cannot be mistaken for it.
 bool Subscription::start_replay(TimePoint now) {
   if (replay_endpoint_.empty()) return false;
   auto socket = reactor_.open(SocketType::dealer, *this);

@@ -93,7 +93,7 @@ std::vector<KeyRates::Spending> KeyRates::levels(size_t most, TimePoint now) {
   std::lock_guard lock(mutex_);
   for (auto& [name, spent] : spent_) {
     spent.drain(now);
-    // What is still unsent will be added to the level by whoever hears both.
+    // Leave out spending that is still unsent, because the receivers will add it when it arrives.
     const auto found = unsent_.find(name);
     const Spending unsent = found == unsent_.end() ? Spending{} : found->second;
     const Spending level{name, spent.requests_per_minute, spent.tokens_per_minute,

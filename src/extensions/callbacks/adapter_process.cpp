@@ -103,7 +103,7 @@ Task<Result<std::unique_ptr<AdapterProcess>>> AdapterProcess::start(std::string 
   if (!port) co_return fail(said["error"].string().value_or("the adapter gave no port"));
   process->endpoint_ = {fmt::format("http://127.0.0.1:{}/", *port), std::move(*token), nullptr,
                         true};
-  process->heard_at_ = Clock::now();
+  process->last_heartbeat_at_ = Clock::now();
   co_return process;
 }
 
@@ -141,9 +141,9 @@ Result<> AdapterProcess::check(Duration timeout) {
   }
   std::array<char, 256> beats{};
   if (recv(channel_.number(), beats.data(), beats.size(), MSG_DONTWAIT) > 0) {
-    heard_at_ = Clock::now();
+    last_heartbeat_at_ = Clock::now();
   }
-  if (Clock::now() - heard_at_ <= timeout) return {};
+  if (Clock::now() - last_heartbeat_at_ <= timeout) return {};
   return fail(fmt::format("the handler has been stuck for {:g} s", to_seconds(timeout)));
 }
 

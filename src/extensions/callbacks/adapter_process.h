@@ -50,7 +50,7 @@ class AdapterProcess {
   pid_t pid_;  // 0 once it has been reaped
   int exit_status_ = 0;
   http::Descriptor channel_;
-  TimePoint heard_at_ = Clock::now();
+  TimePoint last_heartbeat_at_ = Clock::now();
   CallbackEndpoint endpoint_;
 };
 

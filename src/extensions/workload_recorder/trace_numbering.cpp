@@ -7,7 +7,7 @@ namespace warmroute {
 namespace {
 
 constexpr uint32_t kBlockTokens = 512;
-constexpr size_t kBytesPerStart = 64;
+constexpr size_t kBytesPerPrefix = 64;
 
 }  // namespace
 
@@ -16,10 +16,10 @@ std::vector<uint64_t> BlockNumbering::number(std::span<const TextChunk> chunks,
   auto numbers = std::make_shared<std::vector<uint64_t>>();
   const size_t whole_blocks = prompt_tokens / kBlockTokens;
   for (auto chunk = chunks.rbegin(); chunk != chunks.rend(); ++chunk) {
-    const Start* start = find(*chunk);
-    if (start == nullptr) continue;
-    numbers->assign(start->numbers->data(),
-                    start->numbers->data() + std::min(start->whole_blocks, whole_blocks));
+    const Prefix* prefix = find(*chunk);
+    if (prefix == nullptr) continue;
+    numbers->assign(prefix->numbers->data(),
+                    prefix->numbers->data() + std::min(prefix->whole_blocks, whole_blocks));
     break;
   }
   while (numbers->size() * kBlockTokens < prompt_tokens) numbers->push_back(next_number_++);
@@ -32,13 +32,13 @@ std::vector<uint64_t> BlockNumbering::number(std::span<const TextChunk> chunks,
     const size_t tokens = uint64_t{prompt_tokens} * chunk.end / std::max(chunks.back().end, 1U);
     if (tokens >= kBlockTokens) newer_[chunk.hash] = {numbers, tokens / kBlockTokens};
   }
-  newer_bytes_ += chunks.size() * kBytesPerStart + numbers->size() * sizeof(uint64_t);
+  newer_bytes_ += chunks.size() * kBytesPerPrefix + numbers->size() * sizeof(uint64_t);
   return *numbers;
 }
 
-const BlockNumbering::Start* BlockNumbering::find(const TextChunk& chunk) const {
-  for (const Starts* starts : {&newer_, &older_}) {
-    if (auto found = starts->find(chunk.hash); found != starts->end()) return &found->second;
+const BlockNumbering::Prefix* BlockNumbering::find(const TextChunk& chunk) const {
+  for (const Prefixes* prefixes : {&newer_, &older_}) {
+    if (auto found = prefixes->find(chunk.hash); found != prefixes->end()) return &found->second;
   }
   return nullptr;
 }

@@ -11,7 +11,7 @@
 namespace warmroute {
 
 // Numbers the 512-token blocks of prompts as Mooncake's traces do: a block keeps its number where
-// an earlier prompt had the same start. The numbers count up, so they say nothing of the text.
+// an earlier prompt had the same prefix. The numbers count up, so they say nothing of the text.
 // Tokens are taken to be spread evenly over a prompt's text.
 class BlockNumbering {
  public:
@@ -22,17 +22,17 @@ class BlockNumbering {
   std::vector<uint64_t> number(std::span<const TextChunk> chunks, uint32_t prompt_tokens);
 
  private:
-  struct Start {
-    std::shared_ptr<const std::vector<uint64_t>> numbers;  // of a prompt that has this start
+  struct Prefix {
+    std::shared_ptr<const std::vector<uint64_t>> numbers;  // of a prompt that has this prefix
     size_t whole_blocks = 0;
   };
-  using Starts = std::unordered_map<uint64_t, Start>;
+  using Prefixes = std::unordered_map<uint64_t, Prefix>;
 
-  const Start* find(const TextChunk& chunk) const;
+  const Prefix* find(const TextChunk& chunk) const;
 
   const size_t max_bytes_;
-  Starts newer_;
-  Starts older_;
+  Prefixes newer_;
+  Prefixes older_;
   size_t newer_bytes_ = 0;
   uint64_t next_number_;
 };

@@ -23,8 +23,8 @@ class WorkerPool {
   bool submit(std::function<void()> job);
 
   // Runs `job` on the pool and resumes on the caller's loop. Gives nothing if the queue is full,
-  // or the deadline or the cancellation came first. The job may then still be running, so unless
-  // there is neither it must own what it reads.
+  // or the deadline or the cancellation came first. The job may then still be running, so a job
+  // with a deadline or a cancellation must own what it reads.
   template <class Job, class Value = std::invoke_result_t<Job&>>
   Task<std::optional<Value>> run(Job job, TimePoint deadline = kNever,
                                  Cancellation* cancellation = nullptr) {

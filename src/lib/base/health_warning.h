@@ -10,7 +10,7 @@ namespace warmroute {
 // A lasting fault, which /health shows. Any thread.
 class HealthWarning {
  public:
-  // Both give whether that is news, and so worth a line in the log.
+  // Both return true if the warning changed, so that the caller logs it only once.
   bool set(std::optional<std::string> text) {
     std::lock_guard lock(mutex_);
     text_.swap(text);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kHelp = "--help";
 
-// The whole flag that `given` spells or starts.
+// The flag that `given` names, in full or by a prefix.
 Parsed<std::string> complete_flag(const Table& table, std::string_view given) {
   if (given == "-h" || given == kHelp) return std::string(kHelp);
   std::vector<std::string> all = {std::string(kHelp)};

@@ -14,7 +14,7 @@ namespace warmroute::flags {
 
 using Arguments = std::span<const std::string_view>;
 
-// One value for one option, not yet given to it.
+// A value for an option, before it is parsed and stored.
 struct Assignment {
   std::string name;
   std::string text;

@@ -19,11 +19,11 @@ struct Option {
   std::string default_text;
   std::string environment_variable;
   bool is_reloadable = false;
-  bool owns_prefixes = false;  // wins a prefix that it shares only with options that do not
+  bool owns_prefixes = false;  // an ambiguous prefix selects this option
 
   // A change in the config file takes effect without a restart.
   Option& reloadable();
-  // The variable gives the value when nothing else does.
+  // The environment variable is used if no flag or config key sets the option.
   Option& environment(std::string variable);
   // For a default that the value does not explain, such as 0 for "one per core".
   Option& default_is(std::string description);

@@ -29,7 +29,7 @@ constexpr Unit kSizeUnits[] = {{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 
 constexpr double kMostSeconds = 10 * 365 * 86400.0;
 constexpr double kMostBytes = 0x1p60;
 
-// Without what Python's int() and float() skip: spaces, a plus sign, underscores among digits.
+// Removes what Python's int() and float() skip: spaces, a plus sign and underscores among digits.
 std::string plain_number(std::string_view text) {
   text = trim(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);

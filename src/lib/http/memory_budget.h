@@ -21,7 +21,7 @@ class MemoryBudget {
     // False, and no change, if the budget has no room.
     bool resize(size_t bytes) {
       if (budget_ == nullptr || bytes == bytes_) return true;
-      const size_t change = bytes - bytes_;  // wraps when shrinking, which the sum undoes
+      const size_t change = bytes - bytes_;  // unsigned wrap-around makes this work for shrinking
       const size_t used = budget_->used_.fetch_add(change, std::memory_order_relaxed) + change;
       if (bytes > bytes_ && used > budget_->limit_for(bytes)) {
         budget_->used_.fetch_sub(change, std::memory_order_relaxed);

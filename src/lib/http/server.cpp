@@ -9,7 +9,7 @@
 namespace warmroute::http {
 namespace {
 
-// Connections past the limit stay only to be told so, and only this many of them.
+// At most this many connections past the limit are accepted, in order to send them an error.
 constexpr size_t kMaxSurplusConnections = 64;
 constexpr Duration kSurplusTime = std::chrono::seconds(2);
 
@@ -84,7 +84,7 @@ Task<> Server::converse(Accepted accepted, bool surplus) {
   Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text()};
   peer.refuses_keep_alive = surplus || !keep_alive_;
   auto entry = peers_.insert(peers_.end(), &peer);
-  // A new connection, and so a TLS handshake, has only as long as a head may take.
+  // The header timeout also bounds the wait for a first request, TLS handshake included.
   for (Duration wait = peer.limits.head_timeout; co_await await_request(peer, wait);
        wait = peer.limits.idle_timeout) {
     peer.in_exchange = true;

@@ -32,7 +32,7 @@ int accept_batch(int listener, const std::function<void(Accepted)>& take) {
 Result<Listener> Listener::open(const std::string& host, uint16_t port) {
   auto addresses = Address::look_up(host.empty() ? "0.0.0.0" : host);
   if (!addresses) return fail(addresses.error());
-  // "localhost" is both; IPv4 is the one that every client tries.
+  // "localhost" has an IPv4 and an IPv6 address. Prefer IPv4, which every client tries.
   Address address = addresses->front();
   for (const Address& other : *addresses) {
     if (other.any.sa_family == AF_INET) address = other;

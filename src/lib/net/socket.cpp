@@ -27,7 +27,7 @@ size_t gather(std::span<const std::string_view> pieces, std::span<char> into) {
   return size;
 }
 
-// The usual reads and writes go round libc, whose wrappers pay for thread cancellation.
+// Common reads and writes call syscall() directly, to skip libc's checks for thread cancellation.
 ssize_t send_pieces(int descriptor, std::span<const std::string_view> pieces) {
   size_t total = 0;
   for (std::string_view piece : pieces) total += piece.size();
@@ -111,7 +111,7 @@ void Socket::start_server_tls(const TlsContext& context) {
 }
 
 Socket::Transfer Socket::try_read(std::span<char> into) {
-  // TLS can have work to do that no new bytes will announce.
+  // OpenSSL may hold decrypted bytes or need to write, even though the socket is not readable.
   bool tls_has_work = tls_ != nullptr && (SSL_pending(tls_) > 0 || SSL_want_write(tls_));
   if (!tls_has_work && (!readiness_.maybe_readable() || ++reads_in_a_row_ > kMaxReadsInARow)) {
     return block_on(Readiness::kReadable);

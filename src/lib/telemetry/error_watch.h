@@ -6,7 +6,7 @@
 
 namespace warmroute::log {
 
-// Hears of each log::error() while it lives, on the thread that logs. It gets the format string
+// Calls its listener for each log::error(), on the thread that logs. It gets the format string
 // without its arguments, and so nothing that a client sent. One may live at a time.
 class ErrorWatch {
  public:

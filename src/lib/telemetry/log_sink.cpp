@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxWaitingBytes = 4 << 20;
-// Short enough for a script that reads the log right after its replies.
+// Short, so that a script can read a request's log line right after the reply.
 constexpr auto kBatchInterval = 5ms;
 
 void write_all(int descriptor, std::string_view text) {

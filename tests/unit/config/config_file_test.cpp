@@ -1,6 +1,9 @@
 #include "app/config/config_file.h"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
+
+#include <regex>
 
 #include "app/config/options.h"
 
@@ -87,6 +90,38 @@ TEST(ConfigFile, ReadsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(ConfigFile, ANoBreakSpaceIsASpaceExceptInsideQuotes) {
+  // Each ~ stands for one.
+  const std::pair<FileFormat, std::string> variants[] = {
+      {yaml, "static_models:\n~~-~\"a~b\"~#~it's\n~~-~c~d~\n"},
+      {yaml, "# \"\nstatic_models:~['a~b',~c~d]\n# \""},
+      {yaml, "static_models: \"~a~b,~c\n~~d~\""},
+      {yaml, "static_models: [&name 'a~b', c~d]"},
+      {json, "~{// \"\n~~\"static_models\":~[\"a~b\",~\"c d\",~/*~*/]~}"},
+      {json, R"({"static_models": "a~b,~c d"})"},
+  };
+  for (const auto& [format, text] : variants) {
+    const std::string spelt = std::regex_replace(text, std::regex("~"), "\u00a0");
+    EXPECT_EQ(read(format, spelt), "static-models=a\u00a0b,c d\n") << text;
+  }
+  EXPECT_EQ(read(yaml, "static_models: [it's,\u00a0x\u00a0y's]"), "static-models=it's,x y's\n");
+}
+
+TEST(ConfigFile, ReadsEveryFormOfUtf16) {
+  for (bool big_endian : {false, true}) {
+    for (std::u16string_view text : {u"port: 1\r\n", u"\ufeffport: 1\r\n"}) {
+      EXPECT_EQ(read(yaml, utf16(text, big_endian)), "port=1\n");
+    }
+    EXPECT_EQ(read(yaml, utf16(u"port: 1\nhost: \xd800-", big_endian)),
+              "f, line 2: this is not valid UTF-16");
+  }
+}
+
+TEST(ConfigFile, ACommentMayBeInAnyEncoding) {
+  EXPECT_EQ(read(yaml, "# caf\xe9\nport: 1"), "port=1\n");
+  EXPECT_EQ(read(json, "{\"port\": 1, // caf\xe9\n}"), "port=1\n");
+}
+
 TEST(ConfigFile, AStringThatLooksLikeACommentStays) {
   EXPECT_EQ(read(json, R"({"session_key": "\"//a,] /* b */\\"})"),
             "session-key=\"//a,] /* b */\\\n");
@@ -94,6 +129,7 @@ TEST(ConfigFile, AStringThatLooksLikeACommentStays) {
 
 TEST(ConfigFile, KeepsNamesThatLookLikeNumbers) {
   EXPECT_EQ(read(yaml, "static_models: [1.10, 007, no]"), "static-models=1.10,007,no\n");
+  EXPECT_EQ(read(json, R"({"static_models": [1.10, -7]})"), "static-models=1.10,-7\n");
 }
 
 TEST(ConfigFile, WarnsOfAKeyThatIsSetTwice) {
@@ -128,6 +164,9 @@ TEST(ConfigFile, EndlessNestingIsRefused) {
   for (const std::string& text : {"host: &loop [*loop]"s, "host: " + deep}) {
     EXPECT_TRUE(read(yaml, text).starts_with("f, line 1: not valid YAML"));
   }
+  std::string doubling = "a0: &a0 [x, x]\n";
+  for (int i = 1; i < 40; ++i) doubling += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
+  EXPECT_TRUE(read(yaml, doubling).ends_with("it is nested too deeply or is too large"));
   EXPECT_EQ(read(json, "{\"host\": " + deep + "}"), "f, line 1: host takes one value");
 }
 
