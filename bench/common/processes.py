@@ -75,6 +75,12 @@ def cpu_seconds(pids: Sequence[int]) -> float:
     return nanoseconds / 1e9
 
 
+def machine_busy_seconds() -> float:
+    """Summed over all cores since the machine started."""
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def resident_bytes(pids: Sequence[int]) -> int:
     pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
     return pages * resource.getpagesize()

@@ -1,6 +1,7 @@
 """Starts warmroute and its rivals alike: on loopback, with one worker thread."""
 
 import json
+import os
 import resource
 import subprocess
 import tempfile
@@ -19,6 +20,15 @@ Command = list[str | Path]
 
 
 @dataclass(frozen=True)
+class NginxTuning:
+    """Text to add to three places in the config."""
+
+    upstream: str = ""
+    each_server: str = ""
+    location: str = ""
+
+
+@dataclass(frozen=True)
 class Setup:
     engines: Sequence[str]
     policy: str = (
@@ -29,6 +39,8 @@ class Setup:
     streaming: bool = False
     flags: Sequence[str] = ()  # for warmroute alone
     program: Path = BUILD / "warmroute"
+    rust_flags: Sequence[str] = ()  # these come last, so they can replace the policy
+    nginx: NginxTuning = NginxTuning()
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Router:
     url: str
     pids: list[int]
     first_answer_s: float
+    log: Path = Path(os.devnull)
 
 
 @cache
@@ -60,7 +73,9 @@ def warmroute_command(setup: Setup, port: int) -> Command:
 
 
 def nginx_command(setup: Setup, port: int, folder: Path) -> Command:
-    servers = "".join(f"server {url.removeprefix('http://')};" for url in setup.engines)
+    servers = "".join(
+        f"server {url.removeprefix('http://')} {setup.nginx.each_server};" for url in setup.engines
+    )
     temporary = "".join(
         f"{kind}_temp_path {folder}/{kind};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -71,12 +86,14 @@ def nginx_command(setup: Setup, port: int, folder: Path) -> Command:
         http {{
           access_log {folder / "access.log" if setup.logging else "off"}; {temporary}
           keepalive_requests 1000000; client_body_buffer_size 128k;
-          upstream engines {{ {servers} keepalive 2048; keepalive_requests 1000000; }}
+          upstream engines {{
+            {setup.nginx.upstream} {servers} keepalive 2048; keepalive_requests 1000000;
+          }}
           server {{
             listen 127.0.0.1:{port} backlog=8192;
             location / {{
               proxy_pass http://engines; proxy_http_version 1.1; proxy_set_header Connection "";
-              proxy_buffering {"off" if setup.streaming else "on"};
+              proxy_buffering {"off" if setup.streaming else "on"}; {setup.nginx.location}
             }}
           }}
         }}""")
@@ -104,6 +121,7 @@ def rust_command(name: str, setup: Setup, port: int) -> Command:
         *("--worker-urls", *setup.engines, "--worker-startup-check-interval", "1"),
         *("--policy", "round_robin" if setup.policy == "roundrobin" else "cache_aware"),
         *("--log-level", "info" if setup.logging else "error"),
+        *setup.rust_flags,
     ]
 
 
@@ -149,4 +167,6 @@ def start_router(name: str, setup: Setup, core: int | None = None) -> Iterator[R
                     raise RuntimeError(f"{name} did not answer:\n{log.read()[-2000:]}")
                 time.sleep(0.001 if waited_s < 0.2 else 0.05)
             first_answer_s = time.monotonic() - started
-            yield Router(f"http://127.0.0.1:{port}", family(process.pid), first_answer_s)
+            yield Router(
+                f"http://127.0.0.1:{port}", family(process.pid), first_answer_s, folder / "log"
+            )

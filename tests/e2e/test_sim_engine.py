@@ -137,6 +137,7 @@ def test_a_background_response_can_be_cancelled(start_engine):
 def test_sleep_aborts_requests_and_holds_new_ones_until_waking(start_engine):
     engine = start_engine()
     stream = engine.open_stream(max_tokens=ENDLESS)
+    stream.read_until(b"data:")
     engine.post("/sleep?level=1")
     assert json.loads(list(stream.events())[-2])["choices"][0]["finish_reason"] == "abort"
     held = engine.send(CHAT, chat_body())
@@ -191,6 +192,7 @@ def test_media_routes_give_real_files(engine):
         ("/v1/messages", chat_body(), "max_tokens"),
         ("/v1/embeddings", {}, "input"),
         ("/sim/faults", {"kind": "melt"}, "stall"),
+        ("/sim/faults", {"kind": "slow", "factor": 0}, "factor"),
         ("/sim/faults", {"kind": "stall", "cuont": 1}, "cuont"),
     ],
 )

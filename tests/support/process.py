@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from support.client import Client
+from support.sickness import SimControl
 from support.wait import PATIENCE_S, wait_for, wait_until_equal
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -162,7 +163,7 @@ class Router(Server):
         wait_until_equal(lambda: sorted(self.models()), sorted(names))
 
 
-class SimEngine(Server):
+class SimEngine(Server, SimControl):
     def __init__(self, *flags: object, model: str = "m", env: Environment = None) -> None:
         self.model = model
         own = ["sim-engine", "--host", "127.0.0.1", "--port", "0", "--model", model]

@@ -46,6 +46,8 @@ def transcribe(body: bytes, terminated: bool = True) -> Transcript:
     *events, partial = body.decode().split("\n\n")
     assert not partial, f"a partial event: {partial!r}"
     for event in events:
+        if event.startswith(":"):
+            continue
         assert not transcript.dones, f"an event after [DONE]: {event!r}"
         if event == "data: [DONE]":
             transcript.dones += 1

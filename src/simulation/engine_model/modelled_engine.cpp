@@ -49,8 +49,8 @@ bool ModelledEngine::reset_cache(TimePoint now) {
 }
 
 TimePoint ModelledEngine::next_event() const {
-  if (step_ends_at_ != kNever || arriving_.empty()) return step_ends_at_;
-  return arriving_.front().ready_at;
+  const bool awaits_arrival = step_ends_at_ == kNever && !arriving_.empty();
+  return std::max(paused_until_, awaits_arrival ? arriving_.front().ready_at : step_ends_at_);
 }
 
 void ModelledEngine::advance(TimePoint now) {

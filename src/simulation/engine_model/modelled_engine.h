@@ -63,8 +63,13 @@ class ModelledEngine {
   void abort(uint64_t id);
   // False, as in vLLM, while a request is running.
   bool reset_cache(TimePoint now);
+  // Does no work before `time`, and does not make up for it afterwards. kNever is a freeze, which
+  // a later call ends.
+  void pause_until(TimePoint time) { paused_until_ = time; }
+  // Replaces the profile's speed from the next step on.
+  void set_speed(double speed) { profile_.speed = speed; }
 
-  // When `advance` next has work to do; kNever if idle. `add` may bring it forward.
+  // When `advance` next has work to do; kNever if idle or frozen. `add` may bring it forward.
   TimePoint next_event() const;
   // Does all that is due by `now`. The listener is told the modelled times, so lateness in calling
   // this does not add up.
@@ -100,13 +105,14 @@ class ModelledEngine {
   void enqueue(Sequence sequence);
   void release(Sequence& sequence);
 
-  const EngineProfile profile_;
+  EngineProfile profile_;
   ModelListener& listener_;
   KvMemory memory_;
   std::deque<Sequence> arriving_;
   std::deque<Sequence> waiting_;   // by priority, then arrival
   std::vector<Sequence> running_;  // likewise, so the last is the first to be preempted
   TimePoint step_ends_at_ = kNever;
+  TimePoint paused_until_ = TimePoint::min();
   ModelCounters counters_;
   std::vector<ModelledToken> tokens_;
   std::vector<uint64_t> evicted_;

@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/base/url.h"
 #include "lib/base/version.h"
-#include "lib/http/exchange.h"
 #include "simulation/server/handlers.h"
 
 namespace warmroute::sim {
@@ -110,33 +109,6 @@ Answer list_event_sources(Call& call) {
                     json_string(call.engine.settings.events.topic), publisher.count_subscribers()));
   }
   return json_reply("{" + sources + "}");
-}
-
-Task<Handled<>> add_fault(Call& call) {
-  const Result<Fault> fault = Fault::parse(call.json);
-  if (!fault) co_return bad_request(fault.error());
-  if (fault->kind == Fault::Kind::refuse) {
-    call.engine.refusal_length = fault->duration;
-    call.engine.refusal_asked.notify();
-    // Lets the port close before the client hears that it has.
-    co_await sleep_for(std::chrono::milliseconds(2));
-  } else if (fault->kind == Fault::Kind::drop_events) {
-    if (call.engine.publishers.empty())
-      co_return bad_request("This engine publishes no KV events.");
-    for (auto& publisher : call.engine.publishers) {
-      publisher->drop_next(fault->count.value_or(INT64_MAX));
-    }
-  } else if (!call.engine.faults.add(*fault)) {
-    co_return bad_request("Too many faults are waiting. DELETE /sim/faults clears them.");
-  }
-  co_await call.exchange.respond(json_reply("{}"));
-  co_return Handled<>();
-}
-
-Answer clear_faults(Call& call) {
-  call.engine.faults.clear();
-  for (auto& publisher : call.engine.publishers) publisher->drop_next(0);
-  return json_reply("{}");
 }
 
 }  // namespace warmroute::sim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,7 +25,8 @@ struct Call {
   Model model;  // the one that it names, or else the engine's first
   JsonView json;
   std::vector<FormPart> form;
-  std::optional<Fault> fault;  // one that strikes after some tokens
+  std::optional<Fault> fault;             // one that strikes once generation has begun
+  std::shared_ptr<LoggedRequest> logged;  // set on the routes that a router proxies
 
   bool wants(std::string_view flag) const { return json[flag].boolean() == true; }
   // Empty if the form has no such part.

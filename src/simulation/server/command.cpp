@@ -42,6 +42,8 @@ void add_serving_flags(flags::Table& table, Options& options) {
             "Give each engine the next IPv4 address instead, on the same ports.");
   table.add("keep-alive", flags::positive_seconds(engine.keep_alive),
             "How long an idle connection stays open.");
+  table.add("sse-keep-alive-interval", flags::seconds(engine.sse_keep_alive_interval),
+            "Send a comment on a chat or completion stream that is silent this long. 0 is never.");
   table.add("shutdown-timeout", flags::seconds(engine.shutdown_timeout),
             "How long open requests may run on after SIGTERM.");
 }

@@ -40,6 +40,8 @@ class CompletionFormat : public ReplyFormat {
                        transfer_params());
   }
 
+  bool has_keep_alive() const override { return true; }
+
   void add_delta(const Delta& delta, std::string& out) override {
     if (is_chat_ && delta.first) {
       add_chunk(fmt::format(R"({{"index":{},"delta":{{"role":"assistant","content":""}},)"
@@ -47,6 +49,7 @@ class CompletionFormat : public ReplyFormat {
                             delta.choice),
                 prompt_ids(delta.choice) + running_usage(), out);
     }
+    if (delta.is_silent_abort()) return;
     streamed_tokens_ += delta.tokens.size();
     add_chunk(choice(delta, R"("delta":{)"), running_usage(), out);
   }

@@ -9,7 +9,9 @@
 #include "lib/async/task_group.h"
 #include "simulation/server/event_publisher.h"
 #include "simulation/server/faults.h"
+#include "simulation/server/freeze.h"
 #include "simulation/server/rank.h"
+#include "simulation/server/request_log.h"
 #include "simulation/server/response_store.h"
 #include "simulation/server/settings.h"
 
@@ -25,6 +27,8 @@ struct EngineState {
   std::deque<Rank> ranks;
   bool asleep = false;
   Faults faults;
+  Freeze freeze;
+  RequestLog request_log;
   ResponseStore responses;
   TaskGroup background;
   Wakeup refusal_asked;  // closes the port

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lib/async/wakeup.h"
+#include "lib/base/text.h"
 #include "lib/http/exchange.h"
 #include "protocol/api_error.h"
 
@@ -12,14 +13,20 @@ namespace {
 
 constexpr size_t kMaxArmed = 64;
 constexpr double kLongestSeconds = 86'400;
+constexpr double kLargestFactor = 1000;
 constexpr std::string_view kGarbage = "\x01\xff<html>neither JSON nor an event";
 
 constexpr std::pair<std::string_view, Fault::Kind> kKinds[] = {
     {"status", Fault::Kind::status},
+    {"error_event", Fault::Kind::error_event},
+    {"abort", Fault::Kind::abort},
     {"stall", Fault::Kind::stall},
     {"reset", Fault::Kind::reset},
     {"garbage", Fault::Kind::garbage},
     {"delay", Fault::Kind::delay},
+    {"freeze", Fault::Kind::freeze},
+    {"freeze_process", Fault::Kind::freeze_process},
+    {"slow", Fault::Kind::slow},
     {"refuse", Fault::Kind::refuse},
     {"drop_events", Fault::Kind::drop_events},
 };
@@ -44,6 +51,10 @@ bool read_member(const JsonMember& member, Fault& fault) {
     fault.after_tokens = whole;
     return whole >= 0;
   }
+  if (key.equals("factor")) {
+    fault.factor = value.number().value_or(0);
+    return fault.factor >= 1 && fault.factor <= kLargestFactor;
+  }
   if (key.equals("seconds")) {
     const double seconds = value.number().value_or(-1);
     const bool in_range = seconds >= 0 && seconds <= kLongestSeconds;
@@ -53,11 +64,23 @@ bool read_member(const JsonMember& member, Fault& fault) {
   return key.equals("kind");
 }
 
-Task<> send_bad_reply(int status, std::string body, http::Exchange& exchange, bool reply_started) {
+// Each API reports an error in its own way, as vLLM's do.
+Task<> send_error(int status, http::Exchange& exchange, bool reply_started) {
+  const std::string_view type = status == 503 ? "Service Unavailable" : "InternalServerError";
+  const std::string_view message = "This fault was asked for.";
+  const std::string_view path = exchange.head().path;
+  std::string body = openai_error(status, type, message).body;
+  if (path == "/v1/messages") {
+    body = R"({"type":"error","error":{"type":)" +
+           json_string(reply_started ? "internal_error" : type) + R"(,"message":)" +
+           json_string(message) + "}}";
+  }
   if (!reply_started) {
     co_await exchange.respond({.status = status, .body = std::move(body)});
-  } else if (status == 200) {
-    co_await exchange.finish(body);
+  } else if (path == "/v1/messages") {
+    co_await exchange.finish("event: error\ndata: " + body + "\n\n");
+  } else if (path == "/v1/responses") {
+    exchange.abort();
   } else {
     co_await exchange.finish("data: " + body + "\n\ndata: [DONE]\n\n");
   }
@@ -74,6 +97,7 @@ Result<Fault> Fault::parse(const JsonView& body) {
     return fail(std::move(message));
   }
   Fault fault{.kind = named->second};
+  if (fault.kind == Fault::Kind::status) fault.status = 503;
   for (const JsonMember& member : body.members()) {
     if (!read_member(member, fault)) {
       return fail("`" + std::string(member.key.escaped()) +
@@ -106,13 +130,17 @@ Task<bool> strike(const Fault& fault, http::Exchange& exchange, bool reply_start
     case Fault::Kind::stall:
       co_await sleep_until(kNever, &exchange.cancellation());
       break;
-    case Fault::Kind::status: {
-      ApiError error = openai_error(fault.status, "InjectedFault", "This fault was asked for.");
-      co_await send_bad_reply(error.status, std::move(error.body), exchange, reply_started);
+    case Fault::Kind::status:
+    case Fault::Kind::error_event:
+    case Fault::Kind::abort:  // only on a route that has no answer to cut short
+      co_await send_error(fault.status, exchange, reply_started);
       break;
-    }
     case Fault::Kind::garbage:
-      co_await send_bad_reply(200, std::string(kGarbage), exchange, reply_started);
+      if (reply_started) {
+        co_await exchange.finish(kGarbage);
+      } else {
+        co_await exchange.respond({.body = std::string(kGarbage)});
+      }
       break;
     default:
       exchange.abort(/*reset=*/true);

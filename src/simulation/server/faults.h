@@ -19,14 +19,35 @@ namespace warmroute::sim {
 
 // A misbehaviour that was asked for. docs/modelled-engine.md describes each kind.
 struct Fault {
-  enum class Kind { status, stall, reset, garbage, delay, refuse, drop_events };
+  enum class Kind {
+    // These strike a request.
+    status,
+    error_event,
+    abort,
+    stall,
+    reset,
+    garbage,
+    delay,
+    // These change the whole engine at once.
+    freeze,
+    freeze_process,
+    slow,
+    refuse,
+    drop_events,
+  };
 
   Kind kind = Kind::status;
   std::string path;              // a prefix; empty for the routes that use a model
   std::optional<int64_t> count;  // none: until cleared
-  int status = 503;
-  size_t after_tokens = 0;  // 0: before the reply starts
+  int status = 500;
+  size_t after_tokens = 0;
   Duration duration = std::chrono::seconds(1);
+  double factor = 20;
+
+  // Whether a generating request is accepted first, so that a stream has its head.
+  bool strikes_in_generation() const {
+    return after_tokens > 0 || kind == Kind::error_event || kind == Kind::abort;
+  }
 
   static Result<Fault> parse(const JsonView& body);
 };

@@ -37,17 +37,28 @@ Handled<> check_lengths(const std::vector<Tokens>& prompts, int64_t output, int6
   return {};
 }
 
+// Uses up the call's fault. True if the reply goes on afterwards.
+Task<bool> strike_batch(Call& call, Batch& batch, bool reply_started) {
+  const Fault fault = *std::exchange(call.fault, std::nullopt);
+  if (fault.kind != Fault::Kind::abort) {
+    co_return co_await strike(fault, call.exchange, reply_started);
+  }
+  for (Generation& choice : batch.choices) choice.abort_after(fault.after_tokens);
+  co_return true;
+}
+
 class Stream {
  public:
-  Stream(Call& call, ReplyFormat& format) : call_(call), format_(format) {}
+  Stream(Call& call, Batch& batch, ReplyFormat& format)
+      : call_(call), batch_(batch), format_(format) {}
 
-  Task<> send(Batch& batch) {
+  Task<> send() {
     http::Headers headers;
     headers.add("content-type", "text/event-stream; charset=utf-8");
     call_.exchange.start_reply(200, headers, std::nullopt);
     format_.open_stream(pending_);
-    for (size_t index = 0; index < batch.choices.size(); ++index) {
-      if (!co_await send_choice(index, batch.choices[index])) co_return;
+    for (size_t index = 0; index < batch_.choices.size(); ++index) {
+      if (!co_await send_choice(index, batch_.choices[index])) co_return;
     }
     format_.close_stream(pending_);
     co_await call_.exchange.finish(pending_);
@@ -57,15 +68,10 @@ class Stream {
   Task<bool> send_choice(size_t index, Generation& choice) {
     for (size_t sent = 0;; ++sent) {
       if (call_.fault && call_.fault->after_tokens == sent) {
-        const Fault fault = *std::exchange(call_.fault, std::nullopt);
-        if (!co_await flush() || !co_await strike(fault, call_.exchange, true)) co_return false;
+        if (!co_await flush() || !co_await strike_batch(call_, batch_, true)) co_return false;
       }
-      if (choice.produced().size() == sent || pending_.size() > kMaxUnsentBytes) {
-        if (!co_await flush()) co_return false;
-        if (!co_await choice.wait_for_tokens(sent + 1, call_.exchange.cancellation())) {
-          co_return false;
-        }
-      }
+      if (pending_.size() > kMaxUnsentBytes && !co_await flush()) co_return false;
+      if (choice.produced().size() == sent && !co_await wait_for_next(choice)) co_return false;
       const std::span<const uint32_t> unsent = choice.produced().subspan(sent);
       const bool last = choice.ended() && unsent.size() <= 1;
       format_.add_delta({index, last ? unsent : unsent.first(1), sent == 0, last}, pending_);
@@ -73,16 +79,44 @@ class Stream {
     }
   }
 
+  // Sends what is pending, then comments until the choice has another token or has ended.
+  Task<bool> wait_for_next(Generation& choice) {
+    const size_t wanted = choice.produced().size() + 1;
+    const Duration interval =
+        format_.has_keep_alive() ? call_.engine.settings.sse_keep_alive_interval : Duration();
+    while (co_await flush()) {
+      const TimePoint deadline = deadline_after(Clock::now(), interval);
+      if (!co_await choice.wait_for_tokens(wanted, call_.exchange.cancellation(), deadline)) break;
+      if (choice.produced().size() >= wanted || choice.ended()) co_return true;
+      pending_ = ": keep-alive\n\n";
+    }
+    co_return false;
+  }
+
   Task<bool> flush() {
-    const bool connected = co_await call_.exchange.write(pending_);
+    const bool connected = co_await call_.engine.freeze.wait_for(Freeze::Extent::process,
+                                                                 call_.exchange.cancellation()) &&
+                           co_await call_.exchange.write(pending_);
     pending_.clear();
     co_return connected;
   }
 
   Call& call_;
+  Batch& batch_;
   ReplyFormat& format_;
   std::string pending_;
 };
+
+Task<> send_whole(Call& call, Batch& batch, ReplyFormat& format) {
+  Cancellation& hang_up = call.exchange.cancellation();
+  if (call.fault) {
+    if (!co_await batch.choices.front().wait_for_tokens(call.fault->after_tokens, hang_up) ||
+        !co_await strike_batch(call, batch, false)) {
+      co_return;
+    }
+  }
+  if (co_await batch.finish(hang_up)) co_await call.exchange.respond(json_reply(format.whole()));
+}
 
 }  // namespace
 
@@ -141,17 +175,12 @@ Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
 
 Task<> send_batch(Call& call, Batch& batch, ReplyFormat& format) {
   if (call.wants("stream")) {
-    Stream stream(call, format);
-    co_return co_await stream.send(batch);
+    Stream stream(call, batch, format);
+    co_await stream.send();
+  } else {
+    co_await send_whole(call, batch, format);
   }
-  Cancellation& hang_up = call.exchange.cancellation();
-  if (call.fault) {
-    if (!co_await batch.choices.front().wait_for_tokens(call.fault->after_tokens, hang_up) ||
-        !co_await strike(*call.fault, call.exchange, false)) {
-      co_return;
-    }
-  }
-  if (co_await batch.finish(hang_up)) co_await call.exchange.respond(json_reply(format.whole()));
+  call.logged->cached_tokens = batch.counts().cached;
 }
 
 void append_named_event(std::string& out, std::string_view type, std::string_view members) {

@@ -41,6 +41,9 @@ struct Delta {
   std::span<const uint32_t> tokens;  // one; none if the engine aborted the choice
   bool first = false;
   bool last = false;
+
+  // vLLM sends no event for an abort before the first token, so that stream has no finish reason.
+  bool is_silent_abort() const { return first && tokens.empty(); }
 };
 
 // How one API writes a batch.
@@ -51,6 +54,8 @@ class ReplyFormat {
   virtual std::string whole() = 0;
   // Sent with the headers, before the prefill.
   virtual void open_stream(std::string& /*out*/) {}
+  // Whether --sse-keep-alive-interval applies.
+  virtual bool has_keep_alive() const { return false; }
   virtual void add_delta(const Delta& delta, std::string& out) = 0;
   virtual void close_stream(std::string& out) = 0;
 };

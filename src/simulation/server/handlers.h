@@ -56,8 +56,11 @@ Answer wake_up(Call& call);
 Answer is_sleeping(Call& call);
 Answer reset_prefix_cache(Call& call);
 Answer list_event_sources(Call& call);
+
+// fault_routes.cpp
 Task<Handled<>> add_fault(Call& call);
 Answer clear_faults(Call& call);
+Answer list_requests(Call& call);
 
 // metrics_route.cpp
 Answer show_metrics(Call& call);

@@ -21,7 +21,7 @@ class MessageFormat : public ReplyFormat {
 
   std::string whole() override {
     return fmt::format(R"({},"content":[{{"type":"text","text":{}}}],{},"usage":{}}})", opening_,
-                       json_text(model_, batch_.choices.front().produced()), kStop, usage());
+                       json_text(model_, batch_.choices.front().produced()), stop(false), usage());
   }
 
   void add_delta(const Delta& delta, std::string& out) override {
@@ -31,6 +31,7 @@ class MessageFormat : public ReplyFormat {
           fmt::format(R"(,"message":{},"content":[],"stop_reason":null,"stop_sequence":null,)"
                       R"("usage":{{"input_tokens":{},"output_tokens":0}}}})",
                       opening_, batch_.counts().prompt));
+      if (delta.is_silent_abort()) return;
       append_named_event(out, "content_block_start",
                          R"(,"content_block":{"type":"text","text":""},"index":0)");
     }
@@ -40,15 +41,22 @@ class MessageFormat : public ReplyFormat {
   }
 
   void close_stream(std::string& out) override {
-    append_named_event(out, "content_block_stop", R"(,"index":0)");
+    if (batch_.counts().output > 0) append_named_event(out, "content_block_stop", R"(,"index":0)");
     append_named_event(out, "message_delta",
-                       fmt::format(R"(,"delta":{{{}}},"usage":{})", kStop, usage()));
+                       fmt::format(R"(,"delta":{{{}}},"usage":{})", stop(true), usage()));
     append_named_event(out, "message_stop", "");
   }
 
  private:
-  // This API requires a limit, and the model always reaches it.
-  static constexpr std::string_view kStop = R"("stop_reason":"max_tokens","stop_sequence":null)";
+  // This API requires a limit, which the model reaches unless it is aborted. vLLM ends a stream
+  // that had no finish reason as a normal turn.
+  std::string stop(bool streamed) const {
+    std::string_view reason = R"("max_tokens")";
+    if (batch_.choices.front().aborted()) {
+      reason = streamed && batch_.counts().output == 0 ? R"("end_turn")" : "null";
+    }
+    return fmt::format(R"("stop_reason":{},"stop_sequence":null)", reason);
+  }
 
   std::string usage() const {
     const TokenCounts counts = batch_.counts();

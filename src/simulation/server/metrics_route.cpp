@@ -37,10 +37,7 @@ constexpr Family kFamilies[] = {
      count_of<&ModelCounters::preemptions>},
 };
 
-}  // namespace
-
-Answer show_metrics(Call& call) {
-  const EngineState& engine = call.engine;
+std::string metrics_page(const EngineState& engine) {
   const Label model{"model_name", engine.models.front().name};
   auto for_each_rank = [&](auto write) {
     for (size_t index = 0; index < engine.ranks.size(); ++index) {
@@ -78,8 +75,16 @@ Answer show_metrics(Call& call) {
                 {"num_gpu_blocks", blocks}},
                1);
   });
-  return http::Response{.body = out.take(),
-                        .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  return out.take();
+}
+
+}  // namespace
+
+Answer show_metrics(Call& call) {
+  const Freeze& freeze = call.engine.freeze;
+  return http::Response{
+      .body = freeze.covers(Freeze::Extent::core) ? freeze.metrics_page : metrics_page(call.engine),
+      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace warmroute::sim

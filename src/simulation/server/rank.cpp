@@ -1,5 +1,6 @@
 #include "simulation/server/rank.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace warmroute::sim {
@@ -12,12 +13,20 @@ Generation::~Generation() {
   if (!ended()) rank_.abort(*this);
 }
 
-Task<bool> Generation::wait_for_tokens(size_t count, Cancellation& cancellation) {
+Task<bool> Generation::wait_for_tokens(size_t count, Cancellation& cancellation,
+                                       TimePoint deadline) {
   awaited_ = count;
-  while (produced_ < count && !ended()) {
-    if (co_await progress_.wait(kNever, &cancellation) == Woken::cancelled) co_return false;
+  Woken woken = Woken::notified;
+  while (woken == Woken::notified && produced_ < count && !ended()) {
+    woken = co_await progress_.wait(deadline, &cancellation);
   }
-  co_return true;
+  co_return woken != Woken::cancelled;
+}
+
+void Generation::abort_after(size_t count) {
+  if (!ended()) rank_.abort(*this);
+  aborted_ = true;
+  produced_ = std::min(produced_, count);
 }
 
 Rank::Rank(const EngineProfile& profile) : model_(profile, *this), timer_([this] { catch_up(); }) {}
@@ -46,6 +55,11 @@ void Rank::abort(Generation& generation) {
 
 void Rank::abort_all() {
   while (!active_.empty()) abort(*active_.begin()->second);
+}
+
+void Rank::set_frozen(bool frozen) {
+  model_.pause_until(frozen ? kNever : Clock::now());
+  timer_.set(model_.next_event());
 }
 
 bool Rank::reset_cache() {

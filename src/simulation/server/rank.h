@@ -26,8 +26,11 @@ class Generation {
   Generation& operator=(const Generation&) = delete;
   ~Generation();
 
-  // Waits until there are `count` tokens or the job has ended. False if cancelled.
-  Task<bool> wait_for_tokens(size_t count, Cancellation& cancellation);
+  // Waits until there are `count` tokens, the job has ended or the deadline has passed. False if
+  // cancelled.
+  Task<bool> wait_for_tokens(size_t count, Cancellation& cancellation, TimePoint deadline = kNever);
+  // Ends the job as if the engine had aborted it when it had `count` tokens at most.
+  void abort_after(size_t count);
 
   const Job& job() const { return job_; }
   std::span<const uint32_t> produced() const { return job_.output().first(produced_); }
@@ -60,6 +63,8 @@ class Rank : private ModelListener {
   // False while a job is running.
   bool reset_cache();
   void abort_all();
+  void set_frozen(bool frozen);
+  void set_speed(double speed) { model_.set_speed(speed); }
 
   const ModelledEngine& model() const { return model_; }
   size_t load() const { return active_.size(); }

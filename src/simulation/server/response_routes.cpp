@@ -26,6 +26,10 @@ bool has_output(const StoredResponse& response) {
   return response.context.size() > response.input_tokens;
 }
 
+bool has_ended(const StoredResponse& response) {
+  return response.status == "completed" || response.status == "incomplete";
+}
+
 std::string output_item(const StoredResponse& response) {
   const bool done = has_output(response);
   return fmt::format(
@@ -34,7 +38,7 @@ std::string output_item(const StoredResponse& response) {
 }
 
 std::string usage(const StoredResponse& response) {
-  if (!has_output(response)) return "null";
+  if (!has_ended(response)) return "null";
   return fmt::format(R"({{"input_tokens":{},"input_tokens_details":{{"cached_tokens":{}}},)"
                      R"("output_tokens":{},"output_tokens_details":{{"reasoning_tokens":0}},)"
                      R"("total_tokens":{}}})",
@@ -61,8 +65,8 @@ void record_output(const Batch& batch, StoredResponse& response) {
   response.context.insert(response.context.end(), output.begin(), output.end());
   response.text = choice.job().model.tokenizer.decode(output);
   response.cached_tokens = choice.cached_tokens();
-  response.status = batch.limited ? "incomplete" : "completed";
-  if (choice.aborted()) response.status = "cancelled";
+  // vLLM reports an aborted response as completed.
+  response.status = batch.limited && !choice.aborted() ? "incomplete" : "completed";
 }
 
 class ResponseFormat : public ReplyFormat {
@@ -85,6 +89,7 @@ class ResponseFormat : public ReplyFormat {
   }
 
   void add_delta(const Delta& delta, std::string& out) override {
+    if (delta.tokens.empty()) return;
     if (delta.first) {
       add_event(out, "response.output_item.added", item_members());
       add_event(out, "response.content_part.added", part_members());
@@ -95,10 +100,12 @@ class ResponseFormat : public ReplyFormat {
 
   void close_stream(std::string& out) override {
     const std::string completed = R"("response":)" + whole();
-    add_event(out, "response.output_text.done",
-              place_ + R"(,"logprobs":[],"text":)" + json_string(response_.text));
-    add_event(out, "response.content_part.done", part_members());
-    add_event(out, "response.output_item.done", item_members());
+    if (has_output(response_)) {
+      add_event(out, "response.output_text.done",
+                place_ + R"(,"logprobs":[],"text":)" + json_string(response_.text));
+      add_event(out, "response.content_part.done", part_members());
+      add_event(out, "response.output_item.done", item_members());
+    }
     add_event(out, "response.completed", completed);
   }
 
@@ -160,7 +167,7 @@ Task<Handled<>> create_response(Call& call) {
   } else {
     ResponseFormat format(call.model, *batch, *response);
     co_await send_batch(call, *batch, format);
-    if (!has_output(*response)) response->status = "cancelled";
+    if (!has_ended(*response)) response->status = "cancelled";
   }
   co_return started;
 }

@@ -1,5 +1,6 @@
 #include "simulation/server/routes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/base/text.h"
@@ -24,7 +25,11 @@ struct EngineRoute {
   Task<Handled<>> (*run)(Call&) = nullptr;
 };
 
-constexpr std::string_view kFaultsPath = "/sim/faults";
+// The routes under this prefix are the model's own, and no fault touches them.
+constexpr std::string_view kControlPrefix = "/sim/";
+// To answer these, vLLM calls its core.
+constexpr std::string_view kCorePaths[] = {"/is_sleeping", "/sleep", "/wake_up",
+                                           "/reset_prefix_cache"};
 
 constexpr EngineRoute kRoutes[] = {
     {"POST", "/v1/chat/completions", chat},
@@ -65,8 +70,9 @@ constexpr EngineRoute kRoutes[] = {
     {"GET", "/is_sleeping", is_sleeping},
     {"POST", "/reset_prefix_cache", reset_prefix_cache},
     {"GET", "/kv_event_sources", list_event_sources},
-    {"POST", kFaultsPath, add_fault},
-    {"DELETE", kFaultsPath, clear_faults},
+    {"POST", "/sim/faults", add_fault},
+    {"DELETE", "/sim/faults", clear_faults},
+    {"GET", "/sim/requests", list_requests},
 };
 
 bool matches(std::string_view pattern, std::string_view path) {
@@ -119,13 +125,22 @@ Handled<> parse_body(std::string_view body, Call& call) {
 // False if a fault has taken the place of the reply.
 Task<bool> survive_faults(Call& call) {
   const std::string_view path = call.head.path;
-  if (path == kFaultsPath) co_return true;
+  if (path.starts_with(kControlPrefix)) co_return true;
   const ApiRoute* proxied = find_route(path);
+  if (proxied != nullptr) {
+    call.logged = call.engine.request_log.add(path, call.json["user"].string().value_or(""));
+  }
+  const bool needs_core = std::ranges::find(kCorePaths, path) != std::end(kCorePaths);
+  if (!co_await call.engine.freeze.wait_for(
+          needs_core ? Freeze::Extent::core : Freeze::Extent::process,
+          call.exchange.cancellation())) {
+    co_return false;
+  }
   // A router tokenizes behind its client's back, which must not use up a fault meant for a reply.
   const bool uses_model = proxied != nullptr && proxied->api != Api::tokenize;
   std::optional<Fault> fault = call.engine.faults.take(path, uses_model);
   if (!fault) co_return true;
-  if (fault->after_tokens == 0 || proxied == nullptr || !proxied->generates_text) {
+  if (!fault->strikes_in_generation() || proxied == nullptr || !proxied->generates_text) {
     co_return co_await strike(*fault, call.exchange, false);
   }
   call.fault = std::move(fault);
@@ -138,8 +153,9 @@ Task<Handled<>> dispatch(Call& call) {
   if (!is_authorized(call)) co_return fail(plain_error(401, "Unauthorized"));
   const Handled<const EngineRoute*> route = route_for(call.head);
   if (!route) co_return fail(route.error());
+  const Handled<> read = parse_body(body->view(), call);
   if (!co_await survive_faults(call)) co_return Handled<>();
-  if (Handled<> read = parse_body(body->view(), call); !read) co_return read;
+  if (!read) co_return read;
   if ((*route)->run != nullptr) co_return co_await (*route)->run(call);
 
   Answer answer = (*route)->answer(call);

@@ -39,6 +39,7 @@ struct EngineSettings {
   uint32_t ranks = 1;
   std::string api_key;
   Duration keep_alive = std::chrono::seconds(5);
+  Duration sse_keep_alive_interval{};  // zero: no comments
   Duration shutdown_timeout = std::chrono::seconds(10);
   EventSettings events;
   WorkerSettings lmcache;

@@ -61,6 +61,28 @@ TEST(ModelledEngine, ColdPromptsTakeTheTimesOfTheFormula) {
   }
 }
 
+TEST(ModelledEngine, GoesOnAfterAFreezeWithoutMakingUpTheTime) {
+  Bench bench;
+  bench.add(1, 1, 16, 3);
+  bench.step();
+  bench.engine.pause_until(kNever);
+  EXPECT_EQ(bench.engine.next_event(), kNever);
+  bench.engine.pause_until(TimePoint(std::chrono::seconds(9)));
+  bench.run();
+  EXPECT_EQ(bench.times_ms[1][0], 9000);
+  EXPECT_NEAR(bench.times_ms[1][1], 9005.8, 0.1);
+}
+
+TEST(ModelledEngine, ItsSpeedChangesFromTheNextStep) {
+  Bench bench;
+  bench.add(1, 1, 16, 3);
+  bench.step();
+  bench.engine.set_speed(0.05);
+  bench.run();
+  EXPECT_NEAR(bench.times_ms[1][0], 21.6, 0.1);
+  EXPECT_NEAR(bench.times_ms[1][1] - bench.times_ms[1][0], 115.2, 0.1);
+}
+
 TEST(ModelledEngine, DecodeStepsSlowWithTheBatchAndItsContext) {
   Bench bench;
   for (uint64_t id = 0; id < 64; ++id) bench.add(id, id, 2000, 40);
