@@ -22,6 +22,7 @@ void check_scanner(std::string_view reply, bool event_stream) {
   if (event_stream && !reply.ends_with('\n')) return;
   check(whole.usage() == pieced.usage(), "usage is read alike");
   check(whole.response_id() == pieced.response_id(), "the id is read alike");
+  check(whole.content() == pieced.content(), "output and failures are found alike");
 }
 
 // A form feed parts the first engine's reply from the next one's.

@@ -35,7 +35,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} of the engines refuse connections. The router's log names them."
+          summary: "{{ $value }} of the engines keep failing. The router's log names them."
 
       - alert: WarmrouteUpstreamFailing
         expr: |

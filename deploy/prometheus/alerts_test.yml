@@ -81,7 +81,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: bad, severity: warning}
             exp_annotations:
-              summary: 2 of the engines refuse connections. The router's log names them.
+              summary: 2 of the engines keep failing. The router's log names them.
 
   - name: WarmrouteUpstreamFailing
     interval: 30s

@@ -47,11 +47,7 @@ class Router::Parts {
                  {settings_.policy,
                   std::make_shared<PrefixIndex>(settings_.policy.prefix_index_bytes), kv_index_},
                  settings_.queue),
-        dispatcher_(settings_.proxy, placer_, traffic_,
-                    [this](const Engine& engine, bool reached) {
-                      Ejector& ejector = keeper_.ejector();
-                      reached ? ejector.report_success(engine) : ejector.report_failure(engine);
-                    }),
+        dispatcher_(settings_.proxy, placer_, traffic_),
         watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
     fleet_.observe([this](const SharedSnapshot& snapshot) {
       kv_index_->follow(snapshot);
@@ -161,7 +157,9 @@ class Router::Parts {
   }
 
   Health health() const {
-    Health health{.draining = draining_, .dynamic_config = watcher_.dynamic_config()};
+    Health health{.draining = draining_,
+                  .has_fleet = fleet_.snapshot()->has_been_discovered,
+                  .dynamic_config = watcher_.dynamic_config()};
     auto note = [&](std::optional<std::string> warning) {
       if (warning) health.warnings.push_back(std::move(*warning));
     };
@@ -204,7 +202,7 @@ class Router::Parts {
   Routing routing_;
   Placer placer_{tokenizers_, *kv_index_};
   Dispatcher dispatcher_;
-  Proxy proxy_{dispatcher_, workers_, settings_.limits};
+  Proxy proxy_{dispatcher_, workers_, settings_.limits, settings_.proxy.keep_alive};
   SleepRoutes sleep_routes_{fleet_, keeper_};
   Routes routes_{settings_.root_path};
   ConfigWatcher watcher_;

@@ -14,16 +14,20 @@ FleetKeeper::FleetKeeper(Fleet& fleet, EngineAccess access, DiscoverySettings se
       kubernetes_(std::move(kubernetes)),
       scraper_(access_),
       health_checks_(fleet, access_),
-      ejector_(fleet, access_) {
+      ejector_(fleet, access_),
+      freeze_detector_(access_) {
   fleet_.observe([this](const SharedSnapshot&) { note_change(); });
 }
 
 Task<> FleetKeeper::run(Cancellation& stop) {
+  TaskGroup watch;
+  watch.spawn(watch_health(watch.cancellation()));
   while (!stop.cancelled()) {
     if (discovery_is_stale_) co_await restart_discovery();
     changed_ = false;
     SharedSnapshot fleet = fleet_.snapshot();
-    ejector_.set_threshold(settings_.eject_after_failures);
+    for (const Member& member : fleet->members)
+      member.engine->health.set_threshold(settings_.eject_after_failures);
     scraper_.follow(*fleet, settings_.scrape_interval);
     health_checks_.follow(*fleet, settings_.health_checks);
     if (!changed_) co_await change_.wait(kNever, &stop);
@@ -31,7 +35,16 @@ Task<> FleetKeeper::run(Cancellation& stop) {
   co_await stop_discovery();
   co_await scraper_.stop();
   co_await health_checks_.stop();
+  co_await watch.stop();
+  co_await freeze_detector_.stop();
   co_await ejector_.stop();
+}
+
+Task<> FleetKeeper::watch_health(Cancellation& stop) {
+  while (co_await sleep_for(FreezeDetector::kPeriod, &stop)) {
+    freeze_detector_.look(*fleet_.snapshot(), Clock::now());
+    ejector_.look();
+  }
 }
 
 void FleetKeeper::apply(DiscoverySettings settings) {

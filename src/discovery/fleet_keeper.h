@@ -8,6 +8,7 @@
 
 #include "discovery/discovery.h"
 #include "discovery/health/ejector.h"
+#include "discovery/health/freeze_detector.h"
 #include "discovery/health/health_checks.h"
 #include "discovery/health/scraper.h"
 #include "discovery/settings.h"
@@ -41,11 +42,11 @@ class FleetKeeper {
   const EngineAccess& access() const { return access_; }
 
   // Any thread.
-  Ejector& ejector() { return ejector_; }
   std::optional<std::string> warning() const;
   void write_metrics(MetricsWriter& out) const;
 
  private:
+  Task<> watch_health(Cancellation& stop);
   Task<> restart_discovery();
   Task<> stop_discovery();
   void note_change();
@@ -64,6 +65,7 @@ class FleetKeeper {
   Scraper scraper_;
   HealthChecks health_checks_;
   Ejector ejector_;
+  FreezeDetector freeze_detector_;
 };
 
 }  // namespace warmroute

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "fleet/activity.h"
+#include "fleet/health.h"
 #include "lib/base/clock.h"
 #include "lib/base/url.h"
 
@@ -28,6 +30,7 @@ struct EngineReport {
   uint32_t block_tokens = 0;        // 0 if not reported
   uint64_t kv_capacity_tokens = 0;  // 0 if not reported
   uint32_t ranks = 1;
+  std::optional<double> tokens;  // computed and generated since it started
 };
 
 // One inference server. It outlives snapshots, and its own removal while requests are in flight.
@@ -42,6 +45,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
   const Url address;  // its target has no trailing slash
   const EngineSlot slot;
   const uint64_t serial;  // never reused
+
+  EngineHealth health;
+  EngineActivity activity;
 
   // The load that policies weigh: the requests of every replica.
   uint32_t in_flight() const { return own_in_flight() + peers_in_flight(); }

@@ -12,6 +12,9 @@ namespace {
 // Adapters come and go, so the memory of models that once had an engine needs a bound.
 constexpr size_t kMaxRememberedModels = 4096;
 
+// A new engine lists its models within milliseconds, unless it is down.
+constexpr Duration kTimeToListModels = std::chrono::seconds(2);
+
 // The same after a restart and on every replica.
 std::string id_of(const EngineSpec& spec) {
   return uuid_of_name(spec.name.empty() ? spec.url : spec.name);
@@ -31,6 +34,7 @@ void Fleet::set_membership(Membership membership) {
     if (stays != earlier.end() && stays->second.spec->name == spec.name) {
       member = std::move(earlier.extract(stays).mapped());
     } else {
+      if (spec.models.empty()) models_due_by_ = Clock::now() + kTimeToListModels;
       member.engine = engine_for(spec);
       member.joined_at_unix_s = static_cast<int64_t>(unix_seconds());
       member.asleep = std::ranges::count(membership.joining_asleep, spec.url) > 0;
@@ -50,7 +54,12 @@ void Fleet::set_membership(Membership membership) {
   for (const auto& [url, member] : earlier) log::info("Engine {} left", url);
   aliases_ = std::move(membership.aliases);
   declared_models_ = std::move(membership.declared_models);
+  if (membership.still_listing && !still_listing_)
+    models_due_by_ = Clock::now() + kTimeToListModels;
   still_listing_ = membership.still_listing;
+  auto has_models = [](const Member& member) { return !member.spec->models.empty(); };
+  has_been_discovered_ |= !still_listing_ && (members_.empty() || !declared_models_.empty() ||
+                                              std::ranges::any_of(members_, has_models));
   for (const std::string& name : declared_models_) remember_model(name, false);
   forget_surplus_models();
   publish();
@@ -137,6 +146,8 @@ void Fleet::publish() {
   next->members = members_;
   next->aliases = aliases_;
   next->awaiting_models = still_listing_;
+  next->models_due_by = models_due_by_;
+  next->has_been_discovered = has_been_discovered_;
   struct Usable {
     std::vector<Candidate> healthy;
     std::vector<Candidate> ejected;
@@ -163,8 +174,9 @@ void Fleet::publish() {
     model.first_seen_unix_s = known.first_seen_unix_s;
     // An ejected engine is a better chance than none.
     Usable& engines = usable[name];
-    model.candidates = std::make_shared<const Candidates>(
-        std::move(engines.healthy.empty() ? engines.ejected : engines.healthy));
+    if (engines.healthy.empty()) engines.healthy.swap(engines.ejected);
+    model.candidates = std::make_shared<const Candidates>(std::move(engines.healthy));
+    model.ejected = std::move(engines.ejected);
   }
   SharedSnapshot published = std::move(next);
   snapshot_.set(published);

@@ -53,6 +53,8 @@ class Fleet {
   std::vector<std::string> declared_models_;
   std::vector<std::string> falling_asleep_;
   bool still_listing_ = false;
+  bool has_been_discovered_ = false;
+  TimePoint models_due_by_ = TimePoint::min();
   struct KnownModel {
     int64_t first_seen_unix_s = 0;
     bool is_adapter = false;

@@ -14,6 +14,15 @@ bool Member::is_listed() const {
                      [this](const ServedModel& model) { return is_healthy_for(model.name); });
 }
 
+Engine* FleetModel::find_engine(std::string_view id) const {
+  auto has_id = [id](const Candidate& candidate) { return candidate.engine->id == id; };
+  if (auto found = std::ranges::find_if(*candidates, has_id); found != candidates->end()) {
+    return found->engine.get();
+  }
+  const auto found = std::ranges::find_if(ejected, has_id);
+  return found == ejected.end() ? nullptr : found->engine.get();
+}
+
 const FleetModel* Snapshot::find_model(std::string_view name) const {
   auto found = models.find(name);
   return found == models.end() ? nullptr : &found->second;

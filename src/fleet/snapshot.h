@@ -40,7 +40,7 @@ struct Member {
   std::shared_ptr<const EngineSpec> spec;
   int64_t joined_at_unix_s = 0;
   bool asleep = false;
-  bool ejected = false;                     // it refused or reset connections
+  bool ejected = false;                     // see EngineHealth
   std::vector<std::string> failing_models;  // their last health check failed
 
   bool is_healthy_for(std::string_view model) const;
@@ -54,8 +54,11 @@ struct FleetModel {
   bool is_listed = false;    // by some engine, whatever its health
   bool was_adapter = false;  // when an engine last listed it
   int64_t first_seen_unix_s = 0;
-  SharedCandidates candidates;  // never null; empty if none is awake and healthy
+  SharedCandidates candidates;     // never null; empty if none is awake and healthy
+  std::vector<Candidate> ejected;  // empty if they are all that is left, and so the candidates
 
+  // Among the candidates and the ejected. Null if it is neither.
+  Engine* find_engine(std::string_view id) const;
   // Adapters come and go, so nothing but the name is kept of one that has gone.
   bool is_gone_adapter() const { return was_adapter && !is_listed; }
 };
@@ -67,6 +70,8 @@ struct Snapshot {
   StringMap<std::string> aliases;
   // Some engine has yet to say what it serves, so an unknown model may still appear.
   bool awaiting_models = false;
+  TimePoint models_due_by = TimePoint::min();  // until then, a request waits for its model
+  bool has_been_discovered = false;  // discovery has delivered, and that is never taken back
 
   const FleetModel* find_model(std::string_view name) const;
   // The model whose weights an adapter uses. For any other model, itself.

@@ -1,6 +1,14 @@
 #include "protocol/reply_scanner.h"
 
+#include <utility>
+
 namespace warmroute {
+namespace {
+
+// A longer event counts as output, unread.
+constexpr size_t kMaxJudgedEventBytes = 1 << 20;
+
+}  // namespace
 
 uint32_t ReplyScanner::feed(std::string_view piece) {
   if (!event_stream_) {
@@ -25,7 +33,7 @@ void ReplyScanner::read_line(std::string_view text, bool ends) {
   if (ends && line_ == Line::blank && text.starts_with(kDataName) &&
       !fields_.may_learn_from(text)) {
     line_ = Line::data;
-    return;
+    return read_data(text.substr(kDataName.size()));
   }
   while (!text.empty() && (line_ == Line::blank || line_ == Line::naming_data)) {
     const char c = text.front();
@@ -39,10 +47,28 @@ void ReplyScanner::read_line(std::string_view text, bool ends) {
   }
   if (line_ != Line::data) return;
   fields_.feed(text);
+  if (ends && partial_data_.empty()) {
+    read_data(text);
+  } else {
+    partial_data_ += text.substr(0, kMaxJudgedEventBytes + 1 - partial_data_.size());
+    if (ends) read_data(std::exchange(partial_data_, {}));
+  }
   for (; !text.empty() && done_bytes_ <= kDone.size(); text.remove_prefix(1)) {
     if (text.front() == ' ' || text.front() == '\r') continue;
     const bool matches = done_bytes_ < kDone.size() && text.front() == kDone[done_bytes_];
     done_bytes_ = matches ? done_bytes_ + 1 : kDone.size() + 1;
+  }
+}
+
+void ReplyScanner::read_data(std::string_view data) {
+  if (content_.failure != ReplyContent::Failure::none) return;
+  if (data.size() > kMaxJudgedEventBytes) {
+    content_.has_output = true;
+  } else if (!content_.has_output || may_report_failure(data)) {
+    const bool had_output = content_.has_output;
+    content_ = read_reply_content(data);
+    if (had_output && content_.failure == ReplyContent::Failure::no_tokens) content_ = {};
+    content_.has_output |= had_output;
   }
 }
 

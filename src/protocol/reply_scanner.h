@@ -1,14 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
+#include "protocol/reply_content.h"
 #include "protocol/reply_fields.h"
 
 namespace warmroute {
 
 // Reads what the router wants to know from an engine's reply as it passes. The result does not
-// depend on how the reply is cut into pieces, and memory does not grow with the reply.
+// depend on how the reply is cut into pieces, and memory is bounded.
 class ReplyScanner {
  public:
   explicit ReplyScanner(bool event_stream) : event_stream_(event_stream) {}
@@ -20,6 +22,9 @@ class ReplyScanner {
   const Usage& usage() const { return fields_.usage(); }
   // The id (resp_...) of a Responses reply, or empty while none has passed.
   std::string_view response_id() const { return fields_.response_id(); }
+  // Of a stream: whether it had output before any failure, and its first failure.
+  const ReplyContent& content() const { return content_; }
+  bool is_in_data() const { return line_ == Line::data; }
   // Whether an event of the router's own could follow what has been fed.
   bool between_events() const { return event_stream_ && !event_has_lines_ && line_ == Line::blank; }
 
@@ -33,6 +38,7 @@ class ReplyScanner {
   enum class Line : uint8_t { blank, naming_data, data, other };
 
   void read_line(std::string_view text, bool ends);
+  void read_data(std::string_view data);
   // Returns whether this completed an event with data.
   bool end_line();
 
@@ -43,6 +49,8 @@ class ReplyScanner {
   uint8_t name_bytes_ = 0;  // how much of "data:" has passed
   uint8_t done_bytes_ = 0;  // how much of the data is kDone's start; above its size if none
   ReplyFields fields_;
+  ReplyContent content_;
+  std::string partial_data_;  // of a line that comes in pieces
 };
 
 }  // namespace warmroute

@@ -39,6 +39,12 @@ struct ApiRoute {
   Api api;
   BodyKind body = BodyKind::json;
   bool generates_text = false;  // it has a prefill and a decode, which two engines may share
+
+  // False for the routes that an engine's front end answers, even while its core is dead.
+  bool runs_model() const {
+    return api != Api::tokenize && api != Api::detokenize && api != Api::count_tokens &&
+           api != Api::voices;
+  }
 };
 
 std::span<const ApiRoute> proxy_routes();

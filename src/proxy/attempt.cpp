@@ -8,18 +8,41 @@ namespace warmroute {
 namespace {
 
 constexpr Duration kLongestRetryAfter = std::chrono::seconds(60);
+// A client that leaves sooner says nothing about the engine.
+constexpr Duration kOverdueFirstToken = std::chrono::seconds(5);
+// A slow engine computes about 10,000 tokens a second, and may show no progress meanwhile.
+constexpr Duration kPrefillTimePerByte = std::chrono::microseconds(25);
+constexpr Duration kLongestPrefill = std::chrono::seconds(60);
+
+// Images and speech are made outside the steps that an engine counts.
+bool moves_counters(const ApiRoute* route) {
+  return route != nullptr && route->runs_model() && route->body == BodyKind::json &&
+         route->api != Api::speech && route->api != Api::image_generations;
+}
 
 }  // namespace
 
-Attempt::Attempt(const Call& call, Leg leg, std::shared_ptr<ServerTraffic> traffic,
-                 ModelTraffic* model_traffic, TimePoint now)
+Attempt::Attempt(const Call& call, Prepared& prepared, std::shared_ptr<ServerTraffic> traffic,
+                 ModelTraffic* model_traffic, const Cancellation& cancellation, TimePoint now)
     : call_(call),
-      leg_(std::move(leg)),
+      cancellation_(cancellation),
+      leg_(std::move(prepared.leg)),
       traffic_(std::move(traffic)),
-      model_traffic_(model_traffic) {
-  if (leg_) outcome_.engine = leg_.engine().shared_from_this();
-  record_.started_at = now;
+      model_traffic_(model_traffic),
+      may_hide_failure_(prepared.route != nullptr && prepared.route->generates_text) {
+  outcome_.started_at = record_.started_at = now;
   traffic_->record_dispatch(now);
+  if (!leg_) return;
+  outcome_.engine = leg_.engine().shared_from_this();
+  is_awaiting_output_ = moves_counters(prepared.route);
+  if (!is_awaiting_output_) return;
+  EngineActivity& activity = outcome_.engine->activity;
+  activity.awaiting_output.fetch_add(1, std::memory_order_relaxed);
+  const Duration prefill =
+      std::min(kPrefillTimePerByte * static_cast<int64_t>(prepared.body_bytes), kLongestPrefill);
+  if (prefill > kOverdueFirstToken && now + prefill > activity.long_prefill_until.load()) {
+    activity.long_prefill_until = now + prefill;
+  }
 }
 
 void Attempt::on_head(const http::ResponseHead& head) {
@@ -34,19 +57,55 @@ void Attempt::on_head(const http::ResponseHead& head) {
   if (readable && !head.find("content-encoding")) scanner_.emplace(event_stream_);
 }
 
-void Attempt::on_body(std::string_view piece, TimePoint now) {
-  if (piece.empty()) return;
+bool Attempt::on_body(std::string_view piece, TimePoint now) {
+  if (piece.empty()) return false;
   const uint32_t events = scanner_ ? scanner_->feed(piece) : 0;
-  if (!record_.first_output_at) {
-    record_.first_output_at = now;
-    // An error comes at once, and says nothing of the engine's speed.
-    if (outcome_.status < 400) leg_.first_output(now);
-    if (events > 1) leg_.more_output(events - 1, now);
-  } else if (events > 0) {
-    leg_.more_output(events, now);
-  }
   outcome_.events += events;
-  if (events > 0 && model_traffic_ != nullptr) on_events(events, now);
+  // An error comes at once, and says nothing of the engine's speed.
+  if (outcome_.status >= 400) return true;
+  if (!scanner_ || !event_stream_) {
+    if (!outcome_.has_output && !wants_whole_body()) on_first_output(now);
+    return true;
+  }
+  if (call_.api != nullptr) content_ = scanner_->content();
+  if (events == 0 || !scanner_->content().has_output) return events > 0 || scanner_->is_in_data();
+  if (!outcome_.has_output) {
+    on_first_output(now);
+    if (outcome_.events > 1) leg_.more_output(outcome_.events - 1, now);
+  } else {
+    leg_.more_output(events, now);
+    if (outcome_.engine) outcome_.engine->activity.note_output();
+  }
+  if (model_traffic_ != nullptr) on_events(events, now);
+  return true;
+}
+
+void Attempt::on_whole_body(std::string_view body) {
+  if (outcome_.status == 404 && call_.api != nullptr && reports_missing_model(body)) {
+    outcome_.symptom = Symptom::missing_model;
+  }
+  if (outcome_.status >= 400) return;
+  // vLLM leaves out the last event of a stream that it aborts before the first token.
+  if (may_hide_failure_ && scanner_ && event_stream_ && !outcome_.has_output && !has_failed() &&
+      scanner_->between_events()) {
+    content_.failure = ReplyContent::Failure::no_tokens;
+  }
+  if (!wants_whole_body()) return;
+  if (may_report_failure(body)) content_ = read_reply_content(body);
+  if (!has_failed()) on_first_output(Clock::now());
+}
+
+void Attempt::on_first_output(TimePoint now) {
+  outcome_.has_output = true;
+  record_.first_output_at = now;
+  leg_.first_output(now);
+  if (is_awaiting_output_) outcome_.engine->activity.note_output();
+  stop_awaiting_output();
+}
+
+void Attempt::stop_awaiting_output() {
+  if (!std::exchange(is_awaiting_output_, false)) return;
+  outcome_.engine->activity.awaiting_output.fetch_sub(1, std::memory_order_relaxed);
 }
 
 void Attempt::on_events(uint32_t count, TimePoint now) {
@@ -60,20 +119,50 @@ void Attempt::on_events(uint32_t count, TimePoint now) {
   last_event_at_ = now;
 }
 
-Verdict Attempt::judge() const {
-  if (!outcome_.error) return verdict_of_status(outcome_.status);
-  if (outcome_.has_fault(http::Fault::cancelled)) return Verdict::client_fault;
-  return outcome_.has_fault(http::Fault::exhausted) ? Verdict::inconclusive : Verdict::engine_fault;
+void Attempt::judge(TimePoint now) {
+  if (has_failed()) return judge_content();
+  if (!outcome_.error) {
+    const bool lacks_model = outcome_.symptom == Symptom::missing_model;
+    outcome_.verdict = lacks_model ? Verdict::inconclusive : verdict_of_status(outcome_.status);
+  } else if (!outcome_.has_fault(http::Fault::cancelled)) {
+    const bool is_ours = outcome_.has_fault(http::Fault::exhausted);
+    outcome_.verdict = is_ours ? Verdict::inconclusive : Verdict::engine_fault;
+  } else if (cancellation_.cancelled() && !call_.cancellation.cancelled()) {
+    outcome_.verdict = Verdict::engine_fault;
+    outcome_.symptom = Symptom::freeze;
+    outcome_.error = {http::Fault::timed_out, "the engine is frozen"};
+  } else if (is_awaiting_output_ && call_.streaming && outcome_.engine->activity.is_overdue &&
+             now - outcome_.started_at >= kOverdueFirstToken) {
+    outcome_.verdict = Verdict::engine_fault;
+    outcome_.error->cause = "its client left while the first token was overdue";
+  } else {
+    outcome_.verdict = Verdict::client_fault;
+  }
+}
+
+void Attempt::judge_content() {
+  if (content_.failure != ReplyContent::Failure::error) {
+    outcome_.symptom = content_.has_output ? Symptom::abort : Symptom::empty_abort;
+    outcome_.verdict = Verdict::engine_fault;
+    return;
+  }
+  outcome_.symptom = Symptom::error_event;
+  // Once there is output the code says little: old engines give 400 for their own death.
+  outcome_.verdict =
+      content_.has_output ? Verdict::engine_fault : verdict_of_status(content_.error_status);
 }
 
 Outcome& Attempt::end(std::optional<http::Error> error) {
   if (!traffic_) return outcome_;
-  if (error) record_.fault = error->fault;
+  record_.ended_at = Clock::now();
   outcome_.error = std::move(error);
-  outcome_.verdict = record_.verdict = judge();
+  judge(record_.ended_at);
+  stop_awaiting_output();
+  record_.verdict = outcome_.verdict;
+  if (outcome_.error) record_.fault = outcome_.error->fault;
+  if (!outcome_.has_output) outcome_.events = 0;
   if (scanner_) outcome_.usage = record_.usage = scanner_->usage();
   record_.model = call_.model;
-  record_.ended_at = Clock::now();
   std::exchange(traffic_, nullptr)->record_end(record_);
   if (call_.observer != nullptr) call_.observer->on_attempt_end(outcome_);
   leg_.finish({.verdict = outcome_.verdict,

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "placement/plan.h"
 #include "protocol/reply_scanner.h"
 #include "proxy/call.h"
 #include "proxy/metrics/traffic.h"
+#include "proxy/prepare.h"
 
 namespace warmroute {
 
@@ -14,27 +14,40 @@ namespace warmroute {
 // Destroying it before its end counts as a request that the client gave up.
 class Attempt {
  public:
-  // `model_traffic` may be null.
-  Attempt(const Call& call, Leg leg, std::shared_ptr<ServerTraffic> traffic,
-          ModelTraffic* model_traffic, TimePoint now);
+  // Takes the lease from `prepared`. `model_traffic` may be null. If `cancellation` fires
+  // and the call's does not, the router has given the engine up as frozen.
+  Attempt(const Call& call, Prepared& prepared, std::shared_ptr<ServerTraffic> traffic,
+          ModelTraffic* model_traffic, const Cancellation& cancellation, TimePoint now);
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
   ~Attempt() { end(http::Error{http::Fault::cancelled}); }
 
   void on_head(const http::ResponseHead& head);
-  void on_body(std::string_view piece, TimePoint now);
+  // False if the piece shows no progress, as a stream's comments do not.
+  bool on_body(std::string_view piece, TimePoint now);
+  // A reply that is not a stream can be judged only as a whole.
+  bool wants_whole_body() const { return may_hide_failure_ && scanner_ && !event_stream_; }
+  // After the last piece of a reply of which the client has no data.
+  void on_whole_body(std::string_view body);
   // Gives the verdict and releases the lease. Later calls change nothing.
   Outcome& end(std::optional<http::Error> error = std::nullopt);
 
+  const Outcome& so_far() const { return outcome_; }
+  // Whether a reply with a good status has reported a failure.
+  bool has_failed() const { return content_.failure != ReplyContent::Failure::none; }
   bool is_event_stream() const { return event_stream_; }
   // Null if the reply is compressed, and so cannot be read.
   const ReplyScanner* scanner() const { return scanner_ ? &*scanner_ : nullptr; }
 
  private:
   void on_events(uint32_t count, TimePoint now);
-  Verdict judge() const;
+  void on_first_output(TimePoint now);
+  void stop_awaiting_output();
+  void judge(TimePoint now);
+  void judge_content();
 
   const Call& call_;
+  const Cancellation& cancellation_;
   Leg leg_;
   std::shared_ptr<ServerTraffic> traffic_;  // null once ended
   ModelTraffic* model_traffic_;
@@ -42,7 +55,10 @@ class Attempt {
   Outcome outcome_;
   std::optional<ReplyScanner> scanner_;
   std::optional<TimePoint> last_event_at_;
+  ReplyContent content_;
   bool event_stream_ = false;
+  bool may_hide_failure_;
+  bool is_awaiting_output_ = false;
 };
 
 }  // namespace warmroute

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <span>
 
-#include "proxy/forwarder.h"
+#include "proxy/placer.h"
+#include "proxy/response_owners.h"
+#include "proxy/settings.h"
 
 namespace warmroute {
 
@@ -16,14 +17,8 @@ struct DispatchOptions {
 // The only retry loop: prepares an attempt, forwards it, and then answers or goes round again.
 class Dispatcher {
  public:
-  // Any thread. Told whether each attempt's connection held.
-  using HealthReport = std::function<void(const Engine&, bool reached)>;
-
-  Dispatcher(ProxySettings settings, Placer& placer, Traffic& traffic, HealthReport report_health)
-      : settings_(std::move(settings)),
-        placer_(placer),
-        traffic_(traffic),
-        report_health_(std::move(report_health)) {}
+  Dispatcher(ProxySettings settings, Placer& placer, Traffic& traffic)
+      : settings_(std::move(settings)), placer_(placer), traffic_(traffic) {}
 
   // Any loop. Always answers through `out`.
   Task<Outcome> dispatch(const Call& call, Request request, http::ReplyWriter& out,
@@ -35,13 +30,13 @@ class Dispatcher {
   ResponseOwners& response_owners() { return response_owners_; }
 
  private:
-  Task<Outcome> run(Forwarding& forwarding, Preparation& preparation);
-  void report(const Call& call, const Provider* provider, const Outcome& outcome);
+  class Dispatch;
+
+  Task<std::shared_ptr<const Engine>> owner_of_previous(const Call& call, const Request& request);
 
   const ProxySettings settings_;
   Placer& placer_;
   Traffic& traffic_;
-  HealthReport report_health_;
   ResponseOwners response_owners_;
 };
 

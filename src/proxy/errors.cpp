@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "lib/base/text.h"
+#include "lib/json/json_view.h"
 
 namespace warmroute {
 namespace {
@@ -92,6 +95,29 @@ std::string stream_error_event(Api api, std::string_view message) {
       R"("error":{{"type":"api_error","message":{0}}}}})"
       "\n\n",
       json_string(message));
+}
+
+std::string break_event(Api api, const http::Error& error) {
+  return stream_error_event(api, "The answer is incomplete: " + error.cause + ".");
+}
+
+std::string refusal_event(Api api, int status, std::string_view body) {
+  const auto json = JsonView::parse(body);
+  const JsonValue root = json ? json->root() : JsonValue();
+  const bool has_own_shape = api == Api::messages || api == Api::responses;
+  if (root["error"].is_object() && !has_own_shape) {
+    std::string line(root.raw());
+    std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    return "data: " + line + "\n\n";
+  }
+  std::string message = fmt::format("The reply had status {} and was not a stream.", status);
+  for (JsonValue text :
+       {root["detail"], root["message"], root["error"], root["error"]["message"]}) {
+    message = text.string().value_or(message);
+  }
+  if (has_own_shape) return stream_error_event(api, message);
+  return "data: " + openai_error(status < 400 ? 502 : status, "engine_error", message).body +
+         "\n\n";
 }
 
 }  // namespace warmroute

@@ -24,5 +24,8 @@ ApiError leg_status_error(Stage stage, Handoff handoff, int status, std::string_
 
 // The last event of a stream that broke off, in the form that the API's clients raise on.
 std::string stream_error_event(Api api, std::string_view message);
+std::string break_event(Api api, const http::Error& error);
+// An error reply as such an event, for a client that already has the head of a stream.
+std::string refusal_event(Api api, int status, std::string_view body);
 
 }  // namespace warmroute

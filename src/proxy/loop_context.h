@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "lib/async/ticker.h"
 #include "lib/http/client.h"
 #include "proxy/metrics/traffic.h"
 #include "proxy/routing_table.h"
@@ -22,6 +23,7 @@ class LoopContext {
       : client_(std::move(client)), tables_(tables), traffic_(traffic) {}
 
   http::Client& client() { return client_; }
+  Ticker& ticker() { return ticker_; }
   // Copy the pointer to keep the table across a wait.
   const std::shared_ptr<const RoutingTable>& routing() { return tables_.latest(); }
 
@@ -37,6 +39,7 @@ class LoopContext {
 
  private:
   http::Client client_;
+  Ticker ticker_{std::chrono::milliseconds(250)};
   RoutingTables::Reader tables_;
   Traffic& traffic_;
   std::vector<EngineLink> links_;  // by slot

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "fleet/engine.h"
@@ -11,15 +12,28 @@
 
 namespace warmroute {
 
+// A failure that neither the status nor the connection shows.
+enum class Symptom : uint8_t {
+  none,
+  error_event,  // an error inside a 200
+  abort,
+  empty_abort,  // before any output
+  freeze,
+  missing_model,  // the engine no longer has the adapter
+};
+
 // How an attempt ended, and in the end how a call did. Nothing works out success for itself.
 struct Outcome {
   Verdict verdict = Verdict::inconclusive;
   int status = 0;  // of an attempt, the server's; of a call, the client's. 0 if there was no reply
   std::optional<http::Error> error;  // set if the connection failed or the reply broke off
-  Duration retry_after{};            // as the reply asked
+  Symptom symptom = Symptom::none;
+  Duration retry_after{};  // as the reply asked
 
-  std::shared_ptr<const Engine> engine;  // of the last attempt; null for a provider
-  bool relayed = false;                  // the client has a server's reply, or the start of it
+  TimePoint started_at;
+  bool has_output = false;
+  std::shared_ptr<Engine> engine;  // of the last attempt; null for a provider
+  bool relayed = false;            // the client has a server's reply, or the start of it
   bool model_is_known = false;
   std::string_view policy;  // the name of the one that placed it
 
@@ -31,6 +45,9 @@ struct Outcome {
   bool was_served() const { return succeeded() && relayed; }
   bool has_fault(http::Fault fault) const { return error && error->fault == fault; }
 };
+
+// In the router's own words, since an engine's may quote the prompt.
+std::string describe_failure(const Outcome& outcome);
 
 // The status to report for a client that has left. The router's error for it reaches nobody, and
 // so is reported as nginx does.

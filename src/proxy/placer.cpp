@@ -1,7 +1,9 @@
 #include "proxy/placer.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "fleet/availability.h"
 #include "lib/async/mailbox.h"
 #include "placement/describe.h"
 #include "proxy/errors.h"
@@ -13,19 +15,28 @@ bool has_engines(const Target* target) {
   return target != nullptr && target->pool && !target->model->candidates->empty();
 }
 
-SharedCandidates untried(const SharedCandidates& all, const std::vector<uint64_t>& excluded) {
-  if (excluded.empty()) return all;
-  std::vector<Candidate> rest;
-  std::ranges::copy_if(*all, std::back_inserter(rest), [&](const Candidate& candidate) {
-    return std::ranges::count(excluded, candidate.engine->serial) == 0;
-  });
-  return std::make_shared<const Candidates>(std::move(rest));
+// A pinned request goes to its engine even if that is out of service.
+Placement place_pinned(const Engine& pinned, const FleetModel& model) {
+  Engine* engine = model.find_engine(pinned.id);
+  if (engine == nullptr) return fail(Refusal::no_engine);
+  return Plan{.answer = Leg(*engine), .reason = "pinned"};
 }
 
-Placement place_pinned(const Engine& pinned, const Candidates& candidates) {
-  if (candidates.in_slot(pinned.slot) != &pinned) return fail(Refusal::no_engine);
-  return Plan{.answer = Leg(*candidates[*candidates.index_of(pinned.slot)].engine),
-              .reason = "pinned"};
+bool lacks_role(const Placement& placement) {
+  return !placement && (placement.error() == Refusal::no_prefill_engine ||
+                        placement.error() == Refusal::no_decode_engine);
+}
+
+Placement place_trial(const Candidate& trial, const Target& target, PlacementState& state) {
+  Scheduler& scheduler = *target.pool->scheduler;
+  const auto alone = std::make_shared<const Candidates>(std::vector{trial});
+  Placement placement = scheduler.place(state.facts, alone, Clock::now());
+  if (lacks_role(placement)) {
+    placement = scheduler.place(state.facts, with_other_labels(trial, *target.model), Clock::now());
+  }
+  if (placement) placement->reason = "trial";
+  state.on_trial = trial.engine.get();
+  return placement;
 }
 
 ApiError queue_error(Refusal refusal, const Target& target) {
@@ -63,7 +74,7 @@ Task<Result<Plan, ApiError>> wait_in_queue(const Call& call, const Request& requ
     const Target* latest = call.loop.routing()->find(call.model);
     if (!has_engines(latest)) co_return fail(model_unavailable(call.model));
     const TimePoint now = Clock::now();
-    if (std::optional<Placement> placement = ticket.poll(latest->model->candidates, now)) {
+    if (std::optional<Placement> placement = ticket.poll(usable_engines(*latest->model, {}), now)) {
       if (*placement) target.queue->wait_s.observe(to_seconds(now - held_at));
       co_return plan_or_error(std::move(*placement), call, target);
     }
@@ -130,7 +141,8 @@ Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
   const auto facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/false);
   ObservedDecision decision{.policy = table->policy};
-  const SharedCandidates& candidates = target->model->candidates;
+  const SharedCandidates candidates = usable_engines(
+      *target->model, {}, /*each_label=*/!table->settings.prefill_model_labels.empty());
   auto result =
       result_of(target->pool->scheduler->dry_run(*facts, candidates, decision.trace, Clock::now()),
                 *candidates);
@@ -151,22 +163,31 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
   }
   state.policy = table->policy;
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
-  const SharedCandidates candidates = untried(target->model->candidates, state.excluded);
-  if (candidates->empty()) co_return fail(model_unavailable(call.model));
-  if (state.pinned)
-    co_return plan_or_error(place_pinned(*state.pinned, *candidates), call, *target);
+  const FleetModel& model = *target->model;
+  if (state.pinned) co_return plan_or_error(place_pinned(*state.pinned, model), call, *target);
   state.facts->stage = stage;
   state.facts->trace = trace;
+  const TimePoint now = Clock::now();
+  const Candidate* trial =
+      std::exchange(state.may_be_trial, false) ? claim_trial(model, now) : nullptr;
+  if (trial != nullptr) co_return plan_or_error(place_trial(*trial, *target, state), call, *target);
+
+  const SharedCandidates candidates = usable_engines(model, state.excluded);
+  if (candidates->empty()) co_return fail(model_unavailable(call.model));
   Scheduler& scheduler = *target->pool->scheduler;
   // Retries skip the queue, because the request has already waited once.
-  if (!state.excluded.empty()) {
-    co_return plan_or_error(scheduler.place(state.facts, candidates, Clock::now()), call, *target);
-  }
-  auto admission = scheduler.admit(state.facts, candidates, Clock::now());
+  std::variant<Placement, Ticket> admission = state.excluded.empty()
+                                                  ? scheduler.admit(state.facts, candidates, now)
+                                                  : scheduler.place(state.facts, candidates, now);
   if (auto* ticket = std::get_if<Ticket>(&admission)) {
     co_return co_await wait_in_queue(call, request, *target, std::move(*ticket));
   }
-  co_return plan_or_error(std::get<Placement>(std::move(admission)), call, *target);
+  Placement placement = std::get<Placement>(std::move(admission));
+  // An engine that is out of service is a better chance than none of its role.
+  if (lacks_role(placement) && candidates != model.candidates) {
+    placement = scheduler.place(state.facts, usable_engines(model, state.excluded, true), now);
+  }
+  co_return plan_or_error(std::move(placement), call, *target);
 }
 
 Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Request& request,

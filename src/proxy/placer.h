@@ -16,6 +16,8 @@ namespace warmroute {
 struct PlacementState {
   std::shared_ptr<const Engine> pinned;  // if only one engine can take it, no policy is asked
   std::vector<uint64_t> excluded;        // by serial: the engines that have failed it
+  bool may_be_trial = false;             // cleared by the first placement
+  const Engine* on_trial = nullptr;      // the engine that this request is a trial of
   std::shared_ptr<RequestFacts> facts;   // learnt once
   std::string_view policy;               // the name of the one that placed it
 };

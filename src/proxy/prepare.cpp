@@ -26,24 +26,50 @@ Prepared with_engine_headers(const Call& call, Leg leg, Stage stage, std::string
   return prepared;
 }
 
+// A background response runs on without its client, and the engine itself calls any tool that is
+// not the client's.
+bool may_act(const Request& request) {
+  if (request.route().api != Api::responses) return false;
+  for (JsonValue tool : request.field("tools").elements()) {
+    const JsonValue type = tool["type"];
+    if (!type.equals("function") && !type.equals("custom") && !type.equals("namespace"))
+      return true;
+  }
+  const JsonValue background = request.field("background");
+  return !background.is_missing_or_null() && background.boolean() != false;
+}
+
+// Providers and split requests take their keys from the same variable by default.
+bool is_key_of_provider(const RoutingTable& table, std::string_view key) {
+  return std::ranges::any_of(table.providers, [&](const auto& provider) {
+    return provider->headers.text().find(key) != std::string_view::npos;
+  });
+}
+
 }  // namespace
+
+Preparation::Preparation(Placer& placer, const ProxySettings& settings, const Call& call,
+                         Request request)
+    : placer_(placer),
+      settings_(settings),
+      call_(call),
+      request_(std::move(request)),
+      has_side_effects_(may_act(*request_)) {}
 
 Task<Result<Prepared, ApiError>> Preparation::prepare() {
   const Target* target = call_.loop.routing()->find(call_.model);
   if (target != nullptr && target->provider) co_return for_provider(target->provider);
   if (stage_ == Stage::decode && decode_) {
     Leg leg = std::move(decode_);
-    if (target != nullptr && target->model->candidates->in_slot(leg.engine().slot) != nullptr) {
+    const bool is_on_trial = state_.on_trial == &leg.engine();
+    if (is_on_trial) co_return for_engine(std::move(leg));
+    if (target != nullptr && target->model->candidates->in_slot(leg.engine().slot) != nullptr &&
+        leg.engine().health.is_available()) {
       co_return for_engine(std::move(leg));
     }
   }
   auto plan = co_await placer_.place(call_, *request_, stage_, state_);
-  if (!plan) {
-    Engine* engine =
-        has_plan_ && stage_ == Stage::whole && !state_.pinned ? untried_ejected_engine() : nullptr;
-    if (engine == nullptr) co_return fail(std::move(plan.error()));
-    co_return for_engine(Leg(*engine));
-  }
+  if (!plan) co_return fail(std::move(plan.error()));
   reason_ = plan->reason;
   if (!std::exchange(has_plan_, true)) {
     handoff_ = plan->handoff;
@@ -65,16 +91,25 @@ void Preparation::finish_prefill(const Engine& engine, std::string_view reply) {
   }
 }
 
-// When every engine in service has failed, one that was ejected may be back already.
-Engine* Preparation::untried_ejected_engine() const {
-  for (const Member& member : call_.loop.routing()->fleet->members) {
-    if (member.ejected && !member.asleep &&
-        std::ranges::count(member.spec->models, call_.model, &ServedModel::name) > 0 &&
-        std::ranges::count(state_.excluded, member.engine->serial) == 0) {
-      return member.engine.get();
-    }
-  }
-  return nullptr;
+bool Preparation::has_alternative_to(const Engine& engine) const {
+  const Target* target = call_.loop.routing()->find(call_.model);
+  if (target == nullptr) return false;
+  const PolicySettings& policy = call_.loop.routing()->settings;
+  return std::ranges::any_of(*target->model->candidates, [&](const Candidate& other) {
+    const auto& labels =
+        stage_ == Stage::prefill ? policy.prefill_model_labels : policy.decode_model_labels;
+    const EngineHealth& health = other.engine->health;
+    return other.engine.get() != &engine && health.is_available() && !health.is_frozen() &&
+           std::ranges::count(state_.excluded, other.engine->serial) == 0 &&
+           (stage_ == Stage::whole || std::ranges::count(labels, other.label) > 0);
+  });
+}
+
+Splice& Preparation::add_body(Prepared& prepared) const {
+  prepared.route = &request_->route();
+  prepared.body_bytes = request_->body().size();
+  prepared.has_side_effects = has_side_effects_;
+  return prepared.body.emplace(*request_);
 }
 
 Prepared Preparation::for_engine(Leg leg) const {
@@ -82,11 +117,12 @@ Prepared Preparation::for_engine(Leg leg) const {
   prepared.reason = reason_;
   if (state_.facts && state_.facts->session_id) prepared.session = *state_.facts->session_id;
   if (stage_ != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
-      !call_.head.find("authorization")) {
+      !call_.head.find("authorization") &&
+      !is_key_of_provider(*call_.loop.routing(), settings_.split_request_key)) {
     prepared.added_headers.add_bearer(settings_.split_request_key);
   }
 
-  Splice& body = prepared.body.emplace(*request_);
+  Splice& body = add_body(prepared);
   if (call_.model != request_->model()) body.set_model(call_.model);
   if (forwards_priority_) {
     body.set(call_.loop.routing()->settings.priority_field, std::to_string(state_.facts->priority));
@@ -107,7 +143,7 @@ Prepared Preparation::for_provider(std::shared_ptr<const Provider> provider) con
     headers.add("Content-Type", "application/json");
   }
 
-  Splice& body = prepared.body.emplace(*request_);
+  Splice& body = add_body(prepared);
   // Even with no alias: if a body names two models, a provider might read the forbidden one.
   body.set_model(call_.model);
   // These are the router's own, and OpenAI refuses a member that it does not know.

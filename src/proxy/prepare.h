@@ -19,36 +19,43 @@ struct Prepared {
   http::Headers added_headers;
   // Of the client's headers. A provider gets none of them, so that no key of the client's can leak.
   std::span<const std::string_view> dropped_headers;
-  std::optional<Splice> body;  // none for a call about a stored response
-  std::string_view session;    // for the log; null if there is none
+  std::optional<Splice> body;       // none for a call about a stored response
+  const ApiRoute* route = nullptr;  // likewise
+  size_t body_bytes = 0;
+  bool has_side_effects = false;
+  std::string_view session;  // for the log; null if there is none
 };
 
 // Prepares the attempts of one request, one after another. It sends nothing to the chosen server,
 // so any consumer can use it.
 class Preparation {
  public:
-  Preparation(Placer& placer, const ProxySettings& settings, const Call& call, Request request)
-      : placer_(placer), settings_(settings), call_(call), request_(std::move(request)) {}
+  Preparation(Placer& placer, const ProxySettings& settings, const Call& call, Request request);
 
   // The first attempt, the same stage again after a failure, or the decode after a prefill.
   Task<Result<Prepared, ApiError>> prepare();
   // Reports that the prefill has succeeded.
   void finish_prefill(const Engine& engine, std::string_view reply);
+  // Whether an engine that is in service could take the present stage instead of this one.
+  bool has_alternative_to(const Engine& engine) const;
   // Lets the body go. Nothing can be prepared afterwards.
   void release() { request_.reset(); }
 
+  // Whether running it twice could do something twice.
+  bool has_side_effects() const { return has_side_effects_; }
   PlacementState& state() { return state_; }
   Handoff handoff() const { return handoff_; }
 
  private:
   Prepared for_engine(Leg leg) const;
   Prepared for_provider(std::shared_ptr<const Provider> provider) const;
-  Engine* untried_ejected_engine() const;
+  Splice& add_body(Prepared& prepared) const;
 
   Placer& placer_;
   const ProxySettings& settings_;
   const Call& call_;
   std::optional<Request> request_;
+  const bool has_side_effects_;
   PlacementState state_;
   Stage stage_ = Stage::whole;
   std::string_view reason_;

@@ -2,6 +2,7 @@
 
 #include "lib/base/url.h"
 #include "proxy/intake.h"
+#include "proxy/keep_alive.h"
 
 namespace warmroute {
 namespace {
@@ -35,7 +36,12 @@ Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
   Result<Request, ApiError> request =
       body ? co_await view_request(exchange, route, std::move(*body), limits_, workers_)
            : fail(unreadable(body.error()));
-  co_await run(std::move(call), std::move(request), exchange);
+  std::optional<KeepAlive> keep_alive;
+  http::ReplyWriter* out = &exchange;
+  if (request && request->streaming() && keep_alive_.interval > Duration::zero()) {
+    out = &keep_alive.emplace(call, exchange, keep_alive_);
+  }
+  co_await run(call, std::move(request), *out);
 }
 
 Task<> Proxy::serve_stored_response(Incoming incoming) {
@@ -51,20 +57,20 @@ Task<Outcome> Proxy::serve_own(LoopContext& loop, OwnRequest request, http::Repl
   head.method = request.route.method;
   head.target = head.path = request.route.path;
   head.headers = request.headers.add("Host", "warmroute").add("Content-Type", kJson).list();
+  Call call{.loop = loop,
+            .head = head,
+            .cancellation = cancellation,
+            .api = &request.route,
+            .id = std::move(request.id),
+            .received_at = Clock::now(),
+            .key = std::move(request.key),
+            .is_internal = request.is_internal,
+            .background = request.background};
   co_return co_await run(
-      {.loop = loop,
-       .head = head,
-       .cancellation = cancellation,
-       .api = &request.route,
-       .id = std::move(request.id),
-       .received_at = Clock::now(),
-       .key = std::move(request.key),
-       .is_internal = request.is_internal,
-       .background = request.background},
-      Request::read(request.route, std::make_shared<Bytes>(request.body), kJson, ""), out);
+      call, Request::read(request.route, std::make_shared<Bytes>(request.body), kJson, ""), out);
 }
 
-Task<Outcome> Proxy::run(Call call, Result<Request, ApiError> request, http::ReplyWriter& out) {
+Task<Outcome> Proxy::run(Call& call, Result<Request, ApiError> request, http::ReplyWriter& out) {
   if (request) {
     call.model = call.loop.routing()->resolve(request->model());
     call.pinned_engine = query_parameter(call.head.query, "id").value_or("");

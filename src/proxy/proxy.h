@@ -26,8 +26,9 @@ struct OwnRequest {
 // observers and the filters.
 class Proxy {
  public:
-  Proxy(Dispatcher& dispatcher, WorkerPool& workers, const http::ServerLimits& limits)
-      : dispatcher_(dispatcher), workers_(workers), limits_(limits) {}
+  Proxy(Dispatcher& dispatcher, WorkerPool& workers, const http::ServerLimits& limits,
+        KeepAliveSettings keep_alive)
+      : dispatcher_(dispatcher), workers_(workers), limits_(limits), keep_alive_(keep_alive) {}
 
   // Before serving begins. Requests pass the observers and then the filters, each in this order.
   void add_observer(CallObserver& observer) { observers_.push_back(&observer); }
@@ -41,7 +42,7 @@ class Proxy {
                           Cancellation& cancellation);
 
  private:
-  Task<Outcome> run(Call call, Result<Request, ApiError> request, http::ReplyWriter& out);
+  Task<Outcome> run(Call& call, Result<Request, ApiError> request, http::ReplyWriter& out);
   Task<Outcome> observe_from(size_t observer, const Call& call, const CallObserver::Rest& rest);
   Task<Outcome> filter_from(size_t filter, const Call& call, Request request,
                             http::ReplyWriter& out);
@@ -49,6 +50,7 @@ class Proxy {
   Dispatcher& dispatcher_;
   WorkerPool& workers_;
   const http::ServerLimits limits_;
+  const KeepAliveSettings keep_alive_;
   std::vector<CallObserver*> observers_;
   std::vector<Filter*> filters_;
   std::vector<Filter::Rest> rests_;  // what follows each filter

@@ -12,6 +12,7 @@
 #include "proxy/metrics/traffic.h"
 #include "proxy/model_queue.h"
 #include "proxy/provider.h"
+#include "proxy/retry_policy.h"
 
 namespace warmroute {
 
@@ -20,6 +21,7 @@ namespace warmroute {
 struct Pool {
   std::shared_ptr<Scheduler> scheduler;
   std::shared_ptr<QueueLevel> level;  // outlives a change of policy
+  RetryBudget retry_budget;
 };
 
 // Where the requests for one model go: to a provider, or to the engines of a pool that serve it.

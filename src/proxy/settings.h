@@ -1,15 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "lib/base/clock.h"
 
 namespace warmroute {
 
+struct KeepAliveSettings {
+  Duration interval = std::chrono::seconds(15);  // zero: no comments are sent
+  bool in_queue = false;
+};
+
 // A timeout of zero means no limit.
 struct ProxySettings {
-  uint32_t failover_attempts = 0;
+  std::optional<uint32_t> failover_attempts;
+  KeepAliveSettings keep_alive;
   Duration connect_timeout = std::chrono::seconds(5);
   // Off, because a long answer that is not streamed is silent until it is complete.
   Duration reply_timeout{};

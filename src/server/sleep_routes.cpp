@@ -16,12 +16,21 @@ using namespace std::chrono_literals;
 // Moving a large model's weights takes minutes.
 constexpr Duration kChangeTimeout = 10min;
 constexpr Duration kQueryTimeout = 10s;
+constexpr Duration kTimeToFinishRequests = 60s;
 
 http::Response response_of(ApiError error) {
   http::Response response;
   response.status = error.status;
   response.body = std::move(error.body);
   return response;
+}
+
+// Unless it is given a mode, vLLM aborts the requests that it is running.
+Task<> let_requests_finish(const Engine& engine, Cancellation& cancellation) {
+  const TimePoint deadline = Clock::now() + kTimeToFinishRequests;
+  while (engine.own_in_flight() > 0 && Clock::now() < deadline) {
+    if (!co_await sleep_for(20ms, &cancellation)) break;
+  }
 }
 
 // The engine's own status and body, or why there are none.
@@ -49,6 +58,7 @@ struct SleepRoutes::Call {
   EngineAccess access;
   http::Fetch fetch;
   Cancellation& cancellation;
+  bool names_mode = false;
 };
 
 SleepRoutes::SleepRoutes(Fleet& fleet, FleetKeeper& keeper)
@@ -70,6 +80,7 @@ Task<http::Response> SleepRoutes::handle(const http::RequestHead& head, std::str
   std::string query = query_without(head.query, "id");
   std::string target = fmt::format("{}{}{}", head.path, query.empty() ? "" : "?", query);
   Call call{*member, {client, keeper_.access().api_key, keeper_.access().tls}, {}, cancellation};
+  call.names_mode = query_parameter(head.query, "mode").has_value();
   call.fetch = call.access.request(member->engine->url, target, kQueryTimeout, cancellation);
   call.fetch.headers.add("X-Request-Id", request_id);
 
@@ -93,6 +104,7 @@ Task<http::Response> SleepRoutes::change_state(Call& call, bool to_asleep) const
   if (to_asleep) {
     control_loop_->post([this, url = engine.url] { fleet_.begin_sleep_call(url); });
     co_await record(call, true, false);
+    if (!call.names_mode) co_await let_requests_finish(engine, call.cancellation);
   }
   auto reply = co_await call.access.client.fetch(std::move(call.fetch));
   if (to_asleep) control_loop_->post([this, url = engine.url] { fleet_.end_sleep_call(url); });

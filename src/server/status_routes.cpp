@@ -19,6 +19,12 @@ http::Response health_reply(const Health& health) {
   return {health.draining ? 503 : 200, body + "}"};
 }
 
+http::Response ready_reply(const Health& health) {
+  if (health.draining) return {503, R"({"status":"draining"})"};
+  if (!health.has_fleet) return {503, R"({"status":"discovering"})"};
+  return {200, R"({"status":"ready"})"};
+}
+
 // The page of a large fleet takes milliseconds to write, so a worker writes it.
 Task<> serve_metrics(http::Exchange& exchange, const StatusSources& sources, WorkerPool& workers) {
   std::optional<std::string> page = co_await workers.run([&] {
@@ -37,6 +43,8 @@ Task<> serve_metrics(http::Exchange& exchange, const StatusSources& sources, Wor
 void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers) {
   routes.add_simple("GET", "/health", Audience::anyone,
                     [health = sources.health](const Incoming&) { return health_reply(health()); });
+  routes.add_simple("GET", "/ready", Audience::anyone,
+                    [health = sources.health](const Incoming&) { return ready_reply(health()); });
   routes.add_simple("GET", "/version", Audience::clients, [](const Incoming&) {
     return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
   });

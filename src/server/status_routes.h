@@ -13,6 +13,7 @@ namespace warmroute {
 
 struct Health {
   bool draining = false;
+  bool has_fleet = false;                     // discovery has delivered
   std::vector<std::string> warnings;          // what is degraded, though requests are served
   std::optional<std::string> dynamic_config;  // as JSON
 };
@@ -23,7 +24,7 @@ struct StatusSources {
   std::function<void(MetricsWriter&)> write_metrics;
 };
 
-// /health, /version, /metrics, /v1/models and /engines.
+// /health, /ready, /version, /metrics, /v1/models and /engines.
 void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers);
 
 }  // namespace warmroute

@@ -14,7 +14,7 @@ constexpr size_t kMaxReplyBytes = 64 << 20;
 
 const Engine& least_busy(const Candidates& candidates) {
   return *std::ranges::min(candidates, {}, [](const Candidate& c) {
-            return c.engine->in_flight();
+            return std::pair(!c.engine->health.is_available(), c.engine->in_flight());
           }).engine;
 }
 

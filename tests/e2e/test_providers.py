@@ -255,3 +255,16 @@ def test_start_up_names_what_is_missing(write_file, command):
     assert result.returncode == 1 and "OPENAI_API_KEY is unset" in result.stderr
     result = run_warmroute(*command, *listener, "--service-discovery", "external-only")
     assert result.returncode == 1 and "needs --external-providers-config" in result.stderr
+
+
+def test_a_providers_key_is_not_sent_with_split_requests(start, start_backend):
+    engines = [start_backend(), start_backend()]
+    router = start(
+        "--routing-logic=disaggregated_prefill",
+        "--static-model-labels=p,d",
+        "--prefill-model-labels=p",
+        "--decode-model-labels=d",
+        backends=engines,
+    )
+    assert router.chat().status == 200
+    assert [engine.requests[0].headers.get("authorization") for engine in engines] == [None, None]

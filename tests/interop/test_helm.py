@@ -153,7 +153,7 @@ def test_a_router_follows_pods_with_two_rights_and_drains_in_its_grace_period(
     plane.delete("pods/first")
     wait_until_equal(lambda: engine_ids(router), {kubernetes.engine_id("second")})
     probe = release.container["readinessProbe"]["httpGet"]["path"]
-    assert router.get(probe).json() == {"status": "healthy"}
+    assert router.get(probe).json() == {"status": "ready"}
 
     stream = router.open_stream(max_tokens=200)
     router.popen.terminate()

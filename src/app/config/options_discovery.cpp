@@ -157,8 +157,7 @@ void add_health_options(flags::Table& table, DiscoverySettings& settings) {
       .reloadable();
   table
       .add("eject-after-failures", flags::integer(settings.eject_after_failures),
-           "Refused or reset connections in a row that take an engine out of service until it "
-           "answers again. 0 never does.")
+           "Faults in a row that take an engine out of service until it works again. 0 never does.")
       .reloadable();
   table
       .add("engine-stats-interval", flags::positive_seconds(settings.scrape_interval),

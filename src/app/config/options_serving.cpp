@@ -14,9 +14,11 @@ void add_serving_options(flags::Table& table, Settings& settings) {
 
   ProxySettings& proxy = settings.proxy;
   table.section("Forwarding");
-  table.add("max-instance-failover-reroute-attempts", flags::integer(proxy.failover_attempts),
-            "Other engines to try when one fails before its reply's headers. An engine that cannot "
-            "be reached at all is always passed over, since nothing was sent to it.");
+  table
+      .add("max-instance-failover-reroute-attempts", flags::integer(proxy.failover_attempts),
+           "Other engines to try after one fails a request before its first output. An engine that "
+           "is busy, cannot be reached or aborts with no output is always passed over.")
+      .default_is("1");
   table.add("connect-timeout", flags::seconds(proxy.connect_timeout),
             "Longest wait for a connection to an engine. 0 is no limit.");
   table.add(
@@ -24,7 +26,13 @@ void add_serving_options(flags::Table& table, Settings& settings) {
       "Longest wait for the headers of an engine's reply, after which the client gets 504. An "
       "answer that is not streamed has no headers until it is complete. 0 is no limit.");
   table.add("stream-silence-timeout", flags::seconds(proxy.stream_silence_timeout),
-            "Longest silence of an engine once its reply has begun. 0 is no limit.");
+            "Longest silence of an engine once its reply has begun. A stream's comments do not end "
+            "a silence. 0 is no limit.");
+  table.add("sse-keep-alive-interval", flags::seconds(proxy.keep_alive.interval),
+            "How long a stream may be silent before its client is sent a comment. 0 sends none.");
+  table.add("keep-alive-in-queue", flags::toggle(proxy.keep_alive.in_queue),
+            "Sends the head and comments to a stream that is still waiting for an engine. A later "
+            "refusal is then an error event instead of a status.");
   table
       .add("engine-ca-file", flags::text(settings.engine_ca_file, "FILE"),
            "PEM certificates that https:// engines are verified against.")

@@ -14,11 +14,6 @@ constexpr Duration kFirstProbeDelay = 500ms;
 constexpr Duration kLongestProbeDelay = 4s;
 constexpr Duration kProbeTimeout = 5s;
 
-const Member* member_of(const Snapshot& fleet, const Engine& engine) {
-  const Member* member = fleet.find_engine(engine.id);
-  return member != nullptr && member->engine.get() == &engine ? member : nullptr;
-}
-
 // An adapter that only this engine has does not keep it in: the fleet still offers an ejected
 // engine for a model that has no other.
 bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
@@ -35,46 +30,47 @@ bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
 
 }  // namespace
 
-void Ejector::report_failure(const Engine& engine) {
-  uint32_t threshold = threshold_;
-  std::atomic<uint32_t>& failures = failures_of(engine);
-  if (threshold == 0 || failures.fetch_add(1, std::memory_order_relaxed) + 1 < threshold) return;
-  failures.store(0, std::memory_order_relaxed);
-  control_loop_->post([weak = std::weak_ptr(self_), failed = engine.shared_from_this()] {
-    if (auto self = weak.lock()) (*self)->eject(failed);
-  });
+void Ejector::look() {
+  const SharedSnapshot before = fleet_.snapshot();
+  for (const Member& member : before->members) {
+    const Engine& engine = *member.engine;
+    const auto ejection = engine.health.ejection();
+    if (!ejection && member.ejected) {
+      log::info("Engine {} answers again and is back in service", engine.url);
+      fleet_.set_ejected(engine.url, false);
+    } else if (ejection && !member.ejected && !is_last_of_a_model(*fleet_.snapshot(), member)) {
+      log::warning("Engine {} is ejected: {}", engine.url, ejection->cause);
+      ejections_.add();
+      fleet_.set_ejected(engine.url, true);
+    }
+    if (ejection && probed_.insert(engine.serial).second) {
+      probes_.spawn(probe_back_in(member.engine));
+    }
+  }
 }
 
-void Ejector::eject(const std::shared_ptr<const Engine>& engine) {
-  SharedSnapshot fleet = fleet_.snapshot();
-  const Member* member = member_of(*fleet, *engine);
-  if (probes_.cancellation().cancelled() || member == nullptr || member->ejected) return;
-  if (is_last_of_a_model(*fleet, *member)) return;
-  log::warning("Engine {} is ejected: its connections keep failing", engine->url);
-  ejections_.add();
-  fleet_.set_ejected(engine->url, true);
-  probes_.spawn(probe_back_in(engine));
-}
-
-Task<> Ejector::probe_back_in(std::shared_ptr<const Engine> engine) {
+// Probes prove nothing while they all succeed. One that follows a failure shows a new start.
+Task<> Ejector::probe_back_in(std::shared_ptr<Engine> engine) {
   Cancellation& stop = probes_.cancellation();
   auto is_out = [&] {
-    SharedSnapshot fleet = fleet_.snapshot();
-    const Member* member = member_of(*fleet, *engine);
-    return member != nullptr && member->ejected;
+    const SharedSnapshot fleet = fleet_.snapshot();
+    const Member* member = fleet->find_engine(engine->id);
+    return member != nullptr && member->engine == engine && engine->health.ejection();
   };
+  bool was_down = false;
   Backoff delays(kFirstProbeDelay, kLongestProbeDelay);
   while (co_await sleep_for(delays.next(), &stop) && is_out()) {
+    was_down |= engine->health.ejection().value_or(EngineHealth::Ejection()).is_unreachable;
     auto reply =
         co_await access_.client.fetch(access_.request(engine->url, "/health", kProbeTimeout, stop));
     // A server without the route has answered all the same. vLLM gives 503 when its core is dead.
-    bool answers = reply && (reply->head.status < 500 || reply->head.status == 501);
-    if (!answers || !is_out()) continue;
-    log::info("Engine {} answers again and is back in service", engine->url);
-    failures_of(*engine) = 0;
-    fleet_.set_ejected(engine->url, false);
-    break;
+    const bool answers = reply && (reply->head.status < 500 || reply->head.status == 501);
+    engine->health.allow_trials(reply.has_value());
+    if (answers && was_down) engine->health.restore(Clock::now());
+    was_down = !answers;
   }
+  engine->health.allow_trials(true);
+  probed_.erase(engine->serial);
 }
 
 void Ejector::write_metrics(MetricsWriter& out) const {

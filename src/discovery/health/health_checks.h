@@ -24,17 +24,19 @@ class HealthChecks {
 
  private:
   struct Target {
-    std::string url;
+    std::shared_ptr<Engine> engine;
     std::string model;
     std::string type;
   };
 
+  void record(const Target& target, bool has_failed, bool timed_out);
   Task<> keep_checking(Target target, HealthCheckSettings settings, Duration first_delay,
                        Cancellation& stop);
   void settle_unchecked_models(const Member& member, bool checks_enabled);
 
   Fleet& fleet_;
   const EngineAccess& access_;
+  std::vector<Target> hidden_by_timeout_;
   KeyedTasks tasks_;
   Counter passed_;
   Counter failed_;

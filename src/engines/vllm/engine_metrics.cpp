@@ -29,6 +29,7 @@ struct Series {
 
 struct Page {
   Series running, waiting, usage, old_usage, hits, old_hits, queries, old_queries, old_hit_rate;
+  Series prompt_tokens, generated_tokens;
 };
 
 constexpr std::pair<std::string_view, Series Page::*> kSeries[] = {
@@ -41,6 +42,8 @@ constexpr std::pair<std::string_view, Series Page::*> kSeries[] = {
     {"prefix_cache_queries_total", &Page::queries},
     {"gpu_prefix_cache_queries_total", &Page::old_queries},
     {"gpu_prefix_cache_hit_rate", &Page::old_hit_rate},
+    {"prompt_tokens_total", &Page::prompt_tokens},
+    {"generation_tokens_total", &Page::generated_tokens},
 };
 
 std::optional<Sample> read_sample(std::string_view line) {
@@ -104,6 +107,9 @@ EngineReport parse_engine_metrics(std::string_view page) {
   }
   report.running = found.running.sum;
   report.waiting = found.waiting.sum;
+  if (found.prompt_tokens.count + found.generated_tokens.count > 0) {
+    report.tokens = found.prompt_tokens.sum + found.generated_tokens.sum;
+  }
   report.ranks = std::max<uint32_t>(1, found.running.count);
   report.kv_usage = found.usage.or_else(found.old_usage).mean();
   report.prefix_cache_hits = found.hits.or_else(found.old_hits).sum;

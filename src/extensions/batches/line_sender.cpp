@@ -15,10 +15,15 @@ namespace {
 constexpr int kMaxTries = 3;
 constexpr size_t kMaxLineReplyBytes = 64 << 20;
 
-LineResult result_of_capture(const Batch& batch, const Line& line, ReplyCapture& reply) {
+LineResult result_of_capture(const Batch& batch, const Line& line, const Outcome& outcome,
+                             ReplyCapture& reply) {
   if (reply.too_long()) {
     return result_without_reply(batch, line, "response_too_large",
                                 "The reply is larger than 64 MiB.");
+  }
+  if (reply.finished() && outcome.status < 400 && !outcome.succeeded()) {
+    return result_without_reply(batch, line, "engine_error",
+                                "The engine gave " + describe_failure(outcome) + ".");
   }
   if (!reply.finished()) {
     return result_without_reply(batch, line, "engine_error", "The reply broke off.");
@@ -97,10 +102,13 @@ Task<Result<LineResult, LineSender::Delay>> LineSender::try_once(const Batch& ba
   const bool may_wait = outcome.verdict == Verdict::busy || status == 503;
   const bool is_fault = !outcome.succeeded() && outcome.verdict != Verdict::client_fault;
   if (may_wait || (is_fault && --tries_left > 0)) {
-    co_return fail(Delay{status < 400 ? "a reply broke off" : fmt::format("a line got {}", status),
+    co_return fail(Delay{status < 400 ? (outcome.error ? "a reply broke off"
+                                                       : "a line got " + describe_failure(outcome))
+                                      : fmt::format("a line got {}", status),
                          outcome.retry_after});
   }
-  auto result = co_await storage.with_disk([&] { return result_of_capture(batch, line, reply); });
+  auto result =
+      co_await storage.with_disk([&] { return result_of_capture(batch, line, outcome, reply); });
   if (!result) co_return fail(Delay{result.error().cause});
   co_return std::move(*result);
 }

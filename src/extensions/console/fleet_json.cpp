@@ -10,7 +10,10 @@ namespace warmroute::console {
 namespace {
 
 std::string_view health_of(const Member& member) {
-  if (member.ejected) return "unreachable";
+  if (member.ejected) {
+    const auto ejection = member.engine->health.ejection();
+    return ejection && !ejection->is_unreachable ? "failing" : "unreachable";
+  }
   if (member.asleep) return "asleep";
   if (member.spec->models.empty()) return "connecting";
   if (!member.failing_models.empty()) return member.is_listed() ? "degraded" : "failing";

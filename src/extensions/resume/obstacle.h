@@ -19,6 +19,7 @@ enum class Obstacle : uint8_t {
   other_context,
   memory,
   attempts,
+  parser_state,
 };
 
 struct ObstacleText {
@@ -38,6 +39,7 @@ inline constexpr auto kObstacleTexts = std::to_array<ObstacleText>({
     {"other_context", "another engine could not be given exactly the same tokens"},
     {"memory", "it was too large to keep; see --resume-max-memory"},
     {"attempts", "it has had all of --resume-max-attempts"},
+    {"parser_state", "the next engine's parser would take the rest for the start of an answer"},
 });
 
 constexpr const ObstacleText& text_of(Obstacle obstacle) {

@@ -130,6 +130,11 @@ void Stitcher::take_output(const JsonView& json, const Chunk& chunk, std::string
     out += std::exchange(leg_.withheld, {});
     return;
   }
+  if (is_misparsed(chunk)) {
+    give_up(Obstacle::parser_state);
+    return break_leg("the next engine's parser did not continue the text");
+  }
+  leg_.has_shown_output = true;
   if (!has_ids && !chunk.finish_reason) give_up(Obstacle::no_token_ids);
   if (chunk.has_tool_call) give_up(Obstacle::tool_call);
   advance(chunk, leg_.withheld_tokens.size() - tokens_before);
@@ -138,6 +143,15 @@ void Stitcher::take_output(const JsonView& json, const Chunk& chunk, std::string
   write_chunk(json, edit, out);
   if (edit.stop) end(out);
   if (answer_.obstacle) give_up(*answer_.obstacle);
+}
+
+// Some tool parsers decide by the first character of the output, and a continuation's comes from
+// the middle of the answer. Before a bracket they then make a tool call of the rest, or swallow it.
+bool Stitcher::is_misparsed(const Chunk& chunk) const {
+  if (!leg_.earlier || leg_.has_shown_output || !terms_.is_chat) return false;
+  // The token that ends an answer has no text.
+  return chunk.shows_output() ? chunk.has_tool_call && chunk.text.empty()
+                              : leg_.withheld_tokens.size() > 1;
 }
 
 void Stitcher::advance(const Chunk& chunk, size_t new_tokens) {

@@ -50,6 +50,7 @@ class Stitcher {
     size_t earlier_characters = 0;
     bool has_prompt = false;
     bool has_ended = false;
+    bool has_shown_output = false;
     size_t roles = 0;
     // Events since the last that showed output, such as the first bytes of a character.
     std::string withheld;
@@ -61,6 +62,7 @@ class Stitcher {
   void take_chunk(const JsonView& json, std::string& out);
   bool take_prompt(const Chunk& chunk);
   void take_output(const JsonView& json, const Chunk& chunk, std::string& out);
+  bool is_misparsed(const Chunk& chunk) const;
   void advance(const Chunk& chunk, size_t new_tokens);
   void release_text(const Chunk& chunk, ChunkEdit& edit);
   ChunkEdit plain_edit() const;

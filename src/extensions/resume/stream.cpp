@@ -85,8 +85,25 @@ class Stream {
     if (answer_.is_reasoning || (answer_.has_reasoned && terms_.needs_chat_route())) {
       return Obstacle::reasoning;
     }
+    if (answer_.has_begun && terms_.needs_chat_route() && speaks_harmony())
+      return Obstacle::parser_state;
     if (attempts_ == ledger_.settings.max_attempts) return Obstacle::attempts;
     return std::nullopt;
+  }
+
+  // gpt-oss's chat parser ignores the prompt and waits for the header of a new message.
+  bool speaks_harmony() const {
+    constexpr uint32_t kHarmonyStartToken = 200006;
+    if (!answer_.context.empty() && answer_.context.front() == kHarmonyStartToken) return true;
+    const FleetModel* model = base_model();
+    return model != nullptr &&
+           (model->model.name + model->model.root).find("gpt-oss") != std::string::npos;
+  }
+
+  const FleetModel* base_model() const {
+    const Snapshot& fleet = *call_.loop.routing()->fleet;
+    const FleetModel* model = fleet.find_model(call_.model);
+    return model != nullptr ? &fleet.base_of(*model) : nullptr;
   }
 
   Task<> try_again() {
@@ -134,8 +151,8 @@ class Stream {
     if (!answer_.has_begun || !request_) return request_;
     if (terms_.max_tokens && *terms_.max_tokens <= answer_.output_tokens) return std::nullopt;
     // Only the chat route knows an engine's own limit on an answer.
-    const bool prefers_chat =
-        terms_.needs_chat_route() || (!terms_.max_tokens && !answer_.has_reasoned);
+    const bool prefers_chat = terms_.needs_chat_route() ||
+                              (!terms_.max_tokens && !answer_.has_reasoned && !speaks_harmony());
     if (prefers_chat && !chat_differs_) return chat_continuing(*request_, terms_, answer_);
     const std::optional<uint64_t> left =
         terms_.max_tokens ? *terms_.max_tokens - answer_.output_tokens : room_in_context();
@@ -144,11 +161,9 @@ class Stream {
   }
 
   std::optional<uint64_t> room_in_context() const {
-    const Snapshot& fleet = *call_.loop.routing()->fleet;
-    const FleetModel* model = fleet.find_model(call_.model);
+    const FleetModel* model = base_model();
     if (model == nullptr) return std::nullopt;
-    const int64_t longest =
-        JsonValue(fleet.base_of(*model).model.card)["max_model_len"].integer().value_or(0);
+    const int64_t longest = JsonValue(model->model.card)["max_model_len"].integer().value_or(0);
     if (longest <= std::ssize(answer_.context)) return std::nullopt;
     return longest - answer_.context.size();
   }

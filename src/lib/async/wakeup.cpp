@@ -2,8 +2,25 @@
 
 namespace warmroute {
 
+Cancellation::Cancellation(Cancellation* parent) : parent_(parent) {
+  if (parent == nullptr) return;
+  cancelled_ = parent->cancelled_;
+  next_sibling_ = std::exchange(parent->first_child_, this);
+}
+
+Cancellation::~Cancellation() {
+  INVARIANT(first_waiter_ == nullptr && first_child_ == nullptr);
+  if (parent_ == nullptr) return;
+  Cancellation** link = &parent_->first_child_;
+  while (*link != this) link = &(*link)->next_sibling_;
+  *link = next_sibling_;
+}
+
 void Cancellation::cancel() {
   cancelled_ = true;
+  for (Cancellation* child = first_child_; child != nullptr; child = child->next_sibling_) {
+    child->cancel();
+  }
   while (first_waiter_ != nullptr) {
     Loop::current().resume_soon(first_waiter_->end_wait(Woken::cancelled));
   }

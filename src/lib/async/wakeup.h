@@ -16,9 +16,11 @@ enum class Woken { notified, timed_out, cancelled };
 class Cancellation {
  public:
   Cancellation() = default;
+  // Cancelled whenever `parent` is, but not the reverse. `parent` may be null, or must outlive it.
+  explicit Cancellation(Cancellation* parent);
   Cancellation(const Cancellation&) = delete;
   Cancellation& operator=(const Cancellation&) = delete;
-  ~Cancellation() { INVARIANT(first_waiter_ == nullptr); }
+  ~Cancellation();
 
   // The waiters resume after the caller has returned to the loop.
   void cancel();
@@ -28,6 +30,9 @@ class Cancellation {
   friend class Wakeup;
   bool cancelled_ = false;
   Wakeup* first_waiter_ = nullptr;
+  Cancellation* parent_ = nullptr;
+  Cancellation* first_child_ = nullptr;
+  Cancellation* next_sibling_ = nullptr;
   [[no_unique_address]] OwningLoop loop_;
 };
 

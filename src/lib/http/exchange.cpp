@@ -1,5 +1,7 @@
 #include "lib/http/exchange.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <ctime>
@@ -99,7 +101,7 @@ void Exchange::start_reply(int status, const Headers& headers,
                            std::optional<uint64_t> content_length) {
   constexpr size_t kRoomForOwnLines = 160;
   status_ = status;
-  std::string& out = unsent_head_;
+  std::string& out = unsent_;
   out.reserve(headers.text().size() + kRoomForOwnLines);
   out.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(reason_phrase(status));
   out.append("\r\n").append(date_header()).append(headers.text()).append(standing_headers_.text());
@@ -134,7 +136,8 @@ void Exchange::abort(bool reset) {
 }
 
 Task<bool> Exchange::send_body(std::string_view bytes, bool last) {
-  const std::string head = std::exchange(unsent_head_, {});
+  const std::string head = std::exchange(unsent_, {});
+  is_backed_up_ = false;
   if (framing_ == Framing::no_body) bytes = {};
   std::string_view pieces[] = {head, {}, bytes, {}, {}};
   char size_line[20];
@@ -146,6 +149,17 @@ Task<bool> Exchange::send_body(std::string_view bytes, bool last) {
   if (framing_ == Framing::chunked && last) pieces[4] = "0\r\n\r\n";
   finished_ = last;
   co_return co_await send(pieces);
+}
+
+void Exchange::write_if_idle(std::string_view bytes) {
+  if (is_sending_ || finished_ || broken_) return;
+  if (!is_backed_up_) {
+    unsent_ +=
+        framing_ == Framing::chunked ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes) : bytes;
+  }
+  const std::string_view pieces[] = {unsent_};
+  unsent_.erase(0, peer_.connection.socket().try_write(pieces).bytes);
+  is_backed_up_ = !unsent_.empty();
 }
 
 Task<bool> Exchange::send(std::span<std::string_view> pieces) {
@@ -167,7 +181,9 @@ Task<bool> Exchange::send(std::span<std::string_view> pieces) {
       pieces = {&backlog_piece, 1};
     }
     TimePoint deadline = deadline_after(Clock::now(), peer_.limits.send_silence_timeout);
+    is_sending_ = true;
     if (co_await socket.unblocked(deadline, &peer_.cancellation) != Woken::notified) abort(true);
+    is_sending_ = false;
   }
   co_return !broken_;
 }

@@ -60,11 +60,16 @@ class Exchange final : public ReplyWriter {
                    std::optional<uint64_t> content_length) override;
   Task<bool> write(std::string_view bytes) override { return send_body(bytes, false); }
   Task<bool> finish(std::string_view bytes = {}) override { return send_body(bytes, true); }
+  // Writes without waiting, even while the handler waits elsewhere. Does nothing if earlier bytes
+  // are still waiting to be sent. For a reply without a length.
+  void write_if_idle(std::string_view bytes);
   // Leaves the reply unterminated, as returning from the handler without finish() does.
   void abort(bool reset = false);
 
   // 0 until a reply has been started.
   int status() const { return status_; }
+  // Whether the client hung up, as against being cut off by a server that stops.
+  bool client_has_left() const { return peer_.cancellation.cancelled() && !peer_.server_stopping; }
 
  private:
   friend class Server;
@@ -82,10 +87,12 @@ class Exchange final : public ReplyWriter {
   MemoryBudget::Charge body_charge_;
   TimePoint body_deadline_;
   Headers standing_headers_;
-  std::string unsent_head_;
+  std::string unsent_;  // goes out before the next piece of the body
   Framing framing_ = Framing::counted;
   int status_ = 0;
   bool body_read_began_ = false;
+  bool is_sending_ = false;
+  bool is_backed_up_ = false;  // write_if_idle has left bytes unsent
   bool finished_ = false;
   bool broken_ = false;
 };

@@ -100,7 +100,7 @@ Task<bool> Server::serve_one(Peer& peer, bool surplus) {
   IoResult<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
                                                        &peer.cancellation);
   if (read) read = parse_head(head);
-  if (read && surplus && head.path != commons_->probe_path) {
+  if (read && surplus && !ServerCommons::is_probe(head.path)) {
     commons_->shed_for_connections.add();
     read = fail_with(Fault::exhausted, "the router has too many connections (--max-connections)");
   }

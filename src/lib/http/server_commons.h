@@ -23,8 +23,8 @@ struct ServerCommons {
   MemoryBudget bodies;
   // Once set, every new connection speaks TLS.
   Published<TlsContext> tls;
-  // Served also past the limit on connections, or a busy router would fail its liveness probe.
-  std::string probe_path = "/health";
+  // Served also past the limit on connections, or a busy router would fail its probes.
+  static bool is_probe(std::string_view path) { return path == "/health" || path == "/ready"; }
 
   Counter shed_for_connections;
   Counter shed_for_memory;

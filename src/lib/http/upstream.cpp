@@ -14,6 +14,8 @@ using Transfer = Socket::Transfer;
 constexpr Duration kIdleLife = 4s;
 // A busy connection must not hide for ever that its name now points elsewhere.
 constexpr Duration kNamedHostLife = 30s;
+// A close that takes longer than a round trip came from a server that had read the request.
+constexpr Duration kStaleCloseTime = 500ms;
 constexpr size_t kMaxHeadBytes = 64 << 10;
 constexpr int kMaxInterimReplies = 8;
 
@@ -118,7 +120,7 @@ Upstream::Upstream(Resolver& resolver, Url url, std::shared_ptr<const TlsContext
 Task<IoResult<Reply>> Upstream::send(const Outgoing& request) {
   std::shared_ptr<Upstream> self = shared_from_this();
   const std::string request_head = head_of(request);
-  for (Link link = take_idle();; link = {}) {
+  for (Link link = request.may_repeat ? take_idle() : Link();; link = {}) {
     const bool reused = link.connection != nullptr;
     if (!reused) {
       TimePoint deadline = deadline_after(Clock::now(), request.connect_timeout);
@@ -127,13 +129,15 @@ Task<IoResult<Reply>> Upstream::send(const Outgoing& request) {
       link = std::move(*made);
     }
     bool answered = false;
+    const TimePoint sent_at = Clock::now();
     auto head = co_await round_trip(*link.connection, request_head, request, answered);
     if (head) {
       Reply reply(std::move(self), std::move(link), std::move(*head));
       if (request.method == "HEAD") reply.body_ = BodyDecoder();
       co_return reply;
     }
-    if (!reused || answered || head.error().fault != Fault::disconnected) {
+    if (!reused || answered || head.error().fault != Fault::disconnected ||
+        Clock::now() - sent_at > kStaleCloseTime) {
       co_return fail(head.error());
     }
   }

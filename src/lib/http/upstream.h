@@ -26,6 +26,7 @@ struct Outgoing {
   Duration connect_timeout{};  // zero: until the head's deadline
   TimePoint head_deadline = kNever;
   Cancellation* cancellation = nullptr;
+  bool may_repeat = true;  // if not, it goes on a new connection, which cannot have gone stale
 };
 
 // A connection and the time at which it stops being reused.
@@ -78,7 +79,7 @@ class Upstream : public std::enable_shared_from_this<Upstream> {
   // Without a TLS context, https is verified against the system's roots.
   Upstream(Resolver& resolver, Url url, std::shared_ptr<const TlsContext> tls);
 
-  // If a reused connection turns out to be closed, the request goes once more on a new one.
+  // If a reused connection turns out at once to be closed, the request goes once more on a new one.
   Task<IoResult<Reply>> send(const Outgoing& request);
   // A new connection, which the pool knows nothing of.
   Task<IoResult<Link>> connect(TimePoint deadline, Cancellation* cancellation);

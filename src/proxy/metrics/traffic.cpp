@@ -48,6 +48,7 @@ void ServerTraffic::record_end(const AttemptRecord& attempt) {
   const double latency_s = to_seconds(attempt.ended_at - attempt.started_at);
   std::lock_guard lock(mutex_);
   ++finished_;
+  ++verdicts_[static_cast<size_t>(attempt.verdict)];
   RecentRequests::Sums& sums = recent_.at(attempt.ended_at);
   if (!attempt.fault) sums.latency_s.add(latency_s);
   if (attempt.first_output_at) {
@@ -69,7 +70,7 @@ void ServerTraffic::record_end(const AttemptRecord& attempt) {
 
 ServerTraffic::Reading ServerTraffic::read(TimePoint now) const {
   std::lock_guard lock(mutex_);
-  return {recent_.total(now), finished_, {models_.begin(), models_.end()}};
+  return {recent_.total(now), finished_, verdicts_, {models_.begin(), models_.end()}};
 }
 
 void ServerTraffic::forget_models_not_in(const Snapshot& snapshot) {

@@ -44,6 +44,8 @@ class ServerTraffic {
  public:
   static constexpr size_t kFaultKinds = static_cast<size_t>(http::Fault::cancelled);
 
+  using VerdictCounts = std::array<uint64_t, static_cast<size_t>(Verdict::engine_fault) + 1>;
+
   struct PerModel {
     PerModel();
 
@@ -57,6 +59,7 @@ class ServerTraffic {
   struct Reading {
     RecentRequests::Sums recent;
     uint64_t finished = 0;
+    VerdictCounts verdicts{};
     std::vector<std::pair<std::string, std::shared_ptr<const PerModel>>> models;
   };
 
@@ -71,6 +74,7 @@ class ServerTraffic {
   mutable std::mutex mutex_;
   RecentRequests recent_;
   uint64_t finished_ = 0;
+  VerdictCounts verdicts_{};
   StringMap<std::shared_ptr<PerModel>> models_;
 };
 
@@ -96,6 +100,10 @@ class Traffic {
 
   Histogram& router_delay_s() { return router_delay_s_; }
   const Histogram& router_delay_s() const { return router_delay_s_; }
+  Counter retries;
+  Counter retries_over_budget;
+  Counter trials;
+
   Duration window() const { return window_; }
 
   // Only the servers that are in service and have had a request.

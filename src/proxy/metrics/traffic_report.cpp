@@ -108,6 +108,25 @@ void write_server_totals(const std::vector<Server>& servers,
   });
 }
 
+void write_attempts(const Traffic& traffic, const std::vector<Server>& servers,
+                    MetricsWriter& out) {
+  constexpr std::string_view kVerdicts[] = {"inconclusive", "success", "client_fault", "busy",
+                                            "engine_fault"};
+  out.counter("warmroute_attempts_total", "Attempts at an engine, by how they ended.");
+  for (const Server& server : servers) {
+    for (size_t i = 0; i < std::size(kVerdicts); ++i) {
+      out.sample({{"server", server.engine->url}, {"verdict", kVerdicts[i]}},
+                 static_cast<double>(server.traffic.verdicts[i]));
+    }
+  }
+  out.counter("warmroute_retries_total", "Attempts that followed a failed one.")
+      .sample({}, traffic.retries);
+  out.counter("warmroute_retries_over_budget_total", "Retries that the retry budget did not allow.")
+      .sample({}, traffic.retries_over_budget);
+  out.counter("warmroute_trials_total", "Requests sent to see whether an engine has recovered.")
+      .sample({}, traffic.trials);
+}
+
 void write_model_totals(const Traffic& traffic, MetricsWriter& out) {
   const auto models = traffic.read_models();
   out.counter("vllm:num_incoming_requests_total", "Requests received, served or not.");
@@ -136,6 +155,7 @@ void write_traffic_metrics(const Traffic& traffic, const Snapshot& snapshot, Met
   write_request_gauges(servers, traffic.window(), out);
   write_engine_gauges(snapshot, out);
   write_server_totals(servers, traffic.read_providers(Clock::now()), out);
+  write_attempts(traffic, servers, out);
   write_model_totals(traffic, out);
 }
 

@@ -120,3 +120,12 @@ def test_a_held_request_outlasts_a_change_of_policy_and_takes_a_new_engine(
     busy.router.signal(signal.SIGHUP)
     assert waiting.read_reply().status == 200
     assert newcomer.metrics().total("vllm:prompt_tokens_total") == 2050
+
+
+def test_a_queued_stream_that_has_its_head_is_refused_with_an_event(start_router, engine):
+    flags = ("--keep-alive-in-queue", "--sse-keep-alive-interval=0.1", "--queue-timeout=1.5")
+    busy = Busy(start_router("--routing-logic=auto", *flags, backends=[engine]))
+    reply = busy.hold("a", stream=True).read_reply()
+    events = list(reply.events())
+    assert reply.status == 200 and events[0] == ""
+    assert json.loads(events[-1])["error"]["type"] == "queue_timeout"

@@ -7,6 +7,7 @@ from support import wire
 from support.backend import Backend
 from support.client import CHAT, chat_body
 from support.streams import read_stream
+from support.wait import wait_for
 
 PROMPT = [b"<user>", b"Hi", b"<assistant>"]
 # The emoji takes three tokens, and the token before it ends inside it.
@@ -180,3 +181,34 @@ def test_any_stream_starts_again_if_its_engine_gives_none(router, engines, fail)
     for backend in engines.backends:
         backend.handler = lambda ask: next(handlers, engines.answer)(ask)
     assert stream(router, chat_body(**STREAM, seed=1)).is_whole
+
+
+def test_gpt_oss_is_never_continued_on_the_chat_route(start_router, engines):
+    for backend in engines.backends:
+        backend.cards[0]["root"] = "openai/gpt-oss-20b"
+    router = start_router("--resume-streams", backends=engines.backends)
+    wait_for(lambda: "gpt-oss" in router.get("/v1/models").text)
+    expected = stream(router, chat_body(**STREAM))
+    engines.cut = 3
+    assert stream(router, chat_body(**STREAM)) == expected
+    engines.cut = 3
+    assert not stream(router, chat_body(**STREAM, tools=TOOLS)).is_whole
+    assert router.metrics().value("warmroute_streams_lost_total", reason="parser_state") == 1
+    sent = [request for backend in engines.backends for request in backend.requests]
+    assert not any(b"continue_final_message" in request.body for request in sent)
+
+
+@pytest.mark.parametrize("delta", [{}, {"tool_calls": [{"index": 0, "function": {"name": "f"}}]}])
+def test_a_tool_parser_that_swallows_the_rest_is_no_success(router, engines, delta):
+    whole = engines.events
+
+    def misparsed(body, is_chat):
+        for event in whole(body, is_chat):
+            choices = event["choices"] if isinstance(event, dict) else []
+            if body.get("continue_final_message") and choices and "token_ids" in choices[0]:
+                choices[0]["delta"] = delta
+            yield event
+
+    engines.events, engines.cut = misparsed, 3
+    assert not stream(router, chat_body(**STREAM, tools=TOOLS)).is_whole
+    assert router.metrics().value("warmroute_streams_lost_total", reason="parser_state") == 1

@@ -4,7 +4,6 @@
 
 #include "discovery/health/ejector.h"
 #include "discovery/keyed_tasks.h"
-#include "lib/async/mailbox.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute {
@@ -55,18 +54,16 @@ struct Ejection {
       membership.engines.push_back({.url = url, .models = std::move(models)});
     }
     fleet.set_membership(std::move(membership));
-    ejector.set_threshold(3);
   }
 
   Engine& engine(size_t index) const { return *fleet.snapshot()->members[index].engine; }
 
   // Whether the engine is out after that many failures.
-  Task<bool> fail(size_t index, int times) {
-    while (times-- > 0) ejector.report_failure(engine(index));
-    Mailbox<bool> behind_the_reports;
-    Loop::current().inbox()->post([sender = behind_the_reports.sender()] { sender.send(true); });
-    co_await behind_the_reports.receive();
-    co_return fleet.snapshot()->members[index].ejected;
+  bool fail(size_t index, int times) {
+    EngineHealth& health = engine(index).health;
+    while (times-- > 0) health.confirm(health.on_fault({"a reset"}, false, {}), {});
+    ejector.look();
+    return fleet.snapshot()->members[index].ejected;
   }
 
   Fleet fleet;
@@ -81,10 +78,10 @@ const ServedModel kBase{.name = "base"};
 TEST(Ejector, EjectsOnlyAfterFailuresInARow) {
   run_on_loop([]() -> Task<> {
     Ejection test({{kBase}, {kBase}});
-    EXPECT_FALSE(co_await test.fail(0, 2));
-    test.ejector.report_success(test.engine(0));
-    EXPECT_FALSE(co_await test.fail(0, 2));
-    EXPECT_TRUE(co_await test.fail(0, 1));
+    EXPECT_FALSE(test.fail(0, 2));
+    test.engine(0).health.on_success({}, {});
+    EXPECT_FALSE(test.fail(0, 2));
+    EXPECT_TRUE(test.fail(0, 1));
     co_await test.ejector.stop();
   });
 }
@@ -92,8 +89,8 @@ TEST(Ejector, EjectsOnlyAfterFailuresInARow) {
 TEST(Ejector, SparesTheLastEngineOfAModelButNotOfAnAdapter) {
   run_on_loop([]() -> Task<> {
     Ejection test({{kBase, {.name = "sql", .parent = "base"}}, {kBase}});
-    EXPECT_TRUE(co_await test.fail(0, 3));
-    EXPECT_FALSE(co_await test.fail(1, 30));
+    EXPECT_TRUE(test.fail(0, 3));
+    EXPECT_FALSE(test.fail(1, 30));
     EXPECT_EQ(test.fleet.snapshot()->find_model("sql")->candidates->size(), 1);
     co_await test.ejector.stop();
   });
@@ -102,8 +99,8 @@ TEST(Ejector, SparesTheLastEngineOfAModelButNotOfAnAdapter) {
 TEST(Ejector, AThresholdOfZeroNeverEjects) {
   run_on_loop([]() -> Task<> {
     Ejection test({{kBase}, {kBase}});
-    test.ejector.set_threshold(0);
-    EXPECT_FALSE(co_await test.fail(0, 30));
+    test.engine(0).health.set_threshold(0);
+    EXPECT_FALSE(test.fail(0, 30));
     co_await test.ejector.stop();
   });
 }

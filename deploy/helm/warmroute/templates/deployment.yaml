@@ -70,10 +70,8 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 150
-          # /health does not wait for the first list of engines, so the probe does.
           readinessProbe:
-            httpGet: {{ toJson $health }}
-            initialDelaySeconds: 5
+            httpGet: {{ toJson (merge (dict "path" "/ready") $health) }}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:

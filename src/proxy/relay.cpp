@@ -1,0 +1,192 @@
+#include "proxy/relay.h"
+
+#include "lib/telemetry/log.h"
+#include "proxy/body_check.h"
+#include "proxy/errors.h"
+
+namespace warmroute {
+namespace {
+
+// A longer reply is passed on before it has been judged.
+constexpr size_t kMaxHeldBytes = 1 << 20;
+// For replies that the router reads whole in any case: a prefill's, and that of a batch's line.
+constexpr size_t kMaxOwnReplyBytes = 64 << 20;
+// An engine that has reported a failure has nothing left to compute.
+constexpr Duration kTimeToEndFailedStream = std::chrono::milliseconds(250);
+
+constexpr std::string_view kReplacedHeaders[] = {
+    "date", "server", "x-request-id", "x-warmroute-engine",
+    // vLLM allows every origin, and that is the router's to decide.
+    "access-control-allow-origin", "access-control-allow-credentials",
+    "access-control-expose-headers"};
+
+class Relay {
+ public:
+  Relay(Forwarding& forwarding, Attempt& attempt, http::Reply& reply, const RelayOptions& options,
+        Cancellation& cancellation)
+      : forwarding_(forwarding),
+        attempt_(attempt),
+        reply_(reply),
+        options_(options),
+        cancellation_(cancellation) {}
+
+  Task<bool> run() {
+    for (TimePoint progress_at = Clock::now();;) {
+      if (!is_committed_ && should_inform_client() && !co_await send_head_and_comments()) {
+        co_return true;
+      }
+      const bool has_failed = !is_committed_ && attempt_.has_failed();
+      const Duration timeout = has_failed ? kTimeToEndFailedStream : options_.silence_timeout;
+      auto piece = co_await reply_.read(deadline_after(progress_at, timeout), &cancellation_);
+      if (piece && check_.begins_badly(*piece)) {
+        piece = http::fail_with(http::Fault::malformed,
+                                "its body is not the JSON that it is labelled as");
+      }
+      if (!piece) co_return has_failed ? hold() : co_await break_off(piece.error());
+      const TimePoint now = Clock::now();
+      const bool is_progress = attempt_.on_body(*piece, now);
+      if (is_progress) progress_at = now;
+      note_response_id();
+
+      std::string_view bytes = *piece;
+      const bool is_cut = reply_.done() && check_.ended_mid_event();
+      if (!is_committed_) {
+        if (!held_.empty()) bytes = held_ += bytes;
+        if (reply_.done()) attempt_.on_whole_body(bytes);
+        const Step step = step_for(bytes, is_cut);
+        if (step != Step::commit && held_.empty()) held_ = bytes;
+        if (step == Step::read_on) continue;
+        if (step == Step::hold) co_return hold();
+        if (step == Step::commit) commit();
+      }
+      if (is_cut) {
+        if (is_committed_) co_await out_.write(bytes);
+        co_return co_await break_off(
+            {http::Fault::disconnected, "the stream ended within an event"});
+      }
+      if (reply_.done()) {
+        // Before the last write, so that the client's next request finds the engine free.
+        attempt_.end();
+        co_await out_.finish(bytes);
+        co_return true;
+      }
+      if (!co_await out_.write(bytes)) co_return true;
+      if (!held_.empty()) std::string().swap(held_);
+      // Time spent waiting for the client is not the engine's silence.
+      if (is_progress) progress_at = Clock::now();
+    }
+  }
+
+ private:
+  enum class Step { read_on, hold, discard, commit };
+
+  const http::ResponseHead& head() const { return reply_.head(); }
+  bool is_readable_stream() const {
+    return head().status == 200 && attempt_.is_event_stream() && attempt_.scanner() != nullptr;
+  }
+
+  // What to do with `bytes`, which are all of the reply that the client does not have.
+  Step step_for(std::string_view bytes, bool is_cut) const {
+    const bool is_ours = options_.stage == Stage::prefill;
+    const bool is_full =
+        bytes.size() > (is_ours || forwarding_.call.background ? kMaxOwnReplyBytes : kMaxHeldBytes);
+    const Step keep = reply_.done() || is_full ? Step::hold : Step::read_on;
+    if (is_ours || (head().status >= 400 && options_.stage == Stage::decode)) return keep;
+    if (is_full) return Step::commit;
+    if (head().status >= 400) return keep;
+    if (!is_readable_stream()) {
+      if (!attempt_.wants_whole_body()) return Step::commit;
+      return reply_.done() && !attempt_.has_failed() ? Step::commit : keep;
+    }
+    if (attempt_.scanner()->content().has_output || !forwarding_.may_retry) return Step::commit;
+    if (attempt_.has_failed()) return keep;
+    if (is_cut) return Step::discard;
+    return reply_.done() ? Step::commit : Step::read_on;
+  }
+
+  // A stream's first output may be long in coming, so its head and the engine's comments go out
+  // before that. Neither keeps another engine from taking over. False if the client has left.
+  Task<bool> send_head_and_comments() {
+    out_.open(client_headers());
+    co_return co_await out_.write(has_only_comments() ? std::exchange(held_, {}) : std::string());
+  }
+
+  bool has_only_comments() const {
+    return !held_.empty() && attempt_.so_far().events == 0 && attempt_.scanner()->between_events();
+  }
+
+  bool should_inform_client() const {
+    if (!is_readable_stream() || options_.stage == Stage::prefill || head().content_length ||
+        attempt_.has_failed() || reply_.has_unread_bytes()) {
+      return false;
+    }
+    return !out_.is_open() || has_only_comments();
+  }
+
+  http::Headers client_headers() const {
+    http::Headers headers;
+    headers.add_end_to_end(head(), kReplacedHeaders);
+    for (std::string_view name : options_.hidden_headers) headers.remove(name);
+    if (!head().find("content-type")) headers.add("Content-Type", "text/event-stream");
+    headers.add("X-Request-Id", forwarding_.call.id).add("X-Warmroute-Engine", options_.server_id);
+    return headers;
+  }
+
+  void commit() {
+    is_committed_ = true;
+    if (forwarding_.on_commit) forwarding_.on_commit(attempt_.so_far());
+    forwarding_.held.reset();
+    out_.start_reply(head().status, client_headers(), head().content_length);
+  }
+
+  bool hold() {
+    attempt_.end();
+    forwarding_.held = HeldReply{head().status, client_headers(), std::move(held_)};
+    return false;
+  }
+
+  // Before the client can see the id, since its next request may name it.
+  void note_response_id() {
+    const ReplyScanner* scanner = attempt_.scanner();
+    if (!awaits_response_id_ || scanner == nullptr || scanner->response_id().empty()) return;
+    awaits_response_id_ = false;
+    forwarding_.response_owners.remember(scanner->response_id(), options_.server_id);
+  }
+
+  // A client that has some of the reply can tell: it gets an error event, or a reply that is never
+  // terminated.
+  Task<bool> break_off(http::Error error) {
+    attempt_.end(error);
+    if (!is_committed_) co_return false;
+    if (error.fault != http::Fault::cancelled) {
+      log::warning("The reply to request {} broke off: {}", forwarding_.call.id, error.cause);
+    }
+    const ReplyScanner* scanner = attempt_.scanner();
+    if (forwarding_.reports_breaks && !head().content_length && scanner != nullptr &&
+        scanner->between_events()) {
+      co_await out_.write(break_event(forwarding_.route.api, error));
+    }
+    co_return true;
+  }
+
+  Forwarding& forwarding_;
+  Attempt& attempt_;
+  http::Reply& reply_;
+  const RelayOptions& options_;
+  Cancellation& cancellation_;
+  EarlyHead& out_ = forwarding_.out;
+  BodyCheck check_{attempt_, reply_.head(), forwarding_.route};
+  std::string held_;
+  bool is_committed_ = false;
+  bool awaits_response_id_ = forwarding_.route.api == Api::responses && attempt_.so_far().engine;
+};
+
+}  // namespace
+
+Task<bool> relay(Forwarding& forwarding, Attempt& attempt, http::Reply& reply,
+                 const RelayOptions& options, Cancellation& cancellation) {
+  Relay relay(forwarding, attempt, reply, options, cancellation);
+  co_return co_await relay.run();
+}
+
+}  // namespace warmroute
