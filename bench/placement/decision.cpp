@@ -19,49 +19,37 @@ constexpr size_t kRequests = 40'000;
 
 std::vector<double> times_us;
 
-// A decision is the choice and, if the request is sent, the note of it.
+// A decision is the choice and, if the request is sent, its commit.
 class Timed : public Policy {
  public:
-  explicit Timed(std::unique_ptr<Policy> inner) : inner_(std::move(inner)) {}
+  Timed(std::unique_ptr<Policy> inner, const PolicyContext& context)
+      : Policy(inner->needs(), {context.kv_index, context.prefix_index}),
+        inner_(std::move(inner)) {}
 
-  Decision choose_or_hold(const RequestFacts& facts, const Candidates& candidates, Duration waited,
-                          TimePoint now) override {
-    const TimePoint start = Clock::now();
-    const Decision decision = inner_->choose_or_hold(facts, candidates, waited, now);
-    times_us.push_back(to_seconds(Clock::now() - start) * 1e6);
+  void sync(const Query& query) override {
+    started_at_ = Clock::now();
+    inner_->sync(query);
+  }
+  Decision choose(const Query& query) const override {
+    const Decision decision = inner_->choose(query);
+    times_us.push_back(to_seconds(Clock::now() - started_at_) * 1e6);
     return decision;
   }
-  std::unique_ptr<Flight> follow(const RequestFacts& facts, const Engine& engine,
-                                 TimePoint now) override {
+  std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
     const TimePoint start = Clock::now();
-    auto flight = inner_->follow(facts, engine, now);
+    auto flight = inner_->commit(query, decision);
     times_us.back() += to_seconds(Clock::now() - start) * 1e6;
     return flight;
   }
-
-  Needs needs() const override { return inner_->needs(); }
-  void look_up(RequestFacts& facts, const Candidates& candidates, TimePoint now) const override {
-    inner_->look_up(facts, candidates, now);
-  }
-  Decision choose(const RequestFacts& facts, const Candidates& candidates, TimePoint now) override {
-    return inner_->choose(facts, candidates, now);
-  }
-  void begin_review(TimePoint now) override { inner_->begin_review(now); }
-  Duration handicap(const RequestFacts& facts, const Candidates& candidates,
-                    Duration waited) override {
-    return inner_->handicap(facts, candidates, waited);
-  }
-  void remember(const RequestFacts& facts, const Engine& engine, std::optional<uint32_t> rank,
-                TimePoint now) const override {
-    inner_->remember(facts, engine, rank, now);
-  }
+  Demand demand(const Query& query) const override { return inner_->demand(query); }
 
  private:
   std::unique_ptr<Policy> inner_;
+  TimePoint started_at_;
 };
 
 std::unique_ptr<Policy> make_timed(const PolicyContext& context, std::string_view model) {
-  return std::make_unique<Timed>(make_auto(context, model));
+  return std::make_unique<Timed>(make_auto(context, model), context);
 }
 
 int run() {

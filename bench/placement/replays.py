@@ -1,6 +1,7 @@
 """Runs `warmroute replay`."""
 
 import json
+import resource
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,6 +36,14 @@ def replay(arguments: Sequence[object], policies: Sequence[str]) -> list[Figures
     if done.returncode != 0:
         raise RuntimeError(done.stderr)
     return [Figures(**row) for row in json.loads(done.stdout)]
+
+
+def cpu_s(arguments: Sequence[object]) -> float:
+    """The CPU time of one replay under `auto`. No other child may end meanwhile."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    replay(arguments, ["auto"])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def best_of(rivals: Sequence[Figures]) -> Figures:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from common.processes import BUILD
 from common.routers import RUST_ROUTERS
 from common.targets import Targets
 from placement.live import read_requests, run_live
-from placement.replays import RIVALS, Figures, best_of, highest_speedup, replay
+from placement.replays import RIVALS, Figures, best_of, cpu_s, highest_speedup, replay
 
 # The last speed-up of each overloads 16 engines.
 SPEEDUPS = {"conversation": (4, 7, 8.5), "synthetic": (4, 8, 11)}
@@ -32,6 +33,7 @@ GENERATED = (
     "--workload chat --no-kv-events",
     "--workload chat --no-kv-events --no-tokenizer",
 )
+OVERLOAD = "--workload no-reuse --limit 8000 --speedup 8"
 LIVE_REQUESTS = 1300
 LIVE_SPEEDUP = 7
 
@@ -125,6 +127,14 @@ class Bench:
         print(f"    p50 {times['p50_us']:.1f} us, p99 {times['p99_us']:.1f} us")
         self.targets.at_most("mean", times["mean_us"], 20, " us")
 
+    def queue(self) -> None:
+        print(f"\nThe CPU time of a replay with a full queue: {OVERLOAD}", flush=True)
+        flags = OVERLOAD.split()
+        rounds = [(cpu_s(flags), cpu_s([*flags, "--queue-max-requests", 0])) for _ in range(5)]
+        queued, unqueued = map(statistics.median, zip(*rounds, strict=True))
+        print(f"    {queued:.2f} s, and {unqueued:.2f} s with --queue-max-requests 0")
+        self.targets.at_most("with the queue over without it", queued / unqueued, 3, "x")
+
 
 def main() -> int:
     needs_traces = {
@@ -133,6 +143,7 @@ def main() -> int:
         "generated": False,
         "live": True,
         "decision": False,
+        "queue": False,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", default=os.environ.get("TRACES"), help="Mooncake's traces")

@@ -70,10 +70,13 @@ class BusyFleet {
   size_t place(const Request& request) {
     RequestFacts facts;
     fill_facts(facts, request, "m", policy_->needs(), context_.settings, {});
-    policy_->look_up(facts, candidates_, {});
-    const Decision decision = policy_->choose(facts, candidates_, {});
+    const Query query{facts, candidates_};
+    policy_->caches().look_up(facts, candidates_, {});
+    policy_->sync(query);
+    const Decision decision = policy_->choose(query);
+    policy_->commit(query, decision);
     const size_t first = decision.prefill_engine.value_or(decision.engine);
-    policy_->remember(facts, *candidates_[first].engine, {}, {});
+    policy_->caches().remember(facts, *candidates_[first].engine, {}, {});
     return first;
   }
 

@@ -9,14 +9,15 @@ namespace {
 
 using enum Update::Occasion;
 
-// The rest wait for the next update.
+// Anything beyond this limit waits for the next update.
 constexpr size_t kMaxRecordsSent = 1000;
 constexpr size_t kMaxLevelsSent = 20'000;
 constexpr Duration kWarnEvery = std::chrono::minutes(1);
 
 }  // namespace
 
-Replica::Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners, std::shared_ptr<KeyRates> rates)
+Replica::Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners,
+                 std::shared_ptr<KeyRates> rates)
     : id_(id), owners_(owners), rates_(std::move(rates)), load_(id, std::move(boards)) {
   owners_.share();
   if (rates_) rates_->share();

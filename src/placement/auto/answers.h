@@ -25,7 +25,7 @@ class Lengths {
   double count() const { return count_; }
   double mean() const { return mean_; }
   double share_below(double tokens) const {
-    // A float's bits are close to its logarithm: the top ones name a half of a doubling.
+    // A float's top bits approximate its logarithm, which gives two buckets for each doubling.
     constexpr int kFractionBits = 22;
     const auto bits =
         std::bit_cast<uint32_t>(static_cast<float>(std::clamp(tokens, 1.0, kLongest))) -
@@ -72,7 +72,8 @@ class AnswerForecast {
 
   Lengths overall_;
   std::array<Lengths, kKinds> kinds_;
-  std::vector<Earlier> earlier_;  // by the hash of a prompt's last checkpoint; a collision overwrites
+  std::vector<Earlier>
+      earlier_;  // by the hash of a prompt's last checkpoint; a collision overwrites
 };
 
 }  // namespace warmroute::automatic

@@ -15,16 +15,17 @@ double own_tokens(std::span<const Checkpoint> checkpoints, double prompt_tokens)
 }  // namespace
 
 double PromptMemory::shared_tokens(std::span<const Checkpoint> checkpoints) const {
-  auto unshared = std::ranges::partition_point(
-      checkpoints, [this](const Checkpoint& checkpoint) { return segmentes_.contains(checkpoint.hash); });
+  auto unshared = std::ranges::partition_point(checkpoints, [this](const Checkpoint& checkpoint) {
+    return segments_.contains(checkpoint.hash);
+  });
   return unshared == checkpoints.begin() ? 0 : std::prev(unshared)->tokens;
 }
 
 double PromptMemory::pooled_tokens(std::span<const Checkpoint> checkpoints) const {
   double pooled = 0;
   for (const Checkpoint& checkpoint : checkpoints) {
-    auto segment = segmentes_.find(checkpoint.hash);
-    if (segment == segmentes_.end() || segment->second.users < kPopularUsers) break;
+    auto segment = segments_.find(checkpoint.hash);
+    if (segment == segments_.end() || segment->second.users < kPopularUsers) break;
     pooled = std::max(pooled, checkpoint.tokens * (1 - 1.0 / segment->second.users));
   }
   return pooled;
@@ -33,7 +34,7 @@ double PromptMemory::pooled_tokens(std::span<const Checkpoint> checkpoints) cons
 void PromptMemory::add(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
   uint32_t start = 0;
   for (const Checkpoint& checkpoint : checkpoints) {
-    Segment& segment = segmentes_[checkpoint.hash];
+    Segment& segment = segments_[checkpoint.hash];
     if (segment.users++ == 0) tokens_ += segment.tokens = checkpoint.tokens - start;
     start = checkpoint.tokens;
   }
@@ -42,10 +43,10 @@ void PromptMemory::add(std::span<const Checkpoint> checkpoints, double prompt_to
 
 void PromptMemory::remove(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
   for (const Checkpoint& checkpoint : checkpoints) {
-    auto segment = segmentes_.find(checkpoint.hash);
+    auto segment = segments_.find(checkpoint.hash);
     if (--segment->second.users > 0) continue;
     tokens_ -= segment->second.tokens;
-    segmentes_.erase(segment);
+    segments_.erase(segment);
   }
   tokens_ -= own_tokens(checkpoints, prompt_tokens);
 }
@@ -102,8 +103,8 @@ double EngineEstimate::context_token_seconds(TimePoint now) {
          context_tokens * to_seconds(now - std::exchange(integrated_at_, now));
 }
 
-// The KV usage that our own requests cause implies the engine's capacity. That figure is used if the
-// engine states none, or if far more fits than it states, as with sliding-window attention.
+// The KV usage that our own requests cause implies the engine's capacity. That figure is used if
+// the engine states none, or if far more fits than it states, as with sliding-window attention.
 void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
   constexpr double kTellingShare = 0.25;
   constexpr double kLeastUsage = 0.01;

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "fleet/engine.h"
-#include "placement/auto/load_board.h"
 #include "placement/auto/answers.h"
+#include "placement/auto/load_board.h"
 #include "placement/auto/timing.h"
 
 namespace warmroute::automatic {
@@ -29,7 +29,7 @@ class PromptMemory {
     uint32_t users = 0;
     uint32_t tokens = 0;
   };
-  std::unordered_map<uint64_t, Segment> segmentes_;  // by the checkpoint that ends each
+  std::unordered_map<uint64_t, Segment> segments_;  // by the checkpoint that ends each
   double tokens_ = 0;
 };
 
@@ -103,8 +103,8 @@ struct EngineEstimate {
   double answer_tokens = 0;     // those of the answers
   double remaining_tokens = 0;  // expected of the answers
 
-  double capacity_tokens = 0;  // 0 if unknown
-  double turnover = 0;         // its recent prefill, as a multiple of its KV memory
+  double capacity_tokens = 0;   // 0 if unknown
+  double turnover = 0;          // its recent prefill, as a multiple of its KV memory
   uint64_t last_placement = 0;  // how many requests the pool had placed when it last got one
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by

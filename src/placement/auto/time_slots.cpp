@@ -6,7 +6,7 @@
 namespace warmroute {
 namespace {
 
-// Long enough that a burst still shows when time slots have spread it.
+// Long enough to cover a burst that the time slots have spread out.
 constexpr double kMomentSeconds = 0.015;
 constexpr double kKeptPerRequest = 0.98;
 

@@ -13,7 +13,7 @@ namespace warmroute {
 class RankShares {
  public:
   // The rank that holds most of the prompt, unless it has lately had far more than its share.
-  // Nothing leaves the choice to the engine.
+  // If the result is empty, the engine chooses.
   std::optional<uint32_t> choose(const RequestFacts& facts, const Engine& engine) const;
   void commit(const Query& query, const Decision& decision);
 

@@ -15,6 +15,11 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
 constexpr Duration kShortestHold = 2ms;
+// Any other waiter rests between polls for a share of its wait so far. The share is the queue's
+// length over kDoublingLength, so that the polls of a long queue do not add up.
+constexpr size_t kDoublingLength = 512;
+constexpr double kLeastRestShare = 1.0 / 16;
+constexpr Duration kLeastCountedWait = 32ms;
 
 TimePoint next_refresh(const Waiter& waiter, TimePoint now) {
   return now + std::clamp((now - waiter.arrived_at) / 4, kShortestRefresh, kLongestRefresh);
@@ -129,7 +134,8 @@ void Scheduler::on_finish(Flight& flight, EngineSlot engine, uint32_t events,
   review(engine);
 }
 
-std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates& candidates, TimePoint now, TimePoint& polls_at) {
+std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates& candidates,
+                                         TimePoint now, TimePoint& polls_at) {
   std::unique_lock lock(mutex_);
   now = advance_to(now);
   waiter.polls_at = TimePoint::min();
@@ -162,7 +168,8 @@ std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates&
 
 Query Scheduler::query_of(const RequestFacts& facts, const Candidates& candidates,
                           std::optional<Duration> waited) const {
-  return {facts, candidates, now_, waited, std::span(reservations_).first(waited ? reservations_.size() : 0)};
+  return {facts, candidates, now_, waited,
+          std::span(reservations_).first(waited ? reservations_.size() : 0)};
 }
 
 Decision Scheduler::decide(const RequestFacts& facts, const SharedCandidates& candidates,
@@ -262,10 +269,14 @@ void Scheduler::settle(Waiter& waiter, Placement placement) {
 }
 
 TimePoint Scheduler::next_poll(const Waiter& waiter) const {
-  if (waiter.review == reviews_) return std::min(waiter.offer_at, waiter.refresh_at);
-  const TimePoint doubled = now_ + std::max(now_ - waiter.arrived_at, kShortestRefresh);
+  const TimePoint due = std::min(waiter.offer_at, waiter.refresh_at);
+  if (waiter.review == reviews_) return due;
+  const double share =
+      std::max(kLeastRestShare, static_cast<double>(line_.size()) / kDoublingLength);
+  const double waited_s = to_seconds(now_ - waiter.arrived_at + kLeastCountedWait);
+  const TimePoint rested = std::max(due, now_ + from_seconds(share * waited_s));
   const TimePoint promotion = line_.promotion_time(waiter);
-  return now_ < promotion ? std::min(doubled, promotion) : doubled;
+  return now_ < promotion ? std::min(rested, promotion) : rested;
 }
 
 }  // namespace warmroute

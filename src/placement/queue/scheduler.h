@@ -41,9 +41,9 @@ class Ticket {
 // thread, and none blocks for longer than a review.
 //
 // A review offers the policy only the front of the queue: the first few waiters, and the first of
-// each set of candidates. Any other waiter is offered when it polls, which it does each time its
-// wait has doubled. So no event costs more in a long queue than in a short one. The tickets are the
-// only timers, so a scheduler that a reload has replaced still serves the requests that it holds.
+// each set of candidates. Any other waiter is offered when it polls, which it does less often the
+// longer the queue is. So no event costs more in a long queue than in a short one. The tickets are
+// the only timers, so a scheduler that a reload has replaced still serves the requests it holds.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
   explicit Scheduler(std::unique_ptr<Policy> policy, const QueueSettings& settings = {},

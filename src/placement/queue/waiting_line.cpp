@@ -29,6 +29,7 @@ std::vector<Waiter*> WaitingLine::lane_heads() const {
 
 void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePoint now) {
   erase(waiter);
+  if (waiter.number == 0) waiter.number = ++arrivals_;
   // A change that one waiter sees is passed on to its whole lane, because most waiters poll rarely.
   // One that it does not apply to finds that out at its next poll, and changes lanes.
   if (waiter.lane && waiter.candidates_key != candidates->key()) {
@@ -38,12 +39,12 @@ void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePo
   waiter.lane = lane_for(candidates);
 
   if (now >= promotion_time(waiter)) {
-    waiter.place = {false, 0, waiter.arrived_at, ++insertions_};
+    waiter.place = {false, 0, waiter.arrived_at, waiter.number};
   } else {
     const double delay_s = std::min(handicap_s(waiter.demand, to_seconds(now - waiter.arrived_at)),
                                     to_seconds(settings_.max_wait / 2));
     waiter.place = {true, waiter.facts->priority, waiter.arrived_at + from_seconds(delay_s),
-                    ++insertions_};
+                    waiter.number};
   }
   waiters_.insert(&waiter);
   waiter.lane->waiters.insert(&waiter);

@@ -35,6 +35,7 @@ struct Waiter {
   std::optional<Placement> outcome;
 
   // Set by WaitingLine.
+  uint64_t number = 0;  // in order of arrival, so that waiters that tie never swap places
   std::tuple<bool, int64_t, TimePoint, uint64_t> place;
   std::shared_ptr<WaitingLane> lane;
   uint64_t candidates_key = 0;
@@ -59,6 +60,7 @@ class WaitingLine {
       : settings_(settings), level_(std::move(level)) {}
 
   bool empty() const { return waiters_.empty(); }
+  size_t size() const { return waiters_.size(); }
   auto begin() const { return waiters_.begin(); }
   auto end() const { return waiters_.end(); }
   const QueueSettings& settings() const { return settings_; }
@@ -86,7 +88,7 @@ class WaitingLine {
   const std::shared_ptr<QueueLevel> level_;
   std::set<Waiter*, ByPlace> waiters_;
   std::vector<std::shared_ptr<WaitingLane>> lanes_;  // none is empty
-  uint64_t insertions_ = 0;
+  uint64_t arrivals_ = 0;
 };
 
 }  // namespace warmroute

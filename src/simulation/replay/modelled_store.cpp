@@ -17,7 +17,7 @@ ModelledStore::ModelledStore(std::span<const ModelledFleet::View> views) {
   }
 }
 
-// Nothing changes between two calls, so one collection does for all that were due.
+// No load changes between two calls, so one update stands for all that were due.
 void ModelledStore::advance(TimePoint now) {
   for (Replica& replica : replicas_) {
     const TimePoint due = replica.collects_at;

@@ -1,4 +1,4 @@
-#include "placement/auto/contenders.h"
+#include "placement/auto/sample.h"
 
 #include <gtest/gtest.h>
 
@@ -10,19 +10,18 @@
 namespace warmroute::automatic {
 namespace {
 
-TEST(Contenders, ASmallFleetIsWeighedWhole) {
-  EXPECT_EQ(Contenders().pick({}, Candidates(candidate_list(128))).size(), 128U);
+TEST(Sample, ASmallFleetIsWeighedWhole) {
+  EXPECT_EQ(sample_engines({}, Candidates(candidate_list(128)), 0).size(), 128U);
 }
 
-TEST(Contenders, ALargeFleetAlwaysOffersTheBestHolderAndInTurnEveryEngine) {
+TEST(Sample, ALargeFleetAlwaysOffersTheBestHolderAndInTurnEveryEngine) {
   const Candidates fleet(candidate_list(1000));
   RequestFacts facts;
   facts.matched.assign(1000, 900);
   facts.matched[777] = 1000;
-  Contenders contenders;
   std::set<size_t> seen;
-  for (int request = 0; request < 70; ++request) {
-    const std::vector<size_t>& picked = contenders.pick(facts, fleet);
+  for (size_t request = 0; request < 70; ++request) {
+    const std::vector<size_t> picked = sample_engines(facts, fleet, request);
     EXPECT_LE(picked.size(), 32U);
     EXPECT_GE(std::ranges::count(picked, *fleet.index_of(777)), 1);
     seen.insert(picked.begin(), picked.end());

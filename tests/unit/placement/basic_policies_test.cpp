@@ -73,6 +73,8 @@ TEST(Session, ARingThatFollowedChangesAgreesWithANewOne) {
     std::ranges::sample(all, std::back_inserter(some), 1 + random() % 20, random);
     const Candidates candidates(some);
     SessionRing fresh;
+    followed.add(candidates);
+    fresh.add(candidates);
     for (int id = 0; id < 50; ++id) {
       ASSERT_EQ(followed.choose(std::to_string(id), candidates),
                 fresh.choose(std::to_string(id), candidates));

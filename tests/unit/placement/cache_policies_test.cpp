@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "placement/table.h"
+#include "placement/placement.h"
 #include "support/indexed_fleet.h"
 
 namespace warmroute {
@@ -19,9 +19,7 @@ struct CacheRouter : IndexedFleet {
     RequestFacts facts{.session_id = std::move(session)};
     if (!tokens.empty()) facts.blocks = keys(tokens);
     facts.prompt_tokens = tokens.size();
-    policy->look_up(facts, *candidates, now);
-    Decision decision = policy->choose(facts, *candidates, now);
-    policy->remember(facts, engine(decision.engine), decision.rank, now);
+    const Decision decision = choose_and_commit(*policy, facts, *candidates, now);
     add_load(decision.engine, 1);
     return decision;
   }

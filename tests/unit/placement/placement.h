@@ -23,7 +23,20 @@ inline std::vector<Candidate> candidate_list(size_t count) {
   return list;
 }
 
-// A policy, called as the scheduler calls it.
+// Calls a policy as the scheduler does, but takes no lease.
+inline Decision choose_and_commit(Policy& policy, RequestFacts& facts, const Candidates& candidates,
+                                  TimePoint now) {
+  const Query query{facts, candidates, now};
+  policy.caches().look_up(facts, candidates, now);
+  policy.sync(query);
+  const Decision decision = policy.choose(query);
+  if (decision.kind != Decision::Kind::send) return decision;
+  policy.commit(query, decision);
+  const Engine& first = *candidates[decision.prefill_engine.value_or(decision.engine)].engine;
+  if (facts.stage != Stage::decode) policy.caches().remember(facts, first, decision.rank, now);
+  return decision;
+}
+
 struct PolicyUnderTest {
   PolicyUnderTest(std::string_view name, std::vector<Candidate> list,
                   const PolicySettings& settings = {})
@@ -36,11 +49,9 @@ struct PolicyUnderTest {
     const Candidates candidates(engines);
     RequestFacts facts{.stage = stage};
     fill_facts(facts, request, "m", policy->needs(), context.settings, headers);
-    policy->look_up(facts, candidates, {});
-    Decision decision = policy->choose(facts, candidates, {});
+    Decision decision = choose_and_commit(*policy, facts, candidates, {});
     if (decision.kind != Decision::Kind::send) return decision;
     const Engine& first = *candidates[decision.prefill_engine.value_or(decision.engine)].engine;
-    if (stage != Stage::decode) policy->remember(facts, first, {}, {});
     // Tests name engines by slot, which does not change with the list.
     decision.engine = candidates[decision.engine].engine->slot;
     if (decision.prefill_engine) decision.prefill_engine = first.slot;

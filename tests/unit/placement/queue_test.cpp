@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "placement/queue/scheduler.h"
@@ -11,25 +12,26 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Sends a request to an engine that has none, but not before `opens_at`. A request's handicap is a
-// second for each of its tokens.
+// An engine has room if it has no request, but not before `opens_at`. A request's work is a second
+// for each of its tokens.
 class OneAtATime : public Policy {
  public:
+  static inline size_t choices = 0;
+
   explicit OneAtATime(TimePoint opens_at = {}) : opens_at_(opens_at) {}
 
-  Decision choose(const RequestFacts&, const Candidates&, TimePoint) override { return {}; }
-  Decision choose_or_hold(const RequestFacts&, const Candidates& candidates, Duration,
-                          TimePoint now) override {
-    if (now < opens_at_) return {.kind = Decision::Kind::hold, .review_at = opens_at_};
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      if (candidates[i].engine->in_flight() == 0) return {.engine = i};
+  Decision choose(const Query& query) const override {
+    ++choices;
+    if (query.now < opens_at_) return {.room_at = opens_at_};
+    for (size_t i = 0; i < query.candidates.size(); ++i) {
+      if (query.candidates[i].engine->in_flight() == 0) return {.engine = i};
     }
-    return {.kind = Decision::Kind::hold};
+    return {.room_at = kNever};
   }
-  Duration handicap(const RequestFacts& facts, const Candidates&, Duration) override {
-    return std::chrono::seconds(facts.prompt_tokens);
+  Demand demand(const Query& query) const override {
+    return {.decode_s = static_cast<double>(query.facts.prompt_tokens)};
   }
-  std::unique_ptr<Flight> follow(const RequestFacts&, const Engine&, TimePoint) override {
+  std::unique_ptr<Flight> commit(const Query&, const Decision&) override {
     return std::make_unique<Flight>();
   }
 
@@ -186,18 +188,79 @@ TEST_F(Queue, AReplacedSchedulerServesItsRequestsAndSharesItsBounds) {
   EXPECT_EQ(next_served(), 'a');
 }
 
-TEST_F(Queue, AnotherRequestKeepsTheTimeWhenItsKeeperLeaves) {
+TEST_F(Queue, ARequestPollsWhenItsEngineIsExpectedToHaveRoom) {
   const TimePoint opens_at = now + 10ms;
   scheduler = std::make_shared<Scheduler>(std::make_unique<OneAtATime>(opens_at));
   arrive('a');
   arrive('b');
-  EXPECT_EQ(tickets.at('a').next_poll(), opens_at);
   tickets.erase('a');
-  EXPECT_EQ(woken, "b");
-  EXPECT_FALSE(poll('b'));
   now = tickets.at('b').next_poll();
   EXPECT_EQ(now, opens_at);
   EXPECT_TRUE(poll('b')->has_value());
+}
+
+TEST_F(Queue, RequestsThatArriveTogetherKeepTheirOrderAndDoNotWakeEachOther) {
+  start({.front_size = 2});
+  for (char name : {'a', 'b', 'c', 'd'}) arrive(name);
+  for (char name : {'b', 'a', 'c', 'a'}) poll(name);
+  EXPECT_EQ(woken, "");
+  EXPECT_EQ((std::string{next_served(), next_served(), next_served(), next_served()}), "abcd");
+}
+
+// As when one adapter's engines are full and another's are not.
+TEST_F(Queue, ARequestIsNotBlockedByThoseThatWaitForOtherEngines) {
+  start({.front_size = 1});
+  for (char name : {'a', 'b', 'c'}) arrive(name);
+  fleet = fleet_of({engine_in(1)});
+  Placement other = *arrive('d');
+  EXPECT_FALSE(arrive('e'));
+  other->answer.finish({}, now);
+  EXPECT_EQ(woken, "e");
+}
+
+// Fills a queue at once, serves a request every 10 ms, and polls each ticket when it asks.
+double choices_per_request(size_t length) {
+  const SharedCandidates fleet = fleet_of({engine_in(0)});
+  const auto scheduler = std::make_shared<Scheduler>(std::make_unique<OneAtATime>());
+  TimePoint now(1h);
+  Plan running = *scheduler->place(std::make_shared<RequestFacts>(), fleet, now);
+  std::set<std::pair<TimePoint, size_t>> polls;
+  std::vector<TimePoint> due(length);
+  auto poll_at = [&](size_t request, TimePoint time) {
+    polls.erase({std::exchange(due[request], time), request});
+    if (time != kNever) polls.emplace(time, request);
+  };
+  OneAtATime::choices = 0;
+  std::map<size_t, Ticket> tickets;
+  for (size_t request = 0; request < length; ++request) {
+    auto ticket = std::get<Ticket>(scheduler->admit(std::make_shared<RequestFacts>(), fleet, now));
+    ticket.on_wake([&, request] { poll_at(request, now); });
+    tickets.emplace(request, std::move(ticket));
+    poll_at(request, now);
+  }
+  for (TimePoint ends_at = now + 10ms; !polls.empty();) {
+    const auto [time, request] = *polls.begin();
+    now = std::min(time, ends_at);
+    const size_t before = OneAtATime::choices;
+    if (now == ends_at) {
+      running.answer.finish({}, now);
+      ends_at += 10ms;
+    } else if (auto placement = tickets.at(request).poll(fleet, now)) {
+      running = std::move(placement->value());
+      poll_at(request, kNever);
+      tickets.erase(request);
+    } else {
+      poll_at(request, tickets.at(request).next_poll());
+    }
+    EXPECT_LE(OneAtATime::choices - before, QueueSettings().front_size + 1);
+  }
+  return static_cast<double>(OneAtATime::choices) / static_cast<double>(length);
+}
+
+TEST(QueueCost, ALongQueueAsksThePolicyNoMoreOftenForEachRequestThanAShortOne) {
+  const double in_long_queue = choices_per_request(4096);
+  EXPECT_LE(in_long_queue, choices_per_request(128));
+  EXPECT_LT(in_long_queue, 20);
 }
 
 // Time stands still, so a lost wake would leave a thread waiting.
