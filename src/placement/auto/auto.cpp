@@ -134,7 +134,8 @@ class Auto : public Policy {
   // The wait is added so that a held request sees another sample of a large pool at each offer.
   std::vector<size_t> sample(const Query& query) const {
     const auto waited_ms = query.waited.value_or(Duration()) / std::chrono::milliseconds(1);
-    return sample_engines(query.facts, query.candidates, rotation_.next(query.candidates) + waited_ms);
+    return sample_engines(query.facts, query.candidates,
+                          rotation_.next(query.candidates) + waited_ms);
   }
 
   RequestEstimate weigh(const Query& query) const {
@@ -170,9 +171,9 @@ class Auto : public Policy {
     auto cheaper = [](const Offer& a, const Offer& b) { return a.terms.cost < b.terms.cost; };
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
-      const Offer offer{index, quote(request, cached_tokens(query.facts, request, engine),
-                                     estimate_of(engine), other_load(query, engine), learned_,
-                                     query.now)};
+      const Offer offer{
+          index, quote(request, cached_tokens(query.facts, request, engine), estimate_of(engine),
+                       other_load(query, engine), learned_, query.now)};
       show_cost(query.facts, offer, /*is_floor=*/true);
       if (offers.size() == kShortlist) {
         if (!cheaper(offer, offers.back())) continue;
@@ -180,12 +181,15 @@ class Auto : public Policy {
       }
       offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
     }
+    // If none has room the request waits whichever is best, and that is not worth working out.
+    auto is_full = [](const Offer& offer) { return offer.terms.hold > 0; };
+    if (query.waited && std::ranges::all_of(offers, is_full)) return offers.front();
     const bool may_delay = query.waited && learned_.timing.is_trusted();
     const Offer* best = nullptr;
     for (Offer& offer : offers) {
       if (best != nullptr && !cheaper(offer, *best)) break;
-      add_misses(offer.terms, request, estimate_of(*query.candidates[offer.engine].engine), learned_,
-                 may_delay, query.now);
+      add_misses(offer.terms, request, estimate_of(*query.candidates[offer.engine].engine),
+                 learned_, may_delay, query.now);
       show_cost(query.facts, offer, /*is_floor=*/false);
       if (best == nullptr || cheaper(offer, *best)) best = &offer;
     }

@@ -15,9 +15,10 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
 constexpr Duration kShortestHold = 2ms;
-// Any other waiter rests between polls for a share of its wait so far. The share is the queue's
-// length over kDoublingLength, so that the polls of a long queue do not add up.
-constexpr size_t kDoublingLength = 512;
+// A queue this long keeps the engines full whoever goes next, so its front is cut to a third.
+constexpr size_t kLongQueue = 512;
+// A waiter behind the front rests between polls for a share of its wait so far. The share is the
+// queue's length over kLongQueue, so that the polls of a long queue do not add up.
 constexpr double kLeastRestShare = 1.0 / 16;
 constexpr Duration kLeastCountedWait = 32ms;
 
@@ -219,6 +220,7 @@ void Scheduler::review(std::optional<EngineSlot> progressed) {
   ++reviews_;
   reservations_.clear();
   size_t places = line_.settings().front_size;
+  if (line_.size() >= kLongQueue) places = std::max<size_t>(places / 3, 1);
   auto next = line_.begin();
   while (next != line_.end() && places > 0) places -= stays_at_front(**next++, progressed) ? 1 : 0;
   if (next == line_.end()) return;
@@ -271,8 +273,7 @@ void Scheduler::settle(Waiter& waiter, Placement placement) {
 TimePoint Scheduler::next_poll(const Waiter& waiter) const {
   const TimePoint due = std::min(waiter.offer_at, waiter.refresh_at);
   if (waiter.review == reviews_) return due;
-  const double share =
-      std::max(kLeastRestShare, static_cast<double>(line_.size()) / kDoublingLength);
+  const double share = std::max(kLeastRestShare, static_cast<double>(line_.size()) / kLongQueue);
   const double waited_s = to_seconds(now_ - waiter.arrived_at + kLeastCountedWait);
   const TimePoint rested = std::max(due, now_ + from_seconds(share * waited_s));
   const TimePoint promotion = line_.promotion_time(waiter);

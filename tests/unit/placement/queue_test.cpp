@@ -12,8 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An engine has room if it has no request, but not before `opens_at`. A request's work is a second
-// for each of its tokens.
+// An engine has room if it has no request, but not before `opens_at`. A request's handicap comes to
+// a second for each of its tokens.
 class OneAtATime : public Policy {
  public:
   static inline size_t choices = 0;
@@ -29,7 +29,7 @@ class OneAtATime : public Policy {
     return {.room_at = kNever};
   }
   Demand demand(const Query& query) const override {
-    return {.decode_s = static_cast<double>(query.facts.prompt_tokens)};
+    return {.decode_s = query.facts.prompt_tokens / 5.0};
   }
   std::unique_ptr<Flight> commit(const Query&, const Decision&) override {
     return std::make_unique<Flight>();
