@@ -1,3 +1,3 @@
 find_package(simdjson REQUIRED)
 warmroute_library(replay PUBLIC warmroute_placement warmroute_engine_model
-                  PRIVATE warmroute_flags warmroute_cache_index simdjson::simdjson)
+                  PRIVATE warmroute_proxy warmroute_flags warmroute_cache_index simdjson::simdjson)

@@ -80,10 +80,11 @@ ModelledFleet::View ModelledFleet::make_view() const {
         {engine, std::make_shared<EngineSpec>(EngineSpec{.url = url, .models = {served}})});
     candidates.push_back({engine});
   }
+  FleetModel& model = snapshot->models[served.name];
+  model = {.model = served, .candidates = std::make_shared<Candidates>(std::move(candidates))};
   View view{
-      snapshot, std::make_shared<Candidates>(std::move(candidates)),
+      snapshot, &model,
       std::make_shared<KvIndex>(KvIndexSettings{.default_block_tokens = trace_.block_tokens})};
-  snapshot->models[served.name] = {.model = served, .candidates = view.candidates};
   view.index->follow(snapshot);
   return view;
 }
@@ -110,6 +111,8 @@ bool ModelledFleet::send(size_t request, const Engine& engine, TimePoint now) {
   if (!node.scheduled) schedule(node);
   return true;
 }
+
+ModelledEngine& ModelledFleet::engine(EngineSlot slot) { return nodes_[slot]->model; }
 
 void ModelledFleet::run_next_step() {
   std::ranges::pop_heap(steps_, std::greater());

@@ -27,7 +27,7 @@ class ModelledFleet {
   // Each replica of the router has engines and an index of its own.
   struct View {
     SharedSnapshot snapshot;
-    SharedCandidates candidates;
+    const FleetModel* model;  // in the snapshot
     std::shared_ptr<KvIndex> index;
     std::shared_ptr<LoadBoards> load_boards = std::make_shared<LoadBoards>();
 
@@ -40,6 +40,8 @@ class ModelledFleet {
 
   // False if the request is too large for the engine.
   bool send(size_t request, const Engine& engine, TimePoint now);
+  // For a fault to pause or slow an engine, or to take a request back.
+  ModelledEngine& engine(EngineSlot slot);
   // kNever if every engine is idle.
   TimePoint next_step() const { return steps_.empty() ? kNever : steps_.front().first; }
   void run_next_step();

@@ -104,6 +104,31 @@ void add_router_options(flags::Table& table, Options& options) {
             "The longest that a request may wait at the router.");
 }
 
+void add_fault_options(flags::Table& table, Options& options) {
+  using enum Fault::Kind;
+  Fault& fault = options.scenario.fault;
+  table.section("Fault");
+  table.add("fault",
+            flags::choice(fault.kind, {{"none", none},
+                                       {"500", status_500},
+                                       {"503", status_503},
+                                       {"error-event", error_event},
+                                       {"abort", abort},
+                                       {"reset", reset},
+                                       {"freeze", freeze},
+                                       {"slow", slow}}),
+            "What goes wrong with one engine.");
+  table.add("fault-engine", flags::integer(fault.engine), "Which engine, counted from 0.");
+  table.add("fault-from", flags::seconds(fault.from),
+            "When the fault begins, in the time of the replay.");
+  table.add("fault-until", flags::seconds(fault.until), "When it ends.");
+  table.require([&options, &fault]() -> Result<> {
+    if (fault.engine >= options.engine_count) return fail("--fault-engine must be below --engines");
+    if (fault.until <= fault.from) return fail("--fault-until must be after --fault-from");
+    return {};
+  });
+}
+
 }  // namespace
 
 flags::Table option_table(Options& options) {
@@ -112,6 +137,7 @@ flags::Table option_table(Options& options) {
   add_traffic_options(table, options);
   add_engine_options(table, options);
   add_router_options(table, options);
+  add_fault_options(table, options);
   table.section("Output");
   table.add("json", flags::toggle(options.json), "Print JSON in place of the table.");
   table.add("html", flags::text(options.html_path, "FILE"), "Also write a report with plots.");

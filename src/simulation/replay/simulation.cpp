@@ -2,22 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
-#include <unordered_map>
 
+#include "fleet/availability.h"
 #include "placement/policies/prefix_index.h"
 #include "placement/queue/scheduler.h"
 #include "protocol/request.h"
+#include "proxy/blame.h"
+#include "proxy/retry_policy.h"
 #include "simulation/replay/modelled_fleet.h"
 #include "simulation/replay/modelled_store.h"
 
 namespace warmroute::replay {
 namespace {
 
+using namespace std::chrono_literals;
+
+constexpr Duration kTimeToFail = 5ms;
+// The router's freeze detector does I/O, so replay takes only its delays: the silence after which
+// an engine is called frozen, and the time that a request then gets on it.
+constexpr Duration kTimeToNoticeFreeze = 4500ms;
+constexpr Duration kTimeOnFrozenEngine = 3s;
+
 // Another product's queue has none of this router's bounds.
 constexpr QueueSettings kUnboundedQueue{SIZE_MAX, SIZE_MAX, std::chrono::hours(24 * 365), SIZE_MAX};
 
-// Plays the part of the router's proxy.
+// Plays the part of the router's dispatcher, and leaves every decision to the code that it uses.
 class Simulation {
  public:
   Simulation(const Trace& trace, const Scenario& scenario, const Contender& contender)
@@ -26,7 +37,8 @@ class Simulation {
         contender_(contender),
         fleet_(trace, scenario, contender.scrape_interval.value_or(scenario.scrape_interval),
                [this](auto tokens, TimePoint now) { relay(tokens, now); }),
-        legs_(trace.requests.size()),
+        retry_budgets_(scenario.replicas),
+        calls_(trace.requests.size()),
         outcomes_(trace.requests.size()) {
     for (const ModelledFleet::View& view : fleet_.views()) {
       PolicyContext context{.kv_index = view.index, .load_boards = view.load_boards};
@@ -42,16 +54,20 @@ class Simulation {
     gives_text_ =
         need == PromptNeed::text || (need == PromptNeed::tokens_or_text && !gives_tokens_);
     if (gives_tokens_ && scenario.kv_events) fleet_.publish_kv_events();
+    schedule_fault();
   }
 
   Result<std::vector<RequestOutcome>> run(const std::function<void(size_t)>& progress) {
     for (size_t arrived = 0; !needs_split_engines_;) {
       const TimePoint arrival = arrived < trace_.requests.size() ? arrival_of(arrived) : kNever;
       const TimePoint poll_due = polls_.empty() ? kNever : polls_.begin()->first;
-      now_ = std::min({arrival, poll_due, fleet_.next_step()});
+      const TimePoint timer_due = timers_.empty() ? kNever : timers_.begin()->first;
+      now_ = std::min({arrival, poll_due, timer_due, fleet_.next_step()});
       if (now_ == kNever) return std::move(outcomes_);
       if (store_) store_->advance(now_);
-      if (now_ == poll_due) {
+      if (now_ == timer_due) {
+        timers_.extract(timers_.begin()).mapped()();
+      } else if (now_ == poll_due) {
         poll(polls_.begin()->second);
       } else if (now_ == arrival) {
         admit(arrived++);
@@ -65,9 +81,18 @@ class Simulation {
   }
 
  private:
-  struct Held {
-    Ticket ticket;
+  struct OpenCall {
+    std::shared_ptr<RequestFacts> facts;
+    RetryPolicy retries;
+    Blame blame;
+    std::vector<uint64_t> tried;  // engines, by serial
+    std::optional<Ticket> ticket;
     TimePoint polls_at;
+    // The present attempt.
+    Leg leg;
+    TimePoint started_at;
+    bool is_trial = false;
+    bool has_output = false;
   };
 
   TimePoint arrival_of(size_t request) const {
@@ -76,8 +101,9 @@ class Simulation {
   size_t replica_of(size_t request) const {
     return chain_hash(chain_hash(1, request), 1) % schedulers_.size();
   }
-  const SharedCandidates& candidates_for(size_t request) const {
-    return fleet_.views()[replica_of(request)].candidates;
+  Scheduler& scheduler_of(size_t request) const { return *schedulers_[replica_of(request)]; }
+  const FleetModel& model_of(size_t request) const {
+    return *fleet_.views()[replica_of(request)].model;
   }
   double age_s(size_t request) const { return to_seconds(now_ - arrival_of(request)); }
   bool streams(size_t request) const {
@@ -112,61 +138,150 @@ class Simulation {
 
   void admit(size_t request) {
     fleet_.deliver_signals(now_);
-    auto admission =
-        schedulers_[replica_of(request)]->admit(describe(request), candidates_for(request), now_);
-    if (auto* placement = std::get_if<Placement>(&admission)) return send(request, *placement);
-    Held& held = held_.emplace(request, Held{std::get<Ticket>(std::move(admission))}).first->second;
-    held.ticket.on_wake([this, request] { poll_at(request, now_); });
+    calls_[request] = std::make_unique<OpenCall>(
+        OpenCall{describe(request), RetryPolicy({}, &retry_budgets_[replica_of(request)])});
+    OpenCall& call = *calls_[request];
+    Scheduler& scheduler = scheduler_of(request);
+    if (const Candidate* trial = claim_trial(model_of(request), now_)) {
+      call.is_trial = true;
+      const auto alone = std::make_shared<const Candidates>(std::vector{*trial});
+      return send(request, scheduler.place(call.facts, alone, now_));
+    }
+    auto admission = scheduler.admit(call.facts, usable_engines(model_of(request), {}), now_);
+    if (auto* placement = std::get_if<Placement>(&admission)) {
+      return send(request, std::move(*placement));
+    }
+    call.ticket.emplace(std::get<Ticket>(std::move(admission)));
+    call.ticket->on_wake([this, request] { poll_at(request, now_); });
     poll_at(request, now_);
   }
 
   void poll_at(size_t request, TimePoint due) {
-    TimePoint& polls_at = held_.at(request).polls_at;
-    polls_.erase({polls_at, request});
-    polls_at = due;
+    polls_.erase({std::exchange(calls_[request]->polls_at, due), request});
     if (due != kNever) polls_.emplace(due, request);
   }
 
   void poll(size_t request) {
     fleet_.deliver_signals(now_);
-    Ticket& ticket = held_.at(request).ticket;
-    std::optional<Placement> placement = ticket.poll(candidates_for(request), now_);
-    poll_at(request, placement ? kNever : ticket.next_poll());
+    std::optional<Ticket>& ticket = calls_[request]->ticket;
+    std::optional<Placement> placement = ticket->poll(usable_engines(model_of(request), {}), now_);
+    poll_at(request, placement ? kNever : ticket->next_poll());
     if (!placement) return;
-    held_.erase(request);
+    ticket.reset();
     outcomes_[request].held_s = age_s(request);
-    send(request, *placement);
+    send(request, std::move(*placement));
   }
 
-  void send(size_t request, Placement& placement) {
+  void send(size_t request, Placement placement) {
     if (!placement) {
       needs_split_engines_ = placement.error() == Refusal::no_prefill_engine ||
                              placement.error() == Refusal::no_decode_engine;
-      return;
+      return close(request);
     }
-    Leg& leg = legs_[request] = std::move(placement->answer);
-    outcomes_[request].engine = leg.engine().slot;
-    outcomes_[request].rejected = !fleet_.send(request, leg.engine(), now_);
-    if (outcomes_[request].rejected) leg.finish({}, now_);
+    OpenCall& call = *calls_[request];
+    call.leg = std::move(placement->answer);
+    call.started_at = now_;
+    RequestOutcome& outcome = outcomes_[request];
+    outcome.engine = call.leg.engine().slot;
+    const Fault& fault = scenario_.fault;
+    const bool is_struck = fault.is_on(now_) && outcome.engine == fault.engine;
+    outcome.attempts_in_fault += fault.is_on(now_) ? 1 : 0;
+    outcome.attempts_on_faulty += is_struck ? 1 : 0;
+    const bool is_frozen = is_struck && fault.kind == Fault::Kind::freeze;
+    if (const auto failure = is_struck && !is_frozen ? failure_of(fault.kind) : std::nullopt) {
+      timers_.emplace(now_ + kTimeToFail, [=, this] { end_attempt(request, *failure); });
+    } else if (!fleet_.send(request, call.leg.engine(), now_)) {
+      end_attempt(request, {.verdict = Verdict::client_fault, .status = 400});
+    } else if (is_frozen) {
+      wait_on_frozen_engine(request);
+    }
   }
 
+  // A reply has no cached_tokens, which vLLM leaves out unless it is told otherwise.
   void relay(std::span<const ModelledToken> tokens, TimePoint now) {
     for (const ModelledToken& token : tokens) {
-      Leg& leg = legs_[token.id];
-      if (token.count == 1) outcomes_[token.id].first_token_s = age_s(token.id);
-      if (streams(token.id)) token.count == 1 ? leg.first_output(now) : leg.more_output(1, now);
-      if (token.last) finish(token);
+      OpenCall& call = *calls_[token.id];
+      RequestOutcome& outcome = outcomes_[token.id];
+      if (token.count == 1) outcome.first_token_s = age_s(token.id);
+      if (call.has_output) {
+        call.leg.more_output(1, now);
+      } else if (streams(token.id)) {
+        call.has_output = true;
+        call.blame.on_output(call.leg.engine(), call.started_at, now);
+        call.leg.first_output(now);
+      }
+      if (!token.last) continue;
+      outcome.rejected = false;
+      outcome.last_token_s = age_s(token.id);
+      outcome.cached_tokens = token.cached_tokens;
+      end_attempt(token.id, {.verdict = Verdict::success,
+                             .usage = {.prompt_tokens = trace_.requests[token.id].prompt_tokens,
+                                       .output_tokens = token.count}});
     }
   }
 
-  // The reply has no cached_tokens, which vLLM leaves out unless it is told otherwise.
-  void finish(const ModelledToken& token) {
+  void end_attempt(size_t request, Outcome outcome) {
     fleet_.deliver_signals(now_);
-    outcomes_[token.id].last_token_s = age_s(token.id);
-    outcomes_[token.id].cached_tokens = token.cached_tokens;
-    legs_[token.id].finish({Verdict::success, trace_.requests[token.id].prompt_tokens, token.count},
-                           now_);
-    legs_[token.id] = {};
+    OpenCall& call = *calls_[request];
+    outcome.engine = call.leg.engine().shared_from_this();
+    outcome.started_at = call.started_at;
+    call.leg.finish({outcome.verdict, outcome.usage.prompt_tokens, outcome.usage.output_tokens},
+                    now_);
+    call.blame.on_end(outcome, now_);
+    const auto ruling = call.retries.after(outcome, std::exchange(call.is_trial, false), now_);
+    if (ruling == RetryPolicy::Ruling::over_budget) call.blame.clear_suspect(now_);
+    if (ruling != RetryPolicy::Ruling::retry) return close(request);
+    call.tried.push_back(outcome.engine->serial);
+    const SharedCandidates others = usable_engines(model_of(request), call.tried);
+    send(request, scheduler_of(request).place(call.facts, others, now_));
+  }
+
+  void close(size_t request) {
+    calls_[request]->blame.settle_by_peers(model_of(request), now_);
+    calls_[request].reset();
+  }
+
+  // The other kinds of fault act as a request is sent.
+  void schedule_fault() {
+    const Fault& fault = scenario_.fault;
+    if (fault.kind != Fault::Kind::slow && fault.kind != Fault::Kind::freeze) return;
+    ModelledEngine& engine = fleet_.engine(fault.engine);
+    if (fault.kind == Fault::Kind::slow) {
+      const double speed = engine.profile().speed;
+      timers_.emplace(fault.from, [&engine, speed] { engine.set_speed(speed / Fault::kSlowdown); });
+      timers_.emplace(fault.until, [&engine, speed] { engine.set_speed(speed); });
+      return;
+    }
+    timers_.emplace(fault.from, [&] {
+      engine.pause_until(TimePoint(fault.until));
+      for (size_t request = 0; request < calls_.size(); ++request) {
+        const OpenCall* call = calls_[request].get();
+        if (call != nullptr && call->leg && call->leg.engine().slot == fault.engine &&
+            !call->has_output) {
+          wait_on_frozen_engine(request);
+        }
+      }
+    });
+    timers_.emplace(fault.until, [&] {
+      for (const ModelledFleet::View& view : fleet_.views()) {
+        view.engine(fault.engine).health.restore(now_);
+      }
+    });
+  }
+
+  void wait_on_frozen_engine(size_t request) {
+    if (!freeze_noticed_at_) freeze_noticed_at_ = now_ + kTimeToNoticeFreeze;
+    const TimePoint due =
+        now_ < *freeze_noticed_at_ ? *freeze_noticed_at_ : now_ + kTimeOnFrozenEngine;
+    if (!scenario_.fault.is_on(due)) return;
+    timers_.emplace(due, [this, request] {
+      OpenCall& call = *calls_[request];
+      Engine& engine = call.leg.engine();
+      if (!engine.health.is_frozen()) engine.health.freeze("it is frozen", now_);
+      if (scenario_.engines.size() == 1 || !call.retries.may_leave_frozen_engine()) return;
+      fleet_.engine(engine.slot).abort(request);
+      end_attempt(request, *failure_of(Fault::Kind::freeze));
+    });
   }
 
   const Trace& trace_;
@@ -180,8 +295,10 @@ class Simulation {
   bool needs_split_engines_ = false;
   TimePoint now_;
   std::set<std::pair<TimePoint, size_t>> polls_;
-  std::unordered_map<size_t, Held> held_;
-  std::vector<Leg> legs_;
+  std::multimap<TimePoint, std::function<void()>> timers_;
+  std::optional<TimePoint> freeze_noticed_at_;
+  std::vector<RetryBudget> retry_budgets_;        // by replica
+  std::vector<std::unique_ptr<OpenCall>> calls_;  // by request; null before and after
   std::vector<RequestOutcome> outcomes_;
 };
 

@@ -8,6 +8,7 @@
 #include "placement/queue/queue_settings.h"
 #include "simulation/engine_model/profile.h"
 #include "simulation/replay/contenders.h"
+#include "simulation/replay/fault.h"
 #include "simulation/replay/trace.h"
 
 namespace warmroute::replay {
@@ -22,6 +23,7 @@ struct Scenario {
   QueueSettings queue;
   size_t replicas = 1;  // each request goes to one of them at random
   bool shares_load = true;
+  Fault fault;
 };
 
 // What became of one request. Times count from its arrival at the router.
@@ -32,10 +34,12 @@ struct RequestOutcome {
   double held_s = 0;
   double first_token_s = 0;
   double last_token_s = 0;
+  uint32_t attempts_in_fault = 0;   // those that began while the fault lasted
+  uint32_t attempts_on_faulty = 0;  // those of them that went to the faulty engine
 };
 
-// Runs the trace through a scheduler, an index and modelled engines in virtual time. The outcomes
-// are in the trace's order. `progress` is told how many requests have arrived.
+// Runs the trace through the router's own decisions and modelled engines, in virtual time. The
+// outcomes are in the trace's order. `progress` is told how many requests have arrived.
 Result<std::vector<RequestOutcome>> simulate(const Trace& trace, const Scenario& scenario,
                                              const Contender& contender,
                                              const std::function<void(size_t)>& progress = {});

@@ -51,8 +51,12 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes) 
   double prompt_tokens = 0;
   double cached_tokens = 0;
   double in_slo = 0;
+  double in_fault = 0;
+  double on_faulty = 0;
   for (size_t i = 0; i < outcomes.size(); ++i) {
     const RequestOutcome& outcome = outcomes[i];
+    in_fault += outcome.attempts_in_fault;
+    on_faulty += outcome.attempts_on_faulty;
     if (outcome.rejected) continue;
     prompt_tokens += trace.requests[i].prompt_tokens;
     cached_tokens += outcome.cached_tokens;
@@ -67,17 +71,22 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes) 
           .e2e_mean_s = mean(sorted_times(outcomes, &RequestOutcome::last_token_s)),
           .hit_rate = cached_tokens / prompt_tokens,
           .rejected = outcomes.size() - first_tokens.size(),
-          .in_slo = in_slo / static_cast<double>(outcomes.size())};
+          .in_slo = in_slo / static_cast<double>(outcomes.size()),
+          .faulty_share = in_fault > 0 ? std::optional(on_faulty / in_fault) : std::nullopt};
 }
 
 std::vector<std::vector<std::string>> table_cells(std::span<const PolicyRun> runs) {
   std::vector<std::vector<std::string>> rows = {
       {"Policy", "First token", "p50", "p99", "Whole request", "Cache hits", "In SLO", "Rejected"}};
+  const bool has_fault = std::ranges::any_of(
+      runs, [](const PolicyRun& run) { return run.summary.faulty_share.has_value(); });
+  if (has_fault) rows[0].emplace_back("Faulty share");
   for (const auto& [policy, outcomes, figures] : runs) {
     rows.push_back({std::string(policy), seconds_cell(figures.ttft_mean_s),
                     seconds_cell(figures.ttft_p50_s), seconds_cell(figures.ttft_p99_s),
                     seconds_cell(figures.e2e_mean_s), share_cell(figures.hit_rate),
                     share_cell(figures.in_slo), std::to_string(figures.rejected)});
+    if (has_fault) rows.back().push_back(share_cell(figures.faulty_share.value_or(NAN)));
   }
   return rows;
 }
@@ -102,11 +111,13 @@ std::string json_text(std::span<const PolicyRun> runs) {
   for (const auto& [policy, outcomes, figures] : runs) {
     text +=
         fmt::format(R"({}  {{"policy": {}, "ttft_mean_s": {}, "ttft_p50_s": {}, "ttft_p99_s": {}, )"
-                    R"("e2e_mean_s": {}, "hit_rate": {}, "rejected": {}, "in_slo": {}}})",
+                    R"("e2e_mean_s": {}, "hit_rate": {}, "rejected": {}, "in_slo": {})",
                     text.size() > 1 ? ",\n" : "\n", json_string(policy),
                     json_number(figures.ttft_mean_s), json_number(figures.ttft_p50_s),
                     json_number(figures.ttft_p99_s), json_number(figures.e2e_mean_s),
                     json_number(figures.hit_rate), figures.rejected, json_number(figures.in_slo));
+    if (figures.faulty_share) text += R"(, "faulty_share": )" + json_number(*figures.faulty_share);
+    text += '}';
   }
   return text + "\n]\n";
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ struct Summary {
   double hit_rate = 0;  // of prompt tokens
   size_t rejected = 0;
   double in_slo = 0;  // of all requests: a first token within 2 s, and at most 50 ms a token after
+  // The faulty engine's share of the attempts during the fault. Empty if there were none.
+  std::optional<double> faulty_share;
 };
 
 struct PolicyRun {

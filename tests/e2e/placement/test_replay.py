@@ -47,6 +47,15 @@ def test_a_run_that_serves_nothing_still_gives_valid_json(tmp_path):
     assert (row["rejected"], row["ttft_mean_s"], row["in_slo"]) == (20, None, 0)
 
 
+def test_a_fault_costs_no_request_and_its_engines_share_is_reported(tmp_path):
+    flags = (write_trace(tmp_path / "t.jsonl", 400), "--engines", 4, "--speedup", 10)
+    flags += ("--fault", 500, "--fault-engine", 2, "--fault-from", 5)
+    rows = json.loads(run_warmroute("replay", *flags, "--json").stdout)
+    assert [row["rejected"] for row in rows] == [0, 0, 0]
+    assert 0 < max(row["faulty_share"] for row in rows) < 0.03
+    assert "Faulty share" in run_warmroute("replay", *flags).stdout
+
+
 def test_mistakes_are_named(tmp_path):
     trace = write_trace(tmp_path / "t.jsonl")
     broken = tmp_path / "broken.jsonl"
@@ -58,6 +67,9 @@ def test_mistakes_are_named(tmp_path):
         ([trace, "--routing-logic", "auot"], "Did you mean 'auto'?"),
         ([trace, "--routing-logic", "disaggregated_prefill"], "replay does not model"),
         ([trace, "--engine-speeds", "1,0"], "--engine-speeds"),
+        ([trace, "--fault", "frezee"], "Did you mean 'freeze'?"),
+        ([trace, "--fault-engine", 16], "--fault-engine must be below --engines"),
+        ([trace, "--fault-from", 200], "--fault-until must be after --fault-from"),
         ([trace, "--html", tmp_path], "cannot write"),
     ]:
         done = run_warmroute("replay", *arguments)
