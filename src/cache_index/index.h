@@ -74,6 +74,8 @@ class KvIndex {
   // The engine's reply said that it had `cached_tokens` of the prompt.
   void confirm(const PromptKeys& keys, const Engine& engine, uint32_t predicted_tokens,
                uint32_t cached_tokens);
+  // The engine did not compute the prompt. Drops the estimates past its first `kept_tokens`.
+  void withdraw(const PromptKeys& keys, const Engine& engine, uint32_t kept_tokens);
   // Drops the estimates that nothing confirmed in time. A lookup does this too.
   void expire(TimePoint now);
 

@@ -42,7 +42,11 @@ void CacheTracker::confirm(const RequestFacts& facts, const Engine& engine,
 }
 
 void CacheTracker::forget(const RequestFacts& facts, const Engine& engine, const Receipt& receipt) {
-  if (indexes_.text) indexes_.text->erase(facts.text, engine, receipt.matched);
+  if (facts.blocks && indexes_.tokens) {
+    indexes_.tokens->withdraw(*facts.blocks, engine, receipt.matched);
+  } else if (indexes_.text) {
+    indexes_.text->erase(facts.text, engine, receipt.matched);
+  }
   ++prompts_forgotten_;
 }
 

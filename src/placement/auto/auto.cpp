@@ -16,7 +16,12 @@ namespace {
 
 // Only this many of the cheapest engines have their running answers looked at.
 constexpr size_t kShortlist = 8;
+// An idle engine is probed after this many requests for each engine of the pool. A probe of one
+// that has slowed down costs its client more, so it takes more rounds, or else the time below as
+// well.
 constexpr uint64_t kProbeAfterRounds = 8;
+constexpr uint64_t kProbeSlowedAfterRounds = 24;
+constexpr Duration kProbeSlowedAfter = std::chrono::seconds(15);
 constexpr double kLongestHoldSeconds = 1;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
@@ -104,6 +109,7 @@ class Auto : public Policy {
     const std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
     estimate->read_report(engine, query.now);
     estimate->last_placement = ++placements_;
+    estimate->last_placed_at = query.now;
     rotation_.move_past(query.candidates, rotation_.next(query.candidates));
     ranks_.commit(query, decision);
     RequestEstimate request = weigh(query);
@@ -197,7 +203,8 @@ class Auto : public Policy {
   }
 
   // A prompt stays on an idle engine that holds most of it, even if another seems faster: the cache
-  // hit is certain, while the difference in speed is only an estimate.
+  // hit is certain, while the difference in speed is only an estimate. An engine that has slowed
+  // down is the exception.
   size_t idle_holder_or(size_t best, const Query& query, const RequestEstimate& request,
                         std::span<const size_t> engines) const {
     double most = std::max(cached_tokens(query.facts, request, *query.candidates[best].engine),
@@ -205,7 +212,8 @@ class Auto : public Policy {
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const double cached = cached_tokens(query.facts, request, engine);
-      if (engine.in_flight() > 0 || cached <= most) continue;
+      if (engine.in_flight() > 0 || cached <= most || estimate_of(engine).slowness.is_slowed())
+        continue;
       most = cached;
       best = index;
     }
@@ -220,10 +228,12 @@ class Auto : public Policy {
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const EngineEstimate& estimate = estimate_of(engine);
-      const bool is_due =
-          engine.in_flight() == 0 &&
-          placements_ - estimate.last_placement >= kProbeAfterRounds * query.candidates.size();
-      if (!is_due) continue;
+      const bool is_costly =
+          estimate.slowness.is_slowed() && query.now < estimate.last_placed_at + kProbeSlowedAfter;
+      const uint64_t rounds = (placements_ - estimate.last_placement) / query.candidates.size();
+      if (engine.in_flight() > 0 ||
+          rounds < (is_costly ? kProbeSlowedAfterRounds : kProbeAfterRounds))
+        continue;
       const bool fits =
           estimate.capacity_tokens == 0 || 2 * request.prompt_tokens < estimate.capacity_tokens;
       // Losing a prefix that many requests share does not count, as it is worth copying anyway.

@@ -106,6 +106,7 @@ struct EngineEstimate {
   double capacity_tokens = 0;   // 0 if unknown
   double turnover = 0;          // its recent prefill, as a multiple of its KV memory
   uint64_t last_placement = 0;  // how many requests the pool had placed when it last got one
+  TimePoint last_placed_at;
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;

@@ -10,6 +10,13 @@ constexpr double kErrorMemory = 30;  // observations
 constexpr uint64_t kModelOnlyObservations = 12;
 constexpr double kLeastNoise = 0.1;
 
+// An observation is late if it exceeds its prediction by both of these.
+constexpr double kLateFactor = 4;
+constexpr double kLateSeconds = 0.1;
+constexpr uint32_t kLateInSlowdown = 3;
+constexpr double kLeastSlowdown = 2;
+constexpr double kMostSlowdown = 1000;
+
 }  // namespace
 
 // Engines are taken to be alike until they show otherwise, while a model may have any speed.
@@ -25,6 +32,7 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
                        span.prefill.pairs * rate.prefill_pair};
   for (double& share : shares) share = std::max(share, 0.0);
   const double predicted_s = std::accumulate(shares.begin(), shares.end(), 0.0);
+  if (is_slowdown(seconds, predicted_s, slowness)) return;
   for (double& share : shares) share /= predicted_s;
 
   const double error = std::log(std::max(seconds, 1e-6) / predicted_s);
@@ -35,6 +43,26 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
     slowness.update({shares[3] + shares[4], shares[1] + shares[2]}, error, noise);
   }
   mean_error_ += (std::min(std::abs(error), 1.0) - mean_error_) / kErrorMemory;
+}
+
+// An engine has slowed down if it is late several times in a row while other engines are on time.
+// Until it recovers, its times set its own factor and teach nothing about the model.
+bool Timing::is_slowdown(double seconds, double predicted_s, Slowness& slowness) {
+  const double ratio = seconds / predicted_s;
+  if (!slowness.is_slowed()) {
+    if (ratio < kLateFactor || seconds < predicted_s + kLateSeconds) {
+      slowness.late_in_a_row = 0;
+      ++on_time_;
+      return false;
+    }
+    if (slowness.late_in_a_row++ == 0) slowness.on_time_before = on_time_;
+    if (slowness.late_in_a_row < kLateInSlowdown || on_time_ == slowness.on_time_before)
+      return false;
+  }
+  const double slowdown = std::min(slowness.slowdown * ratio, kMostSlowdown);
+  slowness.slowdown = slowdown < kLeastSlowdown ? 1 : slowdown;
+  slowness.late_in_a_row = 0;
+  return true;
 }
 
 bool Timing::is_trusted() const { return mean_error_ < kTrustedError; }

@@ -100,13 +100,22 @@ class FactorFit {
 // How much longer than the model's rates one engine takes: for prefill, then for decode.
 struct Slowness : FactorFit<2> {
   Slowness();
+
+  // The fit moves in small steps, so a sudden slowdown is a factor of its own, on both.
+  double slowdown = 1;
+  uint32_t late_in_a_row = 0;   // observations that took several times their prediction
+  uint64_t on_time_before = 0;  // the pool's count of others, when the first of those came
+
+  bool is_slowed() const { return slowdown > 1; }
 };
 
 class Timing {
  public:
   Timing();
 
-  Rates rates(const Slowness& slowness) const { return rates(slowness[0], slowness[1]); }
+  Rates rates(const Slowness& slowness) const {
+    return rates(slowness[0] * slowness.slowdown, slowness[1] * slowness.slowdown);
+  }
   Rates rates(double prefill = 1, double decode = 1) const {
     constexpr Rates kGuess;
     return {kGuess.latency * fit_[0], kGuess.step * fit_[1] * decode,
@@ -118,7 +127,10 @@ class Timing {
   bool is_trusted() const;
 
  private:
+  bool is_slowdown(double seconds, double predicted_s, Slowness& slowness);
+
   FactorFit<5> fit_;
+  uint64_t on_time_ = 0;  // observations of any engine that were not late
   double mean_error_ = 1;
   uint64_t observations_ = 0;
 };
