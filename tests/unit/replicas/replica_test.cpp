@@ -13,9 +13,8 @@ const EngineSpec kEngine{.url = "http://a", .models = {{.name = "m"}}};
 const ClientKey kKey{.name = "team", .requests_per_minute = 4, .tokens_per_minute = 600};
 
 struct Router {
-  explicit Router(ReplicaId id) : replica(id, owners, rates) {
+  explicit Router(ReplicaId id) : replica(id, boards, owners, rates) {
     rates->keep_only({kKey.name});
-    fleet.share_load();
     fleet.set_membership({{kEngine}});
     fleet.observe([this](const SharedSnapshot& snapshot) { replica.follow(*snapshot); });
     replica.join();
@@ -24,6 +23,7 @@ struct Router {
   Engine& engine() const { return *fleet.snapshot()->members.at(0).engine; }
 
   Fleet fleet;
+  std::shared_ptr<LoadBoards> boards = std::make_shared<LoadBoards>();
   ResponseOwners owners{3};
   std::shared_ptr<KeyRates> rates = std::make_shared<KeyRates>();
   Replica replica;
@@ -109,26 +109,26 @@ TEST_F(Replicas, LearnTheLoadOfAnEngineThatTheyListLater) {
   EXPECT_EQ(b.engine().in_flight(), 1U);
 }
 
-TimeSlots turns_on(const Engine& engine) {
+TimeSlots slots_of(const Router& router) {
   LoadBoard::Cursor cursor;
-  return engine.board->read_peers(cursor).slots;
+  return router.boards->of(router.engine())->read_peers(cursor).slots;
 }
 
 TEST_F(Replicas, AgreeOnTurnsAndTakeNoneAlone) {
   for (int round = 0; round < 2; ++round, now += 1s) exchange({&a, &b, &c});
-  const TimeSlots first = turns_on(a.engine());
+  const TimeSlots first = slots_of(a);
   EXPECT_EQ(first.round, 3 * TimeSlots::kSpacing);
-  EXPECT_EQ(turns_on(b.engine()).one_ends_at, first.one_ends_at + TimeSlots::kSpacing);
-  EXPECT_EQ(turns_on(c.engine()).one_ends_at, first.one_ends_at + 2 * TimeSlots::kSpacing);
+  EXPECT_EQ(slots_of(b).one_ends_at, first.one_ends_at + TimeSlots::kSpacing);
+  EXPECT_EQ(slots_of(c).one_ends_at, first.one_ends_at + 2 * TimeSlots::kSpacing);
 
   a.replica.go_alone(now);
-  EXPECT_EQ(turns_on(a.engine()).round, Duration::zero());
+  EXPECT_EQ(slots_of(a).round, Duration::zero());
   // Nor on an engine that was away when the store was lost.
   const SharedSnapshot keeps_engine = b.fleet.snapshot();
   b.fleet.set_membership({});
   b.replica.go_alone(now);
   b.fleet.set_membership({{kEngine}});
-  EXPECT_EQ(turns_on(b.engine()).round, Duration::zero());
+  EXPECT_EQ(slots_of(b).round, Duration::zero());
 }
 
 TEST_F(Replicas, FollowABoundedNumberOfOthers) {
