@@ -1,6 +1,8 @@
 #include "lib/config_file/document.h"
 
-#include <iconv.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -15,18 +17,20 @@ namespace {
 // Text that was copied from a web page has these in place of spaces.
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 
-// The first two bytes give the encoding, by the table in section 5.2 of YAML 1.2.
-std::string as_utf8(std::string bytes) {
-  const bool is_big = bytes.starts_with("\xfe\xff") || bytes.find('\0') == 0;
-  if (!is_big && !bytes.starts_with("\xff\xfe") && bytes.find('\0') != 1) return bytes;
-  std::string text(2 * bytes.size(), '\0');
-  char *from = bytes.data(), *to = text.data();
-  size_t unread = bytes.size(), room = text.size();
-  iconv_t converter = iconv_open("UTF-8", is_big ? "UTF-16BE" : "UTF-16LE");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(text.size() - room);
-  if (unread < 2) return text;
+// RapidJSON's stream tells the Unicode encodings apart, with or without a byte order mark. UTF-8
+// is not validated here, because a comment may be in any encoding.
+std::string as_utf8(std::string_view bytes) {
+  using namespace rapidjson;
+  MemoryStream file(bytes.data(), bytes.size());
+  AutoUTFInputStream<unsigned, MemoryStream> input(file);
+  if (input.GetType() == kUTF8) return std::string(bytes);
+  StringBuffer decoded;
+  bool is_valid = true;
+  while (is_valid && input.Peek() != 0) {
+    is_valid = Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(input, decoded);
+  }
+  std::string text = decoded.GetString();
+  if (is_valid && file.Tell() == bytes.size()) return text;
   throw DocumentError{std::ranges::count(text, '\n') + size_t{1}, "this is not valid UTF-16"};
 }
 
@@ -68,7 +72,7 @@ std::string with_plain_spaces(const std::string& yaml) {
 }  // namespace
 
 Result<DocumentNode, DocumentError> parse_document(std::string_view bytes, FileFormat format) try {
-  std::string text = as_utf8(std::string(bytes));
+  std::string text = as_utf8(bytes);
   replace_bytes(text, R"(\xef\xbb\xbf)", "");  // joined files have byte order marks in the middle
   replace_bytes(text, R"(\r\n?)", "\n");
   if (format == FileFormat::json ||
