@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/base/text.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute {
 namespace {
@@ -15,10 +14,10 @@ std::string_view shown(std::string_view model) { return model.substr(0, 512); }
 
 ApiError shared_cache_leg_error(Stage stage, int status, std::string_view reason) {
   const bool prefill = stage == Stage::prefill;
-  std::string message = fmt::format("{} error: {}", prefill ? "Prefiller" : "Decoder", reason);
-  return {status,
-          fmt::format(R"({{"error":{{"message":{},"type":"{}","code":{}}}}})", json_string(message),
-                      prefill ? "prefiller_error" : "decoder_error", status)};
+  JsonObjectBuilder error;
+  error.set("message", fmt::format("{} error: {}", prefill ? "Prefiller" : "Decoder", reason));
+  error.set("type", prefill ? "prefiller_error" : "decoder_error").set("code", status);
+  return {status, JsonObjectBuilder().set("error", error).take()};
 }
 
 }  // namespace
@@ -89,12 +88,13 @@ std::string stream_error_event(Api api, std::string_view message) {
     return "data: " + openai_error(502, "engine_error", message).body + "\n\n";
   }
   // Anthropic's clients read the inner object; the Responses event has the fields at the top.
-  return fmt::format(
-      "event: error\n"
-      R"(data: {{"type":"error","code":"engine_error","message":{0},"param":null,)"
-      R"("error":{{"type":"api_error","message":{0}}}}})"
-      "\n\n",
-      json_string(message));
+  JsonObjectBuilder event;
+  event.set("type", "error")
+      .set("code", "engine_error")
+      .set("message", message)
+      .set("param", nullptr);
+  event.set("error", JsonObjectBuilder().set("type", "api_error").set("message", message));
+  return "event: error\ndata: " + event.take() + "\n\n";
 }
 
 std::string break_event(Api api, const http::Error& error) {

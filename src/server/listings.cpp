@@ -1,40 +1,29 @@
 #include "server/listings.h"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <set>
 
-#include "lib/base/text.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute {
 namespace {
 
-void append_item(std::string& list, std::string_view item) {
-  if (!list.empty()) list += ',';
-  list += item;
+JsonObjectBuilder new_card(std::string_view name, int64_t created) {
+  return JsonObjectBuilder().set("id", name).set("object", "model").set("created", created);
 }
 
 // The engine's card with the keys that clients count on. `created` is our own, because vLLM's
 // changes from call to call.
-std::string card_of(const FleetModel& pool) {
-  const auto given = JsonView::parse(pool.model.card);
-  auto given_or = [&](std::string_view key, std::string_view fallback) {
-    return given && (*given)[key] ? (*given)[key].raw() : fallback;
-  };
-  std::string card = fmt::format(
-      R"({{"id":{},"object":"model","created":{},"owned_by":{},"root":{},"parent":{})",
-      json_string(pool.model.name), pool.first_seen_unix_s, given_or("owned_by", R"("vllm")"),
-      given_or("root", "null"), given_or("parent", "null"));
-  if (!given) return card + "}";
-  for (const JsonMember& member : given->members()) {
-    bool written = false;
-    for (const char* key : {"id", "object", "created", "owned_by", "root", "parent"}) {
-      written |= member.key.equals(key);
-    }
-    if (!written) card.append(",").append(member.key.raw()).append(":").append(member.value.raw());
+JsonObjectBuilder card_of(const FleetModel& pool) {
+  constexpr std::string_view kOwnKeys[] = {"id", "object", "created", "owned_by", "root", "parent"};
+  const JsonValue given(pool.model.card);
+  JsonObjectBuilder card = new_card(pool.model.name, pool.first_seen_unix_s);
+  card.set("owned_by", given["owned_by"] ? given["owned_by"] : JsonValue(R"("vllm")"));
+  card.set("root", given["root"]).set("parent", given["parent"]);
+  for (const auto& [key, value] : given.members()) {
+    if (std::ranges::count(kOwnKeys, *key.string()) == 0) card.set(key, value);
   }
-  return card + "}";
+  return card;
 }
 
 }  // namespace
@@ -42,7 +31,7 @@ std::string card_of(const FleetModel& pool) {
 std::string list_models(const RoutingTable& table, const ClientKey* key) {
   const Snapshot& fleet = *table.fleet;
   const std::vector<ProviderName> outside = table.provider_names();
-  std::string cards;
+  JsonArrayBuilder cards;
   std::set<std::string_view> listed;
   // They win over the fleet's models of the same name.
   for (const ProviderName& model : outside) listed.insert(model.name);
@@ -50,32 +39,32 @@ std::string list_models(const RoutingTable& table, const ClientKey* key) {
     for (const ServedModel& model : member.spec->models) {
       if (key != nullptr && !key->may_use(model.name)) continue;
       if (member.is_healthy_for(model.name) && listed.insert(model.name).second) {
-        append_item(cards, card_of(*fleet.find_model(model.name)));
+        cards.push(card_of(*fleet.find_model(model.name)));
       }
     }
   }
   for (const ProviderName& model : outside) {
     if (key != nullptr && !key->may_use(model.name) && !key->may_use(model.target)) continue;
-    append_item(cards, fmt::format(R"({{"id":{},"object":"model","created":{},"owned_by":{},)"
-                                   R"("root":null,"parent":null}})",
-                                   json_string(model.name), model.provider.added_at_unix_s,
-                                   json_string(model.provider.name)));
+    JsonObjectBuilder card = new_card(model.name, model.provider.added_at_unix_s);
+    cards.push(
+        card.set("owned_by", model.provider.name).set("root", nullptr).set("parent", nullptr));
   }
-  return R"({"object":"list","data":[)" + cards + "]}";
+  return JsonObjectBuilder().set("object", "list").set("data", cards).take();
 }
 
 std::string list_engines(const Snapshot& fleet) {
-  std::string engines;
+  JsonArrayBuilder engines;
   for (const Member& member : fleet.members) {
     if (!member.is_listed()) continue;
-    std::string models;
+    JsonArrayBuilder models;
     for (const ServedModel& model : member.spec->models) {
-      if (member.is_healthy_for(model.name)) append_item(models, json_string(model.name));
+      if (member.is_healthy_for(model.name)) models.push(model.name);
     }
-    append_item(engines, fmt::format(R"({{"engine_id":"{}","serving_models":[{}],"created":{}}})",
-                                     member.engine->id, models, member.joined_at_unix_s));
+    JsonObjectBuilder engine;
+    engine.set("engine_id", member.engine->id).set("serving_models", models);
+    engines.push(engine.set("created", member.joined_at_unix_s));
   }
-  return "[" + engines + "]";
+  return engines.take();
 }
 
 }  // namespace warmroute

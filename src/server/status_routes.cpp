@@ -1,7 +1,7 @@
 #include "server/status_routes.h"
 
-#include "lib/base/text.h"
 #include "lib/base/version.h"
+#include "lib/json/json_builder.h"
 #include "protocol/api_error.h"
 #include "server/listings.h"
 
@@ -9,14 +9,11 @@ namespace warmroute {
 namespace {
 
 http::Response health_reply(const Health& health) {
-  std::string body = health.draining ? R"({"status":"draining")" : R"({"status":"healthy")";
-  if (!health.warnings.empty()) {
-    body += R"(,"warnings":[)";
-    for (const std::string& warning : health.warnings) body += json_string(warning) + ",";
-    body.back() = ']';
-  }
-  if (health.dynamic_config) body += R"(,"dynamic_config":)" + *health.dynamic_config;
-  return {health.draining ? 503 : 200, body + "}"};
+  JsonObjectBuilder body;
+  body.set("status", health.draining ? "draining" : "healthy");
+  if (!health.warnings.empty()) body.set("warnings", health.warnings);
+  return {health.draining ? 503 : 200,
+          body.add("dynamic_config", health.dynamic_config.value_or("")).take()};
 }
 
 http::Response ready_reply(const Health& health) {
@@ -46,7 +43,7 @@ void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& worker
   routes.add_simple("GET", "/ready", Audience::anyone,
                     [health = sources.health](const Incoming&) { return ready_reply(health()); });
   routes.add_simple("GET", "/version", Audience::clients, [](const Incoming&) {
-    return http::Response{200, R"({"version":)" + json_string(version()) + "}"};
+    return http::Response{200, JsonObjectBuilder().set("version", version()).take()};
   });
   routes.add_simple("GET", "/v1/models", Audience::clients, [](const Incoming& incoming) {
     return http::Response{200, list_models(*incoming.loop.routing(), incoming.key.get())};

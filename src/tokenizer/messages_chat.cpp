@@ -1,5 +1,7 @@
 // The chat that vLLM makes of a request to Anthropic's /v1/messages.
 
+#include <fmt/format.h>
+
 #include "lib/base/text.h"
 #include "tokenizer/chat_message.h"
 #include "tokenizer/prompt.h"
@@ -9,6 +11,12 @@ namespace {
 
 // Only its place matters, since a prompt is cut at its first image.
 constexpr std::string_view kImagePart = R"({"type":"image_url"})";
+
+// One JSON string from texts that are escaped already, as is the separator.
+std::string joined_string(const std::vector<std::string_view>& texts,
+                          std::string_view separator = "") {
+  return fmt::format("\"{}\"", fmt::join(texts, separator));
+}
 
 void add(const ChatMessage& message, Prompt& prompt) {
   prompt.messages.push_back(prompt.keep(message.json()));
@@ -22,7 +30,7 @@ void add_system(JsonValue content, Prompt& prompt) {
     std::string_view text = block["text"].escaped();
     if (!text.starts_with("x-anthropic-billing-header")) texts.push_back(text);
   }
-  std::string joined = json_joined_string(texts);
+  std::string joined = joined_string(texts);
   if (joined != "\"\"") add({.role = "system", .content = std::move(joined)}, prompt);
 }
 
@@ -37,7 +45,7 @@ void add_tool_result(JsonValue block, Prompt& prompt) {
     has_image |= type.equals("image");
   }
   add({.role = "tool",
-       .content = json_joined_string(texts, "\\n"),
+       .content = joined_string(texts, "\\n"),
        .tool_call_id = block["tool_use_id"]},
       prompt);
   if (has_image) add({.role = "user", .content = json_array(std::vector{kImagePart})}, prompt);
@@ -63,7 +71,7 @@ void add_blocks(JsonValue blocks, ChatMessage message, Prompt& prompt) {
       add_tool_result(block, prompt);
     }
   }
-  if (!thoughts.empty()) message.reasoning = json_joined_string(thoughts);
+  if (!thoughts.empty()) message.reasoning = joined_string(thoughts);
   message.content =
       parts.size() == 1 && last_text ? std::string(last_text.raw()) : json_array(parts);
   if (!parts.empty() || message.role != "user") add(message, prompt);

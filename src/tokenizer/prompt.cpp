@@ -147,13 +147,13 @@ std::string Prompt::variables() const {
   // Every reader of this object lets the last duplicate win.
   JsonObjectBuilder out;
   if (reasoning_effort.is_string() && !template_arguments["enable_thinking"]) {
-    out.add_flag("enable_thinking", !reasoning_effort.equals("none"));
+    out.set("enable_thinking", !reasoning_effort.equals("none"));
   }
   for (const JsonMember& member : template_arguments.members()) {
-    if (!member.value.equals("auto")) out.add(member.key.escaped(), member.value);
+    if (!member.value.equals("auto") && !member.value.is_null()) out.set(member.key, member.value);
   }
-  return out.add_flag("add_generation_prompt", add_generation_prompt)
-      .add_flag("continue_final_message", continue_final_message)
+  return out.set("add_generation_prompt", add_generation_prompt)
+      .set("continue_final_message", continue_final_message)
       .add("documents", documents)
       .add("reasoning_effort", reasoning_effort)
       .take();

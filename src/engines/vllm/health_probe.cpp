@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/base/text.h"
-#include "lib/json/json_view.h"
+#include "lib/json/json_builder.h"
 
 namespace warmroute {
 namespace {
@@ -13,25 +12,25 @@ namespace {
 struct Probe {
   std::string_view type;
   std::string_view path;
-  std::string_view members;  // of the JSON body, after "model"; empty for an audio upload
+  std::string_view body;  // without "model"; empty for an audio upload
 };
 
 constexpr std::string_view kHello =
-    R"("messages":[{"role":"user","content":"Hello"}],"temperature":0.0,"max_tokens":3)";
+    R"({"messages":[{"role":"user","content":"Hello"}],"temperature":0.0,"max_tokens":3})";
 
 // The picture is 2 by 2 white pixels.
 constexpr std::string_view kPicture =
-    R"("messages":[{"role":"user","content":[{"type":"text","text":"Name the colour."},)"
+    R"({"messages":[{"role":"user","content":[{"type":"text","text":"Name the colour."},)"
     R"({"type":"image_url","image_url":{"url":"data:image/png;base64,)"
     "iVBORw0KGgoAAAANSUhEUgAAAAIAAAACCAIAAAD91JpzAAAADklEQVR42mP4"
-    R"(DwYMEAoAU7oL9YXEbhEAAAAASUVORK5CYII="}}]}],"max_tokens":3)";
+    R"(DwYMEAoAU7oL9YXEbhEAAAAASUVORK5CYII="}}]}],"max_tokens":3})";
 
 constexpr Probe kProbes[] = {
     {"chat", "/v1/chat/completions", kHello},
-    {"completion", "/v1/completions", R"("prompt":"Hello","max_tokens":3)"},
-    {"embeddings", "/v1/embeddings", R"("input":"Hello")"},
-    {"rerank", "/v1/rerank", R"("query":"Hello","documents":["Test"])"},
-    {"score", "/v1/score", R"("encoding_format":"float","text_1":"Test","text_2":"Test2")"},
+    {"completion", "/v1/completions", R"({"prompt":"Hello","max_tokens":3})"},
+    {"embeddings", "/v1/embeddings", R"({"input":"Hello"})"},
+    {"rerank", "/v1/rerank", R"({"query":"Hello","documents":["Test"]})"},
+    {"score", "/v1/score", R"({"encoding_format":"float","text_1":"Test","text_2":"Test2"})"},
     {"transcription", "/v1/audio/transcriptions", ""},
     {"vision", "/v1/chat/completions", kPicture},
     {"messages", "/v1/messages", kHello},
@@ -69,8 +68,8 @@ std::string audio_form(std::string_view model) {
 
 // Some servers answer a rerank with a bare array.
 bool is_json(std::string_view body) {
-  auto wrapped = JsonView::parse(fmt::format("{{\"\":{}}}", body));
-  return wrapped.has_value();
+  const auto view = JsonView::parse(body);
+  return view || view.error() != JsonFault::invalid;
 }
 
 }  // namespace
@@ -86,7 +85,7 @@ Task<Result<>> probe_model(const EngineAccess& access, std::string url, std::str
   const Probe* probe = std::find_if(std::begin(kProbes), std::end(kProbes),
                                     [&](const Probe& known) { return known.type == type; });
   if (probe == std::end(kProbes)) co_return fail(fmt::format("'{}' is not a model type", type));
-  bool is_upload = probe->members.empty();
+  bool is_upload = probe->body.empty();
   http::Fetch fetch = access.request(url, probe->path, timeout, stop);
   fetch.method = "POST";
   if (is_upload) {
@@ -94,7 +93,10 @@ Task<Result<>> probe_model(const EngineAccess& access, std::string url, std::str
     fetch.body = audio_form(model);
   } else {
     fetch.headers.add("Content-Type", "application/json");
-    fetch.body = fmt::format(R"({{"model":{},{}}})", json_string(model), probe->members);
+    JsonObjectBuilder json;
+    json.set("model", model);
+    for (const auto& [key, value] : JsonValue(probe->body).members()) json.set(key, value);
+    fetch.body = json.take();
   }
   Result<std::string> body = co_await access.body_of(std::move(fetch));
   if (!body) co_return fail(std::move(body.error()));

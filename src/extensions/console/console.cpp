@@ -53,14 +53,15 @@ class Console : public Extension {
       return knows_us ? std::max<int64_t>(number.value_or(0), 0) : 0;
     };
     const auto table = host_.routing.tables().get();
-    return fmt::format(
-        R"({{"instance":"{}","version":{},"policy":{},"rule":{},"demo":{},"engines":{},"models":{},)"
-        R"("samples":{},"decisions":{}}})",
-        instance_, json_string(version()), json_string(table->policy),
-        json_string(find_policy(table->policy)->summary), settings_.shows_demo_controls,
-        engines_json(*table->fleet, host_, history_), models_json(*table, host_),
-        history_.journal().json_after(last_seen("samples")),
-        decisions_.read_after(last_seen("decisions"), Clock::now()));
+    JsonObjectBuilder json;
+    json.set("instance", instance_).set("version", version()).set("policy", table->policy);
+    json.set("rule", find_policy(table->policy)->summary)
+        .set("demo", settings_.shows_demo_controls);
+    json.set("engines", engines_json(*table->fleet, host_, history_));
+    json.set("models", models_json(*table, host_));
+    json.add("samples", history_.journal().json_after(last_seen("samples")));
+    return json.add("decisions", decisions_.read_after(last_seen("decisions"), Clock::now()))
+        .take();
   }
 
   const ConsoleSettings settings_;

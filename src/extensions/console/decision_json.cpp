@@ -36,35 +36,25 @@ std::vector<const Row*> leading_rows(const DecisionTrace& trace, const DecisionR
   return rows;
 }
 
-std::string candidate_json(const Row& row, const DecisionTrace& trace,
-                           const DecisionResult& result) {
-  return fmt::format(
-      R"({{"engine":{},"label":{},"chosen":{},"cached":{},"load":{},"score":{},"score_is_floor":{}}})",
-      json_string(row.candidate->engine->url), text_or_null(row.candidate->label),
-      text_or_null(role_of(row, result)),
-      trace.prompt_unit.empty() ? "null" : std::to_string(row.cached), row.in_flight,
-      row.score ? number_or_null(row.score->value) : "null", row.score && row.score->is_floor);
+JsonObjectBuilder candidate_json(const Row& row, const DecisionTrace& trace,
+                                 const DecisionResult& result) {
+  JsonObjectBuilder json;
+  json.set("engine", row.candidate->engine->url).set("label", null_if_empty(row.candidate->label));
+  json.set("chosen", null_if_empty(role_of(row, result)));
+  json.set("cached", trace.prompt_unit.empty() ? std::nullopt : std::optional(row.cached));
+  json.set("load", row.in_flight).set("score", Figure{row.score ? row.score->value : NAN});
+  return json.set("score_is_floor", row.score && row.score->is_floor);
 }
 
-std::string prompt_json(const DecisionTrace& trace) {
-  if (trace.prompt_unit.empty()) return "null";
-  return fmt::format(R"({{"size":{},"unit":"{}"}})", trace.prompt_size, trace.prompt_unit);
-}
-
-std::string scale_json(const std::optional<ScoreScale>& scale) {
-  if (!scale) return "null";
-  return fmt::format(R"({{"meaning":{},"best":"{}"}})", json_string(scale->meaning),
-                     scale->lowest_wins ? "lowest" : "highest");
-}
-
-std::string result_members(const DecisionResult& result) {
+void add_result(const DecisionResult& result, JsonObjectBuilder& json) {
   constexpr std::string_view kKinds[] = {"sent", "held", "refused"};
-  auto url_of = [](const Engine* engine) { return engine ? json_string(engine->url) : "null"; };
-  return fmt::format(
-      R"("outcome":"{}","status":{},"reason":{},"engine":{},"prefill_engine":{},"rank":{})",
-      kKinds[static_cast<size_t>(result.kind)],
-      result.status == 0 ? "null" : std::to_string(result.status), text_or_null(result.reason),
-      url_of(result.engine), url_of(result.prefill_engine), number_or_null(result.rank));
+  auto url_of = [](const Engine* engine) {
+    return engine ? std::optional(engine->url) : std::nullopt;
+  };
+  json.set("outcome", kKinds[static_cast<size_t>(result.kind)]);
+  json.set("status", result.status == 0 ? std::nullopt : std::optional(result.status));
+  json.set("reason", null_if_empty(result.reason)).set("engine", url_of(result.engine));
+  json.set("prefill_engine", url_of(result.prefill_engine)).set("rank", result.rank);
 }
 
 // An operator may have made the request's id its session id.
@@ -79,21 +69,30 @@ std::string decision_json(const Call& call, const ObservedDecision& decision,
                           size_t max_candidates) {
   const DecisionTrace& trace = decision.trace;
   const DecisionResult& result = decision.result;
-  const std::vector<const Row*> rows = leading_rows(trace, result, max_candidates);
-  std::vector<std::string> candidates;
-  candidates.reserve(rows.size());
-  for (const Row* row : rows) candidates.push_back(candidate_json(*row, trace, result));
+  JsonArrayBuilder candidates;
+  for (const Row* row : leading_rows(trace, result, max_candidates)) {
+    candidates.push(candidate_json(*row, trace, result));
+  }
+  std::optional<JsonObjectBuilder> prompt, score;
+  if (!trace.prompt_unit.empty())
+    prompt.emplace().set("size", trace.prompt_size).set("unit", trace.prompt_unit);
+  if (const auto& scale = trace.scale) {
+    score.emplace()
+        .set("meaning", scale->meaning)
+        .set("best", scale->lowest_wins ? "lowest" : "highest");
+  }
   const PolicyEntry* policy = find_policy(decision.policy);
-  return fmt::format(
-      R"({{"time":{:.3f},"request_id":{},"route":{},"model":{},"policy":{},"rule":{},{},)"
-      R"("attempt":{},"placed_after_s":{:.6f},"prompt":{},"score":{},"remark":{},)"
-      R"("candidate_count":{},"candidates":{}}})",
-      unix_seconds(), text_or_null(showable_id(call)), json_string(call.api->path),
-      json_string(call.model), text_or_null(decision.policy),
-      text_or_null(policy != nullptr ? policy->summary : ""), result_members(result),
-      decision.attempt, to_seconds(Clock::now() - call.received_at), prompt_json(trace),
-      scale_json(trace.scale), text_or_null(trace.remark), trace.rows.size(),
-      json_list(candidates));
+  JsonObjectBuilder json;
+  json.set("time", JsonDecimal{unix_seconds(), 3})
+      .set("request_id", null_if_empty(showable_id(call)));
+  json.set("route", call.api->path)
+      .set("model", call.model)
+      .set("policy", null_if_empty(decision.policy));
+  add_result(result, json.set("rule", null_if_empty(policy != nullptr ? policy->summary : "")));
+  json.set("attempt", decision.attempt);
+  json.set("placed_after_s", JsonDecimal{to_seconds(Clock::now() - call.received_at), 6});
+  json.set("prompt", prompt).set("score", score).set("remark", null_if_empty(trace.remark));
+  return json.set("candidate_count", trace.rows.size()).set("candidates", candidates).take();
 }
 
 }  // namespace warmroute::console

@@ -1,6 +1,6 @@
 #include "extensions/console/fleet_json.h"
 
-#include <algorithm>
+#include <set>
 
 #include "engines/kv_feeds.h"
 #include "extensions/console/json.h"
@@ -21,70 +21,63 @@ std::string_view health_of(const Member& member) {
   return member.engine->report() ? "ready" : "no metrics";
 }
 
-std::string feed_json(const FeedStatus& feed) {
-  return fmt::format(R"({{"kind":"{}","state":"{}","gaps":{}}})", feed.feed, name_of(feed.state),
-                     feed.gaps);
-}
-
-std::string report_json(const std::optional<EngineReport>& report) {
-  if (!report) return "null";
-  return fmt::format(R"({{"running":{},"waiting":{},"kv_usage":{},"age_s":{:.1f}}})",
-                     number_or_null(report->running), number_or_null(report->waiting),
-                     number_or_null(report->kv_usage),
-                     to_seconds(Clock::now() - report->scraped_at));
-}
-
-std::string model_names_json(const EngineSpec& spec) {
-  std::vector<std::string> names;
-  names.reserve(spec.models.size());
-  for (const ServedModel& model : spec.models) names.push_back(json_string(model.name));
-  return json_list(names);
+std::optional<JsonObjectBuilder> report_json(const std::optional<EngineReport>& report) {
+  if (!report) return std::nullopt;
+  JsonObjectBuilder json;
+  json.set("running", Figure{report->running}).set("waiting", Figure{report->waiting});
+  json.set("kv_usage", Figure{report->kv_usage});
+  return json.set("age_s", JsonDecimal{to_seconds(Clock::now() - report->scraped_at), 1});
 }
 
 }  // namespace
 
-std::string engines_json(const Snapshot& fleet, const ExtensionHost& host, const History& history) {
-  StringMap<std::vector<std::string>> feeds_by_url;
+JsonArrayBuilder engines_json(const Snapshot& fleet, const ExtensionHost& host,
+                              const History& history) {
+  StringMap<JsonArrayBuilder> feeds_by_url;
   for (const FeedStatus& feed : host.kv_feeds.status()) {
-    feeds_by_url[feed.engine_url].push_back(feed_json(feed));
+    JsonObjectBuilder json;
+    json.set("kind", feed.feed).set("state", name_of(feed.state)).set("gaps", feed.gaps);
+    feeds_by_url[feed.engine_url].push(json);
   }
-  std::vector<std::string> engines;
-  engines.reserve(fleet.members.size());
+  JsonArrayBuilder engines;
   for (const Member& member : fleet.members) {
     const Engine& engine = *member.engine;
-    engines.push_back(fmt::format(
-        R"({{"url":{},"name":{},"health":"{}","models":{},"load":{},"report":{},"hit_rate":{},"feeds":{}}})",
-        json_string(engine.url), text_or_null(member.spec->name), health_of(member),
-        model_names_json(*member.spec), engine.in_flight(), report_json(engine.report()),
-        number_or_null(history.hit_rate(engine)), json_list(feeds_by_url[engine.url])));
+    JsonArrayBuilder models;
+    for (const ServedModel& model : member.spec->models) models.push(model.name);
+    JsonObjectBuilder json;
+    json.set("url", engine.url).set("name", null_if_empty(member.spec->name));
+    json.set("health", health_of(member)).set("models", models).set("load", engine.in_flight());
+    json.set("report", report_json(engine.report()))
+        .set("hit_rate", Figure{history.hit_rate(engine)});
+    engines.push(json.set("feeds", feeds_by_url[engine.url]));
   }
-  return json_list(engines);
+  return engines;
 }
 
-std::string models_json(const RoutingTable& table, const ExtensionHost& host) {
-  StringMap<std::string> tokenizers;
+JsonArrayBuilder models_json(const RoutingTable& table, const ExtensionHost& host) {
+  StringMap<std::optional<JsonObjectBuilder>> tokenizers;
   for (const TokenizerStatus& status : host.tokenizers.status()) {
-    tokenizers[status.model] = fmt::format(R"({{"source":{},"detail":{}}})",
-                                           json_string(status.source), text_or_null(status.detail));
+    tokenizers[status.model]
+        .emplace()
+        .set("source", status.source)
+        .set("detail", null_if_empty(status.detail));
   }
-  std::vector<std::string> models;
-  models.reserve(table.targets.size());
+  std::multiset<std::string> models;  // each begins with its name
   for (const auto& [name, target] : table.targets) {
     if (!target.queue) continue;
-    const auto tokenizer = tokenizers.find(name);
-    const bool is_in_use = tokenizer != tokenizers.end() && target.pool &&
-                           target.pool->scheduler->needs().wants_tokens();
-    models.push_back(fmt::format(R"({{"name":{},"engines":{},"held":{},"tokenizer":{}}})",
-                                 json_string(name), target.model->candidates->size(),
-                                 target.queue->requests.load(),
-                                 is_in_use ? tokenizer->second : "null"));
+    const bool uses_tokens = target.pool && target.pool->scheduler->needs().wants_tokens();
+    JsonObjectBuilder json;
+    json.set("name", name).set("engines", target.model->candidates->size());
+    json.set("held", target.queue->requests.load());
+    models.insert(json.set("tokenizer", uses_tokens ? tokenizers[name] : std::nullopt).take());
   }
   for (const ProviderName& model : table.provider_names()) {
-    models.push_back(fmt::format(R"({{"name":{},"provider":{}}})", json_string(model.name),
-                                 json_string(model.provider.name)));
+    models.insert(
+        JsonObjectBuilder().set("name", model.name).set("provider", model.provider.name).take());
   }
-  std::ranges::sort(models);  // each begins with its name
-  return json_list(models);
+  JsonArrayBuilder sorted;
+  for (const std::string& model : models) sorted.push(JsonValue(model));
+  return sorted;
 }
 
 }  // namespace warmroute::console

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <string>
-
 #include "extensions/console/history.h"
+#include "lib/json/json_builder.h"
 #include "server/extension_host.h"
 
 // Arrays for the page's tables. Any thread; a large fleet takes milliseconds.
 namespace warmroute::console {
 
-std::string engines_json(const Snapshot& fleet, const ExtensionHost& host, const History& history);
-std::string models_json(const RoutingTable& table, const ExtensionHost& host);
+JsonArrayBuilder engines_json(const Snapshot& fleet, const ExtensionHost& host,
+                              const History& history);
+JsonArrayBuilder models_json(const RoutingTable& table, const ExtensionHost& host);
 
 }  // namespace warmroute::console

@@ -22,14 +22,16 @@ void History::sample(const RoutingTable& table, TimePoint now) {
   for (const auto& [name, pool] : table.pools) held += pool->level->requests;
   const Duration length = now - sampled_at_.value_or(now - kPeriod);
   sampled_at_ = now;
-  journal_.add(fmt::format(
-      R"({{"time":{:.3f},"seconds":{:.3f},"policy":{},"ready":{},"requests":{},"in_flight":{},)"
-      R"("held":{},"waiting":{},"first_tokens":{},"first_token_s":{},"cache_queries":{},)"
-      R"("cache_hits":{}}})",
-      unix_seconds(), to_seconds(length), json_string(table.policy), engines.ready, counts.requests,
-      engines.in_flight, held, number_or_null(engines.waiting), counts.first_tokens,
-      number_or_null(counts.first_token_s), number_or_null(engines.cache.queries),
-      number_or_null(engines.cache.hits)));
+  JsonObjectBuilder json;
+  json.set("time", JsonDecimal{unix_seconds(), 3})
+      .set("seconds", JsonDecimal{to_seconds(length), 3});
+  json.set("policy", table.policy).set("ready", engines.ready).set("requests", counts.requests);
+  json.set("in_flight", engines.in_flight)
+      .set("held", held)
+      .set("waiting", Figure{engines.waiting});
+  json.set("first_tokens", counts.first_tokens).set("first_token_s", Figure{counts.first_token_s});
+  json.set("cache_queries", Figure{engines.cache.queries});
+  journal_.add(json.set("cache_hits", Figure{engines.cache.hits}).take());
 }
 
 std::optional<double> History::hit_rate(const Engine& engine) const {

@@ -1,26 +1,19 @@
 #pragma once
 
-#include <fmt/core.h>
-
-#include <cmath>
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include "lib/base/text.h"
 #include "lib/http/message.h"
 #include "lib/json/json_builder.h"
 
 // The pieces of the console's replies. What is not known is null.
 namespace warmroute::console {
 
-inline std::string text_or_null(std::string_view text) {
-  return text.empty() ? "null" : json_string(text);
-}
+// A measured number, to ten digits.
+struct Figure {
+  void append_to(std::string& out) const {
+    out += value && std::isfinite(*value) ? fmt::format("{:.10g}", *value) : "null";
+  }
 
-inline std::string number_or_null(std::optional<double> value) {
-  return value && std::isfinite(*value) ? fmt::format("{:.10g}", *value) : "null";
-}
+  std::optional<double> value;
+};
 
 inline http::Response data_reply(int status, std::string json) {
   http::Response response{status, std::move(json)};

@@ -3,19 +3,12 @@
 #include "extensions/pii/presidio_analyzer.h"
 #include "extensions/pii/regex_analyzer.h"
 #include "extensions/pii/tally.h"
-#include "lib/base/text.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
 namespace pii {
 namespace {
-
-std::string json_names(std::span<const Type> types) {
-  std::string list = "[";
-  for (Type type : types) list += json_string(names_of(type).own) + ",";
-  list.back() = ']';
-  return list;
-}
 
 ApiError unchecked(Failure failure) {
   ApiError error =
@@ -59,10 +52,13 @@ class PiiFilter : public Extension, public Filter {
     }
     const std::vector<Type> types = findings->types();
     if (types.empty()) co_return std::nullopt;
-    const std::string names = json_names(types);
+    JsonArrayBuilder list;
+    for (Type type : types) list.push(names_of(type).own);
+    const std::string names = list.take();
     log::info("Request {} is refused for PII of the types {}", call.id, names);
-    co_return ApiError{400,
-                       R"({"error":{"message":"PII detected in request","types":)" + names + "}}"};
+    JsonObjectBuilder error;
+    error.set("message", "PII detected in request").add("types", names);
+    co_return ApiError{400, JsonObjectBuilder().set("error", error).take()};
   }
 
   const std::unique_ptr<Analyzer> analyzer_;

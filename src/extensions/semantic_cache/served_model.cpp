@@ -1,14 +1,12 @@
 #include "extensions/semantic_cache/served_model.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <vector>
 
 #include "extensions/semantic_cache/digest.h"
 #include "lib/base/text.h"
+#include "lib/json/json_builder.h"
 #include "proxy/reply_capture.h"
 
 namespace warmroute::semantic {
@@ -62,11 +60,13 @@ Task<Result<Embedding>> embed_by_request(Proxy& proxy, const Call& call, std::st
                                          std::string text, TimePoint deadline) {
   const bool may_be_cut = text.size() > kBytesThatFitAnyWindow;
   const bool may_be_unknown = !is_latin(text);
-  std::vector<std::string> inputs = {json_string(text)};
-  if (may_be_cut) inputs.push_back(json_string(text + kEnding));
-  if (may_be_unknown) std::ranges::transform(kCatAndDog, std::back_inserter(inputs), json_string);
-  const std::string body = fmt::format(R"({{"model":{},"encoding_format":"float","input":[{}]}})",
-                                       json_string(model), fmt::join(inputs, ","));
+  JsonArrayBuilder inputs;
+  inputs.push(text);
+  if (may_be_cut) inputs.push(text + kEnding);
+  if (may_be_unknown) inputs.push(kCatAndDog[0]).push(kCatAndDog[1]);
+  JsonObjectBuilder json;
+  const std::string body =
+      json.set("model", model).set("encoding_format", "float").set("input", inputs).take();
   OwnRequest request{.route = *find_route("/v1/embeddings"),
                      .body = body,
                      .id = call.id + "-embedding",

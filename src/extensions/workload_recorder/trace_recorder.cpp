@@ -1,7 +1,7 @@
 #include "extensions/workload_recorder/trace_recorder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lib/base/file.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
@@ -89,15 +90,12 @@ void TraceRecorder::write_until_stopped() {
 void TraceRecorder::write(const std::vector<Record>& records) {
   std::string lines;
   for (const Record& record : records) {
-    std::string ids;
-    for (uint64_t id : numbering_.number(record.chunks, record.prompt_tokens)) {
-      ids += fmt::format("{}{}", ids.empty() ? "" : ", ", id);
-    }
-    lines += fmt::format(R"({{"timestamp": {}, "input_length": {}, "output_length": {}, )"
-                         R"("hash_ids": [{}], "stream": {}}})"
-                         "\n",
-                         record.unix_ms, record.prompt_tokens, record.output_tokens, ids,
-                         record.streaming);
+    const auto ids = numbering_.number(record.chunks, record.prompt_tokens);
+    JsonObjectBuilder line(JsonSpacing::python);
+    line.set("timestamp", record.unix_ms).set("input_length", record.prompt_tokens);
+    line.set("output_length", record.output_tokens)
+        .add("hash_ids", fmt::format("[{}]", fmt::join(ids, ", ")));
+    lines += line.set("stream", record.streaming).take() + '\n';
   }
   const off_t length_before = ::lseek(descriptor_, 0, SEEK_END);
   for (std::string_view rest = lines; !rest.empty();) {

@@ -43,14 +43,29 @@ inline std::optional<std::string_view> null_if_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
+// A number with a fixed count of decimals.
+struct JsonDecimal {
+  void append_to(std::string& out) const { out += fmt::format("{:.{}f}", value, decimals); }
+
+  double value;
+  int decimals;
+};
+
+// Python's json module puts a space after commas and colons. Logs and traces do the same.
+enum class JsonSpacing { compact, python };
+
 // Members appear in the order that they were added.
 class JsonObjectBuilder {
  public:
+  JsonObjectBuilder() = default;
+  explicit JsonObjectBuilder(JsonSpacing spacing) : gap_(spacing == JsonSpacing::python ? 1 : 0) {}
+
   // `key` is text, or the key of a JsonMember.
   template <class Key, class Value>
   JsonObjectBuilder& set(const Key& key, const Value& value) {
-    append_json(next_member(), key);
-    append_json(text_ += ':', value);
+    if (text_.size() > 1) (text_ += ',').append(gap_, ' ');
+    append_json(text_, key);
+    append_json((text_ += ':').append(gap_, ' '), value);
     return *this;
   }
 
@@ -59,16 +74,14 @@ class JsonObjectBuilder {
     return raw.empty() || raw == "null" ? *this : set(key, JsonValue(raw));
   }
   JsonObjectBuilder& add(std::string_view key, JsonValue value) { return add(key, value.raw()); }
-  JsonObjectBuilder& add_flag(std::string_view key, bool flag) { return set(key, flag); }
 
   size_t bytes() const { return text_.size() + 1; }
   void append_to(std::string& out) const { out.append(text_) += '}'; }
   std::string take() { return std::move(text_ += '}'); }
 
  private:
-  std::string& next_member() { return text_.size() > 1 ? text_ += ',' : text_; }
-
   std::string text_ = "{";
+  size_t gap_ = 0;
 };
 
 class JsonArrayBuilder {
@@ -89,33 +102,12 @@ class JsonArrayBuilder {
   size_t size_ = 0;
 };
 
-// The functions below join texts that are JSON already.
-template <class Texts>
-std::string json_join(const Texts& texts, std::string_view opening, std::string_view separator,
-                      std::string_view closing) {
-  std::string out(opening);
-  for (const auto& text : texts) {
-    if (&text != texts.data()) out += separator;
-    out += text;
-  }
-  return out += closing;
-}
-
-template <class Texts>
-std::string json_list(const Texts& items) {
-  return json_join(items, "[", ",", "]");
-}
-
-// Empty, which add() leaves out, if there are no items.
+// An array of texts that are JSON already. Empty, which add() leaves out, if there are none.
 template <class Texts>
 std::string json_array(const Texts& items) {
-  return items.empty() ? "" : json_list(items);
-}
-
-// One string from texts that are escaped already, as is the separator.
-template <class Texts>
-std::string json_joined_string(const Texts& escaped, std::string_view separator = "") {
-  return json_join(escaped, "\"", separator, "\"");
+  JsonArrayBuilder array;
+  for (const auto& item : items) array.push(JsonValue(item));
+  return items.empty() ? "" : array.take();
 }
 
 }  // namespace warmroute

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "lib/base/text.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/error_watch.h"
 #include "lib/telemetry/log_sink.h"
 
@@ -95,15 +96,14 @@ void append_text_line(std::string& line, Level level, std::string_view message,
   line.append(":warmroute.").append(origin.folder).append(")\n");
 }
 
-void append_json_line(std::string& line, Level level, std::string_view message,
-                      const Origin& origin) {
-  line += R"({"timestamp": ")";
+void write_json_line(std::string& line, Level level, std::string_view message,
+                     const Origin& origin) {
   append_timestamp(line);
-  line.append(R"(", "level": ")").append(kLevelNames[static_cast<int>(level)]);
-  line.append(R"(", "logger": "warmroute.)").append(origin.folder).append(R"(", "message": )");
-  append_json_string(line, message);
-  line.append(R"(, "filename": ")").append(origin.file);
-  line.append(R"(", "lineno": )").append(origin.line_number.c_str()).append("}\n");
+  JsonObjectBuilder json(JsonSpacing::python);
+  json.set("timestamp", line).set("level", kLevelNames[static_cast<int>(level)]);
+  json.set("logger", "warmroute." + std::string(origin.folder)).set("message", message);
+  line = json.set("filename", origin.file).add("lineno", origin.line_number.c_str()).take();
+  line += '\n';
 }
 
 }  // namespace
@@ -129,7 +129,7 @@ void write(Level level, std::string_view message, const std::source_location& wh
   thread_local std::string line;
   line.clear();
   if (line_format == Format::json) {
-    append_json_line(line, level, message, Origin(where));
+    write_json_line(line, level, message, Origin(where));
   } else {
     append_text_line(line, level, message, Origin(where), output.coloured);
   }

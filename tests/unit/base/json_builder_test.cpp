@@ -31,6 +31,11 @@ TEST(JsonBuilder, Nests) {
             R"({"items":[{},[],null,[[],["[",""]]]})");
 }
 
+TEST(JsonBuilder, WritesDecimalsAndPythonsSpacing) {
+  JsonObjectBuilder json(JsonSpacing::python);
+  EXPECT_EQ(json.set("a", JsonDecimal{1.5, 3}).set("b", "x").take(), R"({"a": 1.500, "b": "x"})");
+}
+
 TEST(JsonBuilder, AddLeavesOutWhatIsMissingOrNull) {
   EXPECT_EQ(JsonObjectBuilder().add("a", "").add("b", "null").add("c", "\"\"").take(),
             R"({"c":""})");

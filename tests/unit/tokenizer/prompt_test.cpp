@@ -21,6 +21,11 @@ Request request_to(std::string_view path, std::string_view body) {
       .value();
 }
 
+TEST(Prompt, ATemplateArgumentKeepsItsEscapedName) {
+  const auto prompt = read(Api::chat, R"({"messages":[{}],"chat_template_kwargs":{"\u00e9":1}})");
+  EXPECT_EQ(JsonValue(prompt.value().variables())["é"].integer(), 1);
+}
+
 TEST(PromptTest, TakesTheFirstPromptOfABatch) {
   EXPECT_EQ(read(Api::completions, R"({"prompt":["x","y"]})").value().text.raw(), "\"x\"");
   EXPECT_EQ(read(Api::completions, R"({"prompt":[1, 2]})").value().ids, (Tokens{1, 2}));

@@ -21,7 +21,7 @@ std::string status_code_of(const spans::Span& span) {
   return span.status == 0 ? "" : std::to_string(span.status);
 }
 
-std::string timestamp(Duration unix_time) { return fmt::format("{:.6f}", to_seconds(unix_time)); }
+JsonDecimal timestamp(Duration unix_time) { return {to_seconds(unix_time), 6}; }
 
 std::string_view outcome_of(const spans::Span& span) {
   if (span.was_cancelled()) return "cancelled";
@@ -42,17 +42,16 @@ std::string_view outcome_of(const spans::Span& span) {
   }
 }
 
-std::string attempt_data(const spans::AttemptSpan& attempt) {
+Object attempt_data(const spans::AttemptSpan& attempt) {
   return Object()
       .add("http.response.status_code", status_code_of(attempt))
       .add("error.type", literal(attempt.fault ? spans::name_of(*attempt.fault) : ""))
       .add("backend_url", literal(attempt.server_url))
       .add("placement_reason", literal(attempt.placement_reason))
-      .add("stage", literal(spans::name_of(attempt.stage)))
-      .take();
+      .add("stage", literal(spans::name_of(attempt.stage)));
 }
 
-std::string tags_of(const spans::Trace& trace) {
+Object tags_of(const spans::Trace& trace) {
   const Call& call = trace.call;
   Object tags;
   tags.add("request_id", literal(call.id))
@@ -64,41 +63,40 @@ std::string tags_of(const spans::Trace& trace) {
     tags.add("backend_url", literal(trace.attempts.back().server_url))
         .add("placement_reason", literal(trace.attempts.back().placement_reason));
   }
-  if (trace.is_internal()) tags.add("internal", literal("true"));
-  return tags.take();
+  if (trace.is_internal()) tags.set("internal", "true");
+  return tags;
 }
 
 Object request_event(const spans::Trace& trace, const Lineage& lineage) {
   Object context;
-  context.add("trace_id", literal(lineage.trace_id.hex()))
-      .add("span_id", literal(trace.request.id.hex()))
+  context.set("trace_id", lineage.trace_id.hex())
+      .set("span_id", trace.request.id.hex())
       .add("parent_span_id", literal(lineage.parent_span_id ? lineage.parent_span_id->hex() : ""))
-      .add("op", literal("http.server"))
-      .add("status", literal(outcome_of(trace.request)));
+      .set("op", "http.server")
+      .set("status", outcome_of(trace.request));
   Object event;
-  event.add("timestamp", timestamp(trace.unix_time(trace.request.ended_at)))
-      .add("transaction", literal(trace.route))
-      .add("transaction_info", Object().set("source", "route").take())
-      .add("request", Object().add("method", literal(trace.call.head.method)).take())
-      .add("tags", tags_of(trace))
-      .add("contexts", Object().add("trace", context.take()).take());
+  event.set("timestamp", timestamp(trace.unix_time(trace.request.ended_at)))
+      .set("transaction", trace.route)
+      .set("transaction_info", Object().set("source", "route"))
+      .set("request", Object().add("method", literal(trace.call.head.method)))
+      .set("tags", tags_of(trace))
+      .set("contexts", Object().set("trace", context));
   return event;
 }
 
-std::string attempt_span(const spans::Trace& trace, const Lineage& lineage,
-                         const spans::AttemptSpan& attempt) {
+Object attempt_span(const spans::Trace& trace, const Lineage& lineage,
+                    const spans::AttemptSpan& attempt) {
   return Object()
-      .add("trace_id", literal(lineage.trace_id.hex()))
-      .add("span_id", literal(attempt.id.hex()))
-      .add("parent_span_id", literal(trace.request.id.hex()))
-      .add("op", literal("http.client"))
+      .set("trace_id", lineage.trace_id.hex())
+      .set("span_id", attempt.id.hex())
+      .set("parent_span_id", trace.request.id.hex())
+      .set("op", "http.client")
       .add("description",
            literal(fmt::format("{} {}{}", trace.call.head.method, attempt.server_url, trace.route)))
-      .add("start_timestamp", timestamp(trace.unix_time(attempt.started_at)))
-      .add("timestamp", timestamp(trace.unix_time(attempt.ended_at)))
-      .add("status", literal(outcome_of(attempt)))
-      .add("data", attempt_data(attempt))
-      .take();
+      .set("start_timestamp", timestamp(trace.unix_time(attempt.started_at)))
+      .set("timestamp", timestamp(trace.unix_time(attempt.ended_at)))
+      .set("status", outcome_of(attempt))
+      .set("data", attempt_data(attempt));
 }
 
 // From this Sentry works out how many requests a sample stands for. It is the root's to give.
@@ -106,36 +104,35 @@ std::string sampling_context(const Reporter& reporter, const spans::Trace& trace
                              const Lineage& lineage) {
   if (lineage.parent_span_id) return {};
   return Object()
-      .add("trace_id", literal(lineage.trace_id.hex()))
+      .set("trace_id", lineage.trace_id.hex())
       .add("public_key", literal(reporter.public_key))
       .add("release", literal(reporter.release))
       .add("environment", literal(reporter.environment))
-      .add("transaction", literal(trace.route))
+      .set("transaction", trace.route)
       .add("sample_rate", literal(fmt::format("{}", reporter.sample_rate)))
-      .add("sampled", literal(lineage.sampled ? "true" : "false"))
+      .set("sampled", lineage.sampled ? "true" : "false")
       .take();
 }
 
 std::string seal(const Reporter& reporter, std::string_view type, Object event,
                  std::string_view sampling) {
   const std::string id = literal(spans::random_trace_id().hex());
-  const std::string sdk =
-      Object().add("name", literal("warmroute")).add("version", literal(version())).take();
-  const std::string payload = event.add("event_id", id)
-                                  .add("platform", literal("other"))
-                                  .add("release", literal(reporter.release))
-                                  .add("environment", literal(reporter.environment))
-                                  .add("server_name", literal(reporter.server_name))
-                                  .add("sdk", sdk)
-                                  .take();
+  const std::string payload =
+      event.add("event_id", id)
+          .set("platform", "other")
+          .add("release", literal(reporter.release))
+          .add("environment", literal(reporter.environment))
+          .add("server_name", literal(reporter.server_name))
+          .set("sdk", Object().set("name", "warmroute").set("version", version()))
+          .take();
   return fmt::format("{}\n{}\n{}\n", Object().add("event_id", id).add("trace", sampling).take(),
                      Object().set("type", type).set("length", payload.size()).take(), payload);
 }
 
 Object& add_error(Object& event, std::string_view logger, std::string_view message) {
-  return event.add("level", literal("error"))
+  return event.set("level", "error")
       .add("logger", literal(logger))
-      .add("logentry", Object().add("formatted", literal(message)).take());
+      .set("logentry", Object().add("formatted", literal(message)));
 }
 
 }  // namespace
@@ -156,29 +153,26 @@ std::string failure_of(const spans::Trace& trace) {
 
 std::string transaction_envelope(const Reporter& reporter, const spans::Trace& trace,
                                  const Lineage& lineage) {
-  std::vector<std::string> children;
-  children.reserve(trace.attempts.size());
-  for (const auto& attempt : trace.attempts)
-    children.push_back(attempt_span(trace, lineage, attempt));
+  JsonArrayBuilder children;
+  for (const auto& attempt : trace.attempts) children.push(attempt_span(trace, lineage, attempt));
   Object event = request_event(trace, lineage);
-  event.add("type", literal("transaction"))
-      .add("start_timestamp", timestamp(trace.unix_time(trace.request.started_at)))
-      .add("spans", json_list(children));
+  event.set("type", "transaction")
+      .set("start_timestamp", timestamp(trace.unix_time(trace.request.started_at)))
+      .set("spans", children);
   return seal(reporter, "transaction", std::move(event),
               sampling_context(reporter, trace, lineage));
 }
 
 std::string failure_envelope(const Reporter& reporter, const spans::Trace& trace,
                              const Lineage& lineage) {
-  std::vector<std::string> attempts;
-  attempts.reserve(trace.attempts.size());
-  for (const auto& attempt : trace.attempts) attempts.push_back(attempt_data(attempt));
+  JsonArrayBuilder attempts;
+  for (const auto& attempt : trace.attempts) attempts.push(attempt_data(attempt));
   const std::string failure = failure_of(trace);
   Object event = request_event(trace, lineage);
   // Left to itself Sentry would group messages that differ only in their numbers.
   add_error(event, "warmroute.proxy", failure)
-      .add("fingerprint", json_list(std::vector{literal(failure)}))
-      .add("extra", Object().add("attempts", json_array(attempts)).take());
+      .add("fingerprint", json_array(std::vector{literal(failure)}))
+      .set("extra", attempts.empty() ? Object() : Object().set("attempts", attempts));
   return seal(reporter, "event", std::move(event), sampling_context(reporter, trace, lineage));
 }
 
@@ -188,8 +182,8 @@ std::string logged_error_envelope(const Reporter& reporter, std::string_view pat
   file.remove_prefix(file.rfind('/') + 1);
   Object event;
   add_error(event, "warmroute", fmt::format("{} ({}:{})", pattern, file, where.line()))
-      .add("timestamp", fmt::format("{:.6f}", unix_seconds()))
-      .add("fingerprint", json_list(std::vector{literal(file), literal(pattern)}));
+      .set("timestamp", JsonDecimal{unix_seconds(), 6})
+      .add("fingerprint", json_array(std::vector{literal(file), literal(pattern)}));
   return seal(reporter, "event", std::move(event), {});
 }
 
