@@ -118,17 +118,14 @@ class Checker {
     co_return engines;
   }
 
-  Task<> inspect_into(EngineInspection& result, StaticEngine engine) {
-    result = co_await inspect_engine(std::move(engine), settings_, access_, resolver_);
-  }
-
   // Leaves the fleet with what really answered.
   Task<> check_engines(std::vector<StaticEngine> engines) {
     std::vector<EngineInspection> results(engines.size());
+    const auto inspect = [&](size_t i) -> Task<> {
+      results[i] = co_await inspect_engine(engines[i], settings_, access_, resolver_);
+    };
     TaskGroup inspections;
-    for (size_t i = 0; i < engines.size(); ++i) {
-      inspections.spawn(inspect_into(results[i], engines[i]));
-    }
+    for (size_t i = 0; i < engines.size(); ++i) inspections.spawn(inspect(i));
     co_await inspections.join();
     Membership membership;
     for (EngineInspection& result : results) {
@@ -252,16 +249,15 @@ int run_check(flags::Arguments arguments) {
     std::fputs(startup->printout->c_str(), stdout);
     return 0;
   }
-  auto tls = engine_tls(startup->configuration.settings);
-  if (!tls) return flags::report("warmroute check", {1, tls.error()});
-  if (auto usable = check_files(startup->configuration.settings); !usable) {
-    return flags::report("warmroute check", {1, usable.error()});
-  }
-  if (auto usable = check_trace_destinations(startup->configuration); !usable) {
-    return flags::report("warmroute check", {1, usable.error()});
-  }
-  const std::string& path = startup->configuration.settings.providers.config_path;
-  auto providers = path.empty() ? Result<std::vector<Provider>>() : read_providers_file(path);
+  const Settings& settings = startup->configuration.settings;
+  const std::string& path = settings.providers.config_path;
+  const auto tls = engine_tls(settings);
+  auto providers =
+      tls.and_then([&](const SharedTls&) { return check_files(settings); })
+          .and_then([&] { return check_trace_destinations(startup->configuration); })
+          .and_then([&] {
+            return path.empty() ? Result<std::vector<Provider>>() : read_providers_file(path);
+          });
   if (!providers) return flags::report("warmroute check", {1, providers.error()});
   // The report says all that the log would.
   log::configure({.level = log::Level::critical});

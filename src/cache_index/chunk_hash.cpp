@@ -4,6 +4,8 @@
 
 #include "cache_index/python_encoding.h"
 #include "cache_index/python_hash.h"
+#include "lib/base/big_endian.h"
+#include "lib/base/sha256.h"
 
 namespace warmroute {
 namespace {
@@ -16,8 +18,9 @@ constexpr std::string_view kUsualSeeds[] = {"123", "0"};
 constexpr std::string_view kUnseededRootText = "vllm-none-hash";
 
 uint64_t digest_key(ChunkAlgorithm algorithm, std::string_view encoded) {
-  Sha256Ends digest = sha256_ends(encoded);
-  return algorithm == ChunkAlgorithm::sha256_cbor_64bit ? digest.last : digest.first;
+  const Sha256 digest = sha256_of(encoded);
+  const size_t start = algorithm == ChunkAlgorithm::sha256_cbor_64bit ? digest.size() - 8 : 0;
+  return from_big_endian({reinterpret_cast<const char*>(&digest[start]), 8});
 }
 
 std::vector<uint64_t> builtin_chain(const ChunkForm& form, std::span<const uint64_t> of_chunks) {

@@ -1,9 +1,6 @@
 #include "cache_index/python_encoding.h"
 
-#include <array>
 #include <bit>
-
-#include "lib/base/sha256.h"
 
 namespace warmroute {
 namespace {
@@ -112,16 +109,6 @@ std::string_view cbor_of_chunk(uint64_t previous, std::span<const uint32_t> toke
   for (uint32_t token : tokens) out.cbor_head(kCborInteger, token);
   out.byte(extra == ChunkExtra::none ? kCborNull : kCborArray);
   return out.written();
-}
-
-Sha256Ends sha256_ends(std::string_view bytes) {
-  const Sha256 digest = sha256_of(bytes);
-  Sha256Ends ends;
-  for (size_t i = 0; i < 8; ++i) {
-    ends.first = ends.first << 8 | digest[i];
-    ends.last = ends.last << 8 | digest[24 + i];
-  }
-  return ends;
 }
 
 }  // namespace warmroute

@@ -23,11 +23,4 @@ std::string_view pickle_of_chunk(uint64_t previous, std::span<const uint32_t> to
 std::string_view cbor_of_chunk(uint64_t previous, std::span<const uint32_t> tokens,
                                ChunkExtra extra, std::string& buffer);
 
-// The first and last 8 bytes of a digest, big-endian.
-struct Sha256Ends {
-  uint64_t first = 0;
-  uint64_t last = 0;
-};
-Sha256Ends sha256_ends(std::string_view bytes);
-
 }  // namespace warmroute

@@ -1,5 +1,7 @@
 #include "cache_index/python_hash.h"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -38,47 +40,24 @@ void hash_side_by_side(const uint32_t* tokens, size_t length, std::vector<uint64
   for (uint64_t state : states) out.push_back(tuple_end(state, length));
 }
 
-std::array<uint64_t, 2> siphash_key(uint32_t seed) {
-  std::array<uint64_t, 2> key = {};
+std::array<uint8_t, 16> siphash_key(uint32_t seed) {
+  std::array<uint8_t, 16> key = {};
   if (seed == 0) return key;
-  for (size_t byte = 0; byte < 16; ++byte) {
-    seed = seed * 214013 + 2531011;
-    key[byte / 8] |= uint64_t{(seed >> 16) & 0xFF} << (byte % 8 * 8);
-  }
+  for (uint8_t& byte : key) byte = (seed = seed * 214013 + 2531011) >> 16;
   return key;
 }
 
-void sip_rounds(std::array<uint64_t, 4>& v, int rounds) {
-  for (int round = 0; round < rounds; ++round) {
-    v[0] += v[1];
-    v[2] += v[3];
-    v[1] = std::rotl(v[1], 13) ^ v[0];
-    v[3] = std::rotl(v[3], 16) ^ v[2];
-    v[0] = std::rotl(v[0], 32) + v[3];
-    v[2] += v[1];
-    v[1] = std::rotl(v[1], 17) ^ v[2];
-    v[3] = std::rotl(v[3], 21) ^ v[0];
-    v[2] = std::rotl(v[2], 32);
-  }
-}
-
-uint64_t siphash(std::array<uint64_t, 2> key, std::string_view text, int word_rounds,
-                 int last_rounds) {
-  std::array<uint64_t, 4> v = {key[0] ^ 0x736f6d6570736575, key[1] ^ 0x646f72616e646f6d,
-                               key[0] ^ 0x6c7967656e657261, key[1] ^ 0x7465646279746573};
-  for (size_t start = 0; start <= text.size(); start += 8) {
-    std::string_view bytes = text.substr(start, 8);
-    uint64_t word = bytes.size() < 8 ? uint64_t{text.size()} << 56 : 0;
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      word |= uint64_t{static_cast<uint8_t>(bytes[i])} << (i * 8);
-    }
-    v[3] ^= word;
-    sip_rounds(v, word_rounds);
-    v[0] ^= word;
-  }
-  v[2] ^= 0xFF;
-  sip_rounds(v, last_rounds);
-  return v[0] ^ v[1] ^ v[2] ^ v[3];
+uint64_t siphash(std::array<uint8_t, 16> key, std::string_view text, unsigned word_rounds,
+                 unsigned last_rounds) {
+  uint64_t hash = 0;
+  size_t size = sizeof hash;
+  const OSSL_PARAM parameters[] = {OSSL_PARAM_size_t("size", &size),
+                                   OSSL_PARAM_uint("c-rounds", &word_rounds),
+                                   OSSL_PARAM_uint("d-rounds", &last_rounds), OSSL_PARAM_END};
+  EVP_Q_mac(nullptr, "SIPHASH", nullptr, nullptr, parameters, key.data(), key.size(),
+            reinterpret_cast<const uint8_t*>(text.data()), text.size(),
+            reinterpret_cast<uint8_t*>(&hash), size, nullptr);
+  return hash;
 }
 
 }  // namespace

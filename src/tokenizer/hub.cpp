@@ -130,22 +130,22 @@ Task<Result<HubFile>> Hub::download_file(std::string id, std::string revision, s
   co_return std::move(*file);
 }
 
-Task<Result<HubDownload>> Hub::download(std::string id, std::string revision, http::Client& client,
-                                        Cancellation& cancellation) const {
-  HubDownload result;
-  for (size_t index = 0; index < kTokenizerFileNames.size(); ++index) {
-    auto [name, content] = kTokenizerFileNames[index];
+Task<Result<std::vector<HubFile>>> Hub::download(std::string id, std::string revision,
+                                                 http::Client& client,
+                                                 Cancellation& cancellation) const {
+  std::vector<HubFile> files;
+  for (const auto& [name, content] : kTokenizerFileNames) {
     auto file = co_await download_file(id, revision, std::string(name), kMaxTokenizerFileBytes,
                                        client, cancellation);
     if (!file) co_return fail(std::move(file.error()));
-    if (index == 0 && file->content.empty())
+    if (files.empty() && file->content.empty())
       co_return fail(cannot_download(name, id, explain(404)));
     // The other files come from the same commit, even if the branch moves meanwhile.
-    if (index == 0 && !file->commit.empty()) result.commit = revision = file->commit;
-    result.files.*content = std::move(file->content);
-    result.etags[index] = std::move(file->etag);
+    if (files.empty() && !file->commit.empty()) revision = file->commit;
+    if (!files.empty()) file->commit = files.front().commit;
+    files.push_back(std::move(*file));
   }
-  co_return result;
+  co_return files;
 }
 
 }  // namespace warmroute

@@ -5,6 +5,7 @@
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
 #include "tokenizer/hub_cache.h"
+#include "tokenizer/tokenizer_files.h"
 
 namespace warmroute {
 namespace http {
@@ -16,9 +17,10 @@ struct Hub {
   // Blocks, to read the token's file.
   static Hub from_environment();
 
-  // Downloads a model's tokenizer files at `revision`, which is "main" or a commit.
-  Task<Result<HubDownload>> download(std::string id, std::string revision, http::Client& client,
-                                     Cancellation& cancellation) const;
+  // Downloads kTokenizerFileNames at `revision`, which is "main" or a commit.
+  Task<Result<std::vector<HubFile>>> download(std::string id, std::string revision,
+                                              http::Client& client,
+                                              Cancellation& cancellation) const;
   // Downloads one file, which may be weights. One that the model lacks comes back empty.
   Task<Result<HubFile>> download_file(std::string id, std::string revision, std::string name,
                                       size_t max_bytes, http::Client& client,

@@ -86,37 +86,19 @@ std::string HubCache::snapshot_folder(const std::string& commit) const {
   return folder_ + "/snapshots/" + commit;
 }
 
-Result<> HubCache::store(const HubDownload& download) const {
-  fs::path folder = folder_;
-  try {
-    // tokenizer.json goes last, because a reader that finds it takes the rest to be there.
-    for (size_t index = kTokenizerFileNames.size(); index-- > 0;) {
-      auto [name, content] = kTokenizerFileNames[index];
-      if ((download.files.*content).empty()) continue;
-      store_file(fs::path(snapshot_folder(download.commit)) / name,
-                 folder / "blobs" / download.etags[index], download.files.*content);
-    }
-    if (commit().empty()) write_whole(folder / "refs/main", download.commit);
-  } catch (const fs::filesystem_error& error) {
-    return fail(error.what());
+Result<> HubCache::store(std::string_view name, const HubFile& file) const try {
+  const fs::path folder = folder_;
+  if (file.commit.empty()) return {};
+  if (file.content.empty()) {
+    write_whole(folder / ".no_exist" / file.commit / name, "");
+    return {};
   }
+  store_file(fs::path(snapshot_folder(file.commit)) / name, folder / "blobs" / file.etag,
+             file.content);
+  if (commit().empty()) write_whole(folder / "refs/main", file.commit);
   return {};
-}
-
-Result<> HubCache::store(std::string_view name, const HubFile& file) const {
-  fs::path folder = folder_;
-  try {
-    if (file.content.empty()) {
-      write_whole(folder / ".no_exist" / file.commit / name, "");
-      return {};
-    }
-    store_file(fs::path(snapshot_folder(file.commit)) / name, folder / "blobs" / file.etag,
-               file.content);
-    if (commit().empty()) write_whole(folder / "refs/main", file.commit);
-  } catch (const fs::filesystem_error& error) {
-    return fail(error.what());
-  }
-  return {};
+} catch (const fs::filesystem_error& error) {
+  return fail(error.what());
 }
 
 bool HubCache::is_noted_missing(const std::string& commit, std::string_view name) const {

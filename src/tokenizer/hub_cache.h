@@ -1,12 +1,10 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "lib/base/result.h"
-#include "tokenizer/tokenizer_files.h"
 
 namespace warmroute {
 
@@ -22,12 +20,6 @@ struct HubFile {
   std::string etag;
 };
 
-struct HubDownload {
-  std::string commit;
-  TokenizerFiles files;
-  std::array<std::string, kTokenizerFileNames.size()> etags;
-};
-
 // One model's folder in the cache that Hugging Face's own clients keep. Every call blocks.
 class HubCache {
  public:
@@ -36,7 +28,6 @@ class HubCache {
   // What "main" stood for when the model was cached; empty if it was not.
   std::string commit() const;
   std::string snapshot_folder(const std::string& commit) const;
-  Result<> store(const HubDownload& download) const;
   // An empty file is noted as one that the model lacks.
   Result<> store(std::string_view name, const HubFile& file) const;
   bool is_noted_missing(const std::string& commit, std::string_view name) const;

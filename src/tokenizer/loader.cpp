@@ -67,10 +67,16 @@ Task<Result<>> TokenizerLoader::download(Found& found, Cancellation& cancellatio
 
   auto store = [cache = HubCache(found.hub.cache_folder, found.hub_id),
                 all = std::move(*fetched)]() mutable {
-    if (auto stored = all.commit.empty() ? Result<>() : cache.store(all); !stored) {
-      log::warning("Cannot keep a tokenizer in the Hugging Face cache: {}", stored.error());
+    TokenizerFiles files;
+    Result<> kept;
+    // tokenizer.json goes last, because a reader that finds it assumes that the rest is there.
+    for (size_t index = all.size(); index-- > 0;) {
+      const auto [name, content] = kTokenizerFileNames[index];
+      if (kept && !all[index].content.empty()) kept = cache.store(name, all[index]);
+      files.*content = std::move(all[index].content);
     }
-    return std::move(all.files);
+    if (!kept) log::warning("Cannot keep a tokenizer in the Hugging Face cache: {}", kept.error());
+    return files;
   };
   auto files = co_await workers_.run(std::move(store), kNever, &cancellation);
   if (!files) co_return fail(kInterrupted);

@@ -1,7 +1,5 @@
 #include "tokenizer/tokenize_command.h"
 
-#include <fmt/core.h>
-
 #include <iostream>
 
 #include "lib/base/text.h"

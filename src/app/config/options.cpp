@@ -23,6 +23,11 @@ Result<> settle_external_only(Settings& settings) {
 
 }  // namespace
 
+flags::Option& add_reloadable(flags::Table& table, std::string name, flags::Value value,
+                              std::string help) {
+  return table.add(std::move(name), std::move(value), std::move(help)).reloadable();
+}
+
 flags::Table option_table(Settings& settings) {
   flags::Table table;
   table.require([&settings] { return settle_external_only(settings); });

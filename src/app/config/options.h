@@ -9,7 +9,11 @@ namespace warmroute {
 // docs/options.md.
 flags::Table option_table(Settings& settings);
 
-// Its sections.
+// Adds an option that a change of the config file sets without a restart.
+flags::Option& add_reloadable(flags::Table& table, std::string name, flags::Value value,
+                              std::string help);
+
+// The table's sections.
 void add_listener_options(flags::Table& table, Settings& settings);
 void add_serving_options(flags::Table& table, Settings& settings);
 void add_discovery_options(flags::Table& table, DiscoverySettings& settings);

@@ -21,16 +21,14 @@ void add_logging_options(flags::Table& table, Settings& settings) {
   using log::Format;
   using log::Level;
   table.section("Logging");
-  table
-      .add("log-level",
-           flags::choice(settings.logging.level, {{"critical", Level::critical},
-                                                  {"error", Level::error},
-                                                  {"warning", Level::warning},
-                                                  {"info", Level::info},
-                                                  {"debug", Level::debug},
-                                                  {"trace", Level::debug}}),
-           "The least severe lines to write.")
-      .reloadable();
+  add_reloadable(table, "log-level",
+                 flags::choice(settings.logging.level, {{"critical", Level::critical},
+                                                        {"error", Level::error},
+                                                        {"warning", Level::warning},
+                                                        {"info", Level::info},
+                                                        {"debug", Level::debug},
+                                                        {"trace", Level::debug}}),
+                 "The least severe lines to write.");
   table.add(
       "log-format",
       flags::choice(settings.logging.format, {{"text", Format::text}, {"json", Format::json}}),

@@ -102,86 +102,63 @@ Result<> settle_mode(DiscoverySettings& settings) {
 
 void add_static_options(flags::Table& table, StaticSettings& list) {
   table.section("Static engines");
-  table
-      .add("static-backends", flags::list(list.backends, "URL,..."),
-           "The engines. The lists below pair with this one by position.")
-      .reloadable();
-  table
-      .add("static-models", flags::list(list.models, "MODEL,..."),
-           "Each backend's model. Repeat a URL to give it several.")
-      .default_is("the engines are asked")
-      .reloadable();
-  table
-      .add("static-model-types", flags::list(list.model_types, "TYPE,..."),
-           fmt::format("What health checks send to each backend: {}.",
-                       flags::join(model_type_names(), ", ")))
-      .reloadable();
-  table
-      .add("static-model-labels", flags::list(list.model_labels, "LABEL,..."),
-           "Each backend's label, which gives it its prefill or decode role.")
-      .reloadable();
-  table
-      .add("static-kv-events", flags::list(list.kv_events, "ADDRESS,..."),
-           "Where each backend publishes its KV events: tcp://HOST:PORT[/REPLAY_PORT], or none.")
-      .reloadable();
-  table
-      .add("static-lmcache-instances", flags::list(list.lmcache_instances, "ID,..."),
-           "Each backend's LMCache instance id, or none. It tells apart engines on one IP.")
-      .reloadable();
-  table
-      .add("static-aliases", flags::list(list.aliases, "ALIAS:MODEL,..."),
-           "Other names that clients may use for models.")
-      .reloadable();
-  table
-      .add("static-refresh-interval", flags::seconds(list.refresh_interval),
-           "Time between reads of a backend's model cards, adapters and sleep state. With 0 they "
-           "are read once.")
-      .reloadable();
+  add_reloadable(table, "static-backends", flags::list(list.backends, "URL,..."),
+                 "The engines. The lists below pair with this one by position.");
+  add_reloadable(table, "static-models", flags::list(list.models, "MODEL,..."),
+                 "Each backend's model. Repeat a URL to give it several.")
+      .default_is("the engines are asked");
+  add_reloadable(table, "static-model-types", flags::list(list.model_types, "TYPE,..."),
+                 fmt::format("What health checks send to each backend: {}.",
+                             flags::join(model_type_names(), ", ")));
+  add_reloadable(table, "static-model-labels", flags::list(list.model_labels, "LABEL,..."),
+                 "Each backend's label, which gives it its prefill or decode role.");
+  add_reloadable(
+      table, "static-kv-events", flags::list(list.kv_events, "ADDRESS,..."),
+      "Where each backend publishes its KV events: tcp://HOST:PORT[/REPLAY_PORT], or none.");
+  add_reloadable(table, "static-lmcache-instances", flags::list(list.lmcache_instances, "ID,..."),
+                 "Each backend's LMCache instance id, or none. It tells apart engines on one IP.");
+  add_reloadable(table, "static-aliases", flags::list(list.aliases, "ALIAS:MODEL,..."),
+                 "Other names that clients may use for models.");
+  add_reloadable(
+      table, "static-refresh-interval", flags::seconds(list.refresh_interval),
+      "Time between reads of a backend's model cards, adapters and sleep state. With 0 they "
+      "are read once.");
 }
 
 void add_health_options(flags::Table& table, DiscoverySettings& settings) {
   HealthCheckSettings& checks = settings.health_checks;
   table.section("Engine health");
-  table
-      .add("static-backend-health-checks", flags::toggle(checks.enabled),
-           "Send each static backend a small real request now and then, and avoid it while that "
-           "fails.")
-      .reloadable();
-  table
-      .add("static-backend-health-check-interval", flags::seconds(checks.interval, Duration::min()),
-           "Time between health checks of one model on one backend.")
-      .reloadable();
-  table
-      .add("static-backend-health-check-timeout-seconds",
-           flags::seconds(checks.timeout, Duration::min()), "Time that a health check may take.")
-      .reloadable();
-  table
-      .add("eject-after-failures", flags::integer(settings.eject_after_failures),
-           "Faults in a row that take an engine out of service until it works again. 0 never does.")
-      .reloadable();
-  table
-      .add("engine-stats-interval", flags::positive_seconds(settings.scrape_interval),
-           "Time between reads of each engine's /metrics.")
-      .reloadable();
+  add_reloadable(
+      table, "static-backend-health-checks", flags::toggle(checks.enabled),
+      "Send each static backend a small real request now and then, and avoid it while that "
+      "fails.");
+  add_reloadable(table, "static-backend-health-check-interval",
+                 flags::seconds(checks.interval, Duration::min()),
+                 "Time between health checks of one model on one backend.");
+  add_reloadable(table, "static-backend-health-check-timeout-seconds",
+                 flags::seconds(checks.timeout, Duration::min()),
+                 "Time that a health check may take.");
+  add_reloadable(
+      table, "eject-after-failures", flags::integer(settings.eject_after_failures),
+      "Faults in a row that take an engine out of service until it works again. 0 never does.");
+  add_reloadable(table, "engine-stats-interval", flags::positive_seconds(settings.scrape_interval),
+                 "Time between reads of each engine's /metrics.");
 }
 
 }  // namespace
 
 void add_discovery_options(flags::Table& table, DiscoverySettings& settings) {
   table.section("Discovery");
-  table
-      .add("service-discovery",
-           flags::choice(settings.mode, {{"static", DiscoveryMode::static_list},
-                                         {"k8s", DiscoveryMode::kubernetes},
-                                         {"external-only", DiscoveryMode::external_only}}),
-           "Where engines come from.")
-      .default_is("static, if there are static backends")
-      .reloadable();
-  table
-      .add("expected-models", flags::list(settings.expected_models, "MODEL,..."),
-           "Models that give 503, not 404, while no engine serves them, so that an autoscaler can "
-           "start one.")
-      .reloadable();
+  add_reloadable(table, "service-discovery",
+                 flags::choice(settings.mode, {{"static", DiscoveryMode::static_list},
+                                               {"k8s", DiscoveryMode::kubernetes},
+                                               {"external-only", DiscoveryMode::external_only}}),
+                 "Where engines come from.")
+      .default_is("static, if there are static backends");
+  add_reloadable(
+      table, "expected-models", flags::list(settings.expected_models, "MODEL,..."),
+      "Models that give 503, not 404, while no engine serves them, so that an autoscaler can "
+      "start one.");
   add_static_options(table, settings.static_list);
   add_health_options(table, settings);
   table.require([&settings] { return settle_mode(settings); });

@@ -10,14 +10,12 @@ void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings) {
       flags::choice(settings.addressing, {{"pod-ip", KubernetesAddressing::pod_ip},
                                           {"service-name", KubernetesAddressing::service_name}}),
       "Whether an engine is a pod, reached by its IP, or a service, reached by its name.");
-  table.add("k8s-namespace", flags::text(settings.namespace_name, "NAME"), "Namespace to watch.")
-      .reloadable();
-  table
-      .add("k8s-label-selector", flags::text(settings.label_selector, "SELECTOR"),
-           "Which pods or services are engines, in the syntax of kubectl --selector.")
-      .reloadable();
-  table.add("k8s-port", flags::integer(settings.engine_port, 1), "Port that the engines serve on.")
-      .reloadable();
+  add_reloadable(table, "k8s-namespace", flags::text(settings.namespace_name, "NAME"),
+                 "Namespace to watch.");
+  add_reloadable(table, "k8s-label-selector", flags::text(settings.label_selector, "SELECTOR"),
+                 "Which pods or services are engines, in the syntax of kubectl --selector.");
+  add_reloadable(table, "k8s-port", flags::integer(settings.engine_port, 1),
+                 "Port that the engines serve on.");
   table
       .add("k8s-watcher-timeout-seconds", flags::integer(settings.watch_timeout_s, 0, 86400),
            "How long each watch lasts. A silent API server is noticed at most 5 s later.")

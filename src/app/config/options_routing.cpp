@@ -11,76 +11,50 @@ std::vector<std::string> policy_names() {
 }
 
 void add_policy_options(flags::Table& table, PolicySettings& policy) {
-  table
-      .add("session-key", flags::text(policy.session_key, "NAME"),
-           "Header, or key of the body, that names a request's session.")
-      .reloadable();
-  table
-      .add("prefix-min-match-length", flags::integer(policy.prefix_min_match_length),
-           "prefixaware: a match of fewer bytes of text counts as none.")
-      .reloadable();
+  add_reloadable(table, "session-key", flags::text(policy.session_key, "NAME"),
+                 "Header, or key of the body, that names a request's session.");
+  add_reloadable(table, "prefix-min-match-length", flags::integer(policy.prefix_min_match_length),
+                 "prefixaware: a match of fewer bytes of text counts as none.");
   table.add("prefix-index-bytes", flags::bytes(policy.prefix_index_bytes, 64 << 10),
             "Memory for remembering which prompts went where.");
-  table
-      .add("kv-aware-threshold", flags::integer(policy.kv_aware_threshold),
-           "kvaware: the most uncached tokens for which a match still counts.")
-      .reloadable();
-  table
-      .add("loadaware-beta", flags::real(policy.loadaware_beta),
-           "loadaware: the weight of load against cached tokens.")
-      .environment("LOADAWARE_BETA")
-      .reloadable();
-  table
-      .add("priority-header", flags::text(policy.priority_header, "NAME"),
-           "priority: header that holds a request's priority. Lower is more urgent.")
-      .reloadable();
-  table
-      .add("priority-field", flags::text(policy.priority_field, "NAME"),
-           "priority: key of the body that holds it, and that engines are given it in.")
-      .reloadable();
-  table
-      .add("priority-default", flags::integer(policy.priority_default),
-           "priority: the priority of a request that names none.")
-      .reloadable();
-  table
-      .add("priority-threshold", flags::integer(policy.priority_threshold),
-           "priority: requests below this go to the least loaded engine.")
-      .default_is("the default priority")
-      .reloadable();
-  table
-      .add("prefill-model-labels", flags::list(policy.prefill_model_labels, "LABEL,..."),
-           "Disaggregated prefill: labels of the engines that prefill.")
-      .reloadable();
-  table
-      .add("decode-model-labels", flags::list(policy.decode_model_labels, "LABEL,..."),
-           "Disaggregated prefill: labels of the engines that decode.")
-      .reloadable();
+  add_reloadable(table, "kv-aware-threshold", flags::integer(policy.kv_aware_threshold),
+                 "kvaware: the most uncached tokens for which a match still counts.");
+  add_reloadable(table, "loadaware-beta", flags::real(policy.loadaware_beta),
+                 "loadaware: the weight of load against cached tokens.")
+      .environment("LOADAWARE_BETA");
+  add_reloadable(table, "priority-header", flags::text(policy.priority_header, "NAME"),
+                 "priority: header that holds a request's priority. Lower is more urgent.");
+  add_reloadable(table, "priority-field", flags::text(policy.priority_field, "NAME"),
+                 "priority: key of the body that holds it, and that engines are given it in.");
+  add_reloadable(table, "priority-default", flags::integer(policy.priority_default),
+                 "priority: the priority of a request that names none.");
+  add_reloadable(table, "priority-threshold", flags::integer(policy.priority_threshold),
+                 "priority: requests below this go to the least loaded engine.")
+      .default_is("the default priority");
+  add_reloadable(table, "prefill-model-labels",
+                 flags::list(policy.prefill_model_labels, "LABEL,..."),
+                 "Disaggregated prefill: labels of the engines that prefill.");
+  add_reloadable(table, "decode-model-labels", flags::list(policy.decode_model_labels, "LABEL,..."),
+                 "Disaggregated prefill: labels of the engines that decode.");
 }
 
 void add_queue_options(flags::Table& table, QueueSettings& queue) {
   table.section("Queue");
-  table
-      .add("queue-max-requests", flags::integer(queue.max_requests),
-           "The most requests that may wait at the router for one model. 0 turns holding off.")
-      .reloadable();
-  table
-      .add("queue-max-bytes", flags::bytes(queue.max_bytes),
-           "The most bytes that their bodies may take.")
-      .reloadable();
-  table
-      .add("queue-max-wait", flags::positive_seconds(queue.max_wait),
-           "The longest that one may wait. Past any of these bounds the reply is 429.")
-      .reloadable();
+  add_reloadable(
+      table, "queue-max-requests", flags::integer(queue.max_requests),
+      "The most requests that may wait at the router for one model. 0 turns holding off.");
+  add_reloadable(table, "queue-max-bytes", flags::bytes(queue.max_bytes),
+                 "The most bytes that their bodies may take.");
+  add_reloadable(table, "queue-max-wait", flags::positive_seconds(queue.max_wait),
+                 "The longest that one may wait. Past any of these bounds the reply is 429.");
 }
 
 }  // namespace
 
 void add_routing_options(flags::Table& table, Settings& settings) {
   table.section("Routing");
-  table
-      .add("routing-logic", flags::choice(settings.routing_logic, policy_names()),
-           "The policy that chooses an engine.")
-      .reloadable();
+  add_reloadable(table, "routing-logic", flags::choice(settings.routing_logic, policy_names()),
+                 "The policy that chooses an engine.");
   add_policy_options(table, settings.policy);
   table.require([&settings]() -> Result<> {
     if (settings.routing_logic != "session" || !settings.policy.session_key.empty()) return {};

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <utility>
 
 #include "app/demo/controls.h"
 #include "app/demo/deployment.h"

@@ -19,16 +19,6 @@ constexpr Duration kCallTimeout = 30s;
 constexpr size_t kMaxPageBytes = 64 << 20;
 constexpr size_t kMaxRefusalBytes = 64 << 10;
 
-Task<std::string> read_refusal(http::Reply& reply, TimePoint deadline, Cancellation& stop) {
-  std::string body;
-  while (!reply.done() && body.size() < kMaxRefusalBytes) {
-    auto piece = co_await reply.read(deadline, &stop);
-    if (!piece) break;
-    body += *piece;
-  }
-  co_return body;
-}
-
 }  // namespace
 
 ApiClient::ApiClient(http::Client& client, std::string service_account_folder)
@@ -61,7 +51,8 @@ Task<Result<http::Reply>> ApiClient::open(std::string target, Duration timeout,
   if (!reply) co_return fail(note_failure(reply.error()));
   int status = reply->head().status;
   if (status == 200) co_return std::move(*reply);
-  co_return fail(note_refusal(status, co_await read_refusal(*reply, Clock::now() + timeout, stop)));
+  const auto body = co_await reply->read_start(kMaxRefusalBytes, Clock::now() + timeout, &stop);
+  co_return fail(note_refusal(status, body.value_or("")));
 }
 
 Result<ApiClient::Credentials> ApiClient::load_credentials() const {

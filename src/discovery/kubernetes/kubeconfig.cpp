@@ -1,6 +1,6 @@
 #include "discovery/kubernetes/kubeconfig.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
 #include <stdexcept>
@@ -130,8 +130,7 @@ Result<ClusterAccess> read_kubeconfig(const std::vector<std::string>& paths) {
       suspects = path;
       files.push_back({YAML::Load(or_throw(read_file(path))), path});
     }
-    suspects.clear();
-    for (const std::string& path : paths) suspects += (suspects.empty() ? "" : ":") + path;
+    suspects = fmt::to_string(fmt::join(paths, ":"));
 
     Section context = current_context(files);
     ClusterAccess access;

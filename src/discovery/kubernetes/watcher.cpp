@@ -29,10 +29,9 @@ std::string WatchedSet::path() const {
 }
 
 Watcher::Watcher(ApiClient& api, WatchedSet set, Listener listener)
-    : api_(api),
-      set_(std::move(set)),
-      listener_(std::move(listener)),
-      warning_(fmt::format("the first list of {} has not arrived", set_.resource.plural)) {}
+    : api_(api), set_(std::move(set)), listener_(std::move(listener)) {
+  warning_.set(fmt::format("the first list of {} has not arrived", set_.resource.plural));
+}
 
 Task<> Watcher::run(Cancellation& stop) {
   Backoff backoff(100ms, kLongestBackoff);
@@ -50,11 +49,6 @@ Task<> Watcher::run(Cancellation& stop) {
 const Object* Watcher::find(std::string_view name) const {
   auto found = objects_.find(name);
   return found == objects_.end() ? nullptr : &found->second;
-}
-
-std::optional<std::string> Watcher::warning() const {
-  std::lock_guard lock(warning_mutex_);
-  return warning_;
 }
 
 Task<Result<>> Watcher::list(Cancellation& stop) {
@@ -172,15 +166,12 @@ void Watcher::report_failure(std::string_view cause) {
   failures_.add();
   std::string text = fmt::format("cannot follow {} in namespace {}: {}", set_.resource.plural,
                                  set_.namespace_name, cause);
-  std::lock_guard lock(warning_mutex_);
-  if (warning_ != text) log::warning("Kubernetes discovery {}. It will list them again", text);
-  warning_ = std::move(text);
+  if (warning_.set(text)) log::warning("Kubernetes discovery {}. It will list them again", text);
 }
 
 void Watcher::report_watching() {
   last_watch_was_silent_ = false;
-  std::lock_guard lock(warning_mutex_);
-  if (!std::exchange(warning_, std::nullopt)) return;
+  if (!warning_.clear()) return;
   log::info("Watching {} {} in namespace {}", objects_.size(), set_.resource.plural,
             set_.namespace_name);
 }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "discovery/kubernetes/api_client.h"
 #include "discovery/kubernetes/objects.h"
+#include "lib/base/health_warning.h"
 #include "lib/base/string_map.h"
 #include "lib/telemetry/metrics.h"
 
@@ -41,7 +41,7 @@ class Watcher {
   // These are for any thread.
   const WatchedSet& set() const { return set_; }
   // Why the copy may be out of date.
-  std::optional<std::string> warning() const;
+  std::optional<std::string> warning() const { return warning_.get(); }
   const Counter& lists() const { return lists_; }
   const Counter& failures() const { return failures_; }
 
@@ -64,8 +64,7 @@ class Watcher {
   bool last_watch_was_silent_ = false;
   Counter lists_;
   Counter failures_;
-  mutable std::mutex warning_mutex_;
-  std::optional<std::string> warning_;
+  HealthWarning warning_;
 };
 
 }  // namespace warmroute::kubernetes

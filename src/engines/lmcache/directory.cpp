@@ -1,7 +1,5 @@
 #include "engines/lmcache/directory.h"
 
-#include <algorithm>
-
 #include "engines/vllm/event_address.h"
 
 namespace warmroute::lmcache {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "lib/base/big_endian.h"
 #include "lib/base/text.h"
 #include "lib/msgpack/reader.h"
 
@@ -72,8 +73,7 @@ uint64_t read_name(Reader& reader) {
   uint64_t name = reader.integer();
   if (reader.ok()) return name;
   reader = as_digest;
-  for (char byte : reader.binary()) name = name << 8 | static_cast<uint8_t>(byte);
-  return name;
+  return from_big_endian(reader.binary());
 }
 
 Tier tier_of(std::string_view medium) {

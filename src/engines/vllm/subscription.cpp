@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "lib/base/big_endian.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
@@ -19,16 +20,7 @@ constexpr uint64_t kEndOfReplay = ~uint64_t{0};
 // Live batches and replayed ones, old and new, all end with the sequence and the payload.
 std::optional<uint64_t> sequence_of(const Message& message) {
   if (message.size() < 2 || message[message.size() - 2].size() != 8) return std::nullopt;
-  uint64_t sequence = 0;
-  for (char byte : message[message.size() - 2])
-    sequence = sequence << 8 | static_cast<uint8_t>(byte);
-  return sequence;
-}
-
-std::string big_endian(uint64_t number) {
-  std::string bytes;
-  for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(number >> shift);
-  return bytes;
+  return from_big_endian(message[message.size() - 2]);
 }
 
 }  // namespace
@@ -155,7 +147,7 @@ bool Subscription::start_replay(TimePoint now) {
   if (replay_endpoint_.empty()) return false;
   auto socket = reactor_.open(SocketType::dealer, *this);
   if (!socket || !socket->connect(replay_endpoint_)) return false;
-  socket->send({"", big_endian(sequence_.next())});
+  socket->send({"", to_big_endian(sequence_.next(), 8)});
   replay_ = Replay{std::move(*socket), now + kReplaySilence};
   return true;
 }

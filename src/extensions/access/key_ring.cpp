@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "lib/base/text.h"
 #include "lib/config_file/document.h"

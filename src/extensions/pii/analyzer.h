@@ -8,6 +8,7 @@
 #include "extensions/pii/types.h"
 #include "lib/async/worker_pool.h"
 #include "proxy/call.h"
+#include "server/extension.h"
 
 namespace warmroute::pii {
 
@@ -20,17 +21,11 @@ constexpr std::string_view name_of(Failure failure) {
   return kFailureNames[static_cast<size_t>(failure)];
 }
 
-class Analyzer {
+// Its filter passes on the calls of prepare(), run() and warning().
+class Analyzer : public Extension {
  public:
-  virtual ~Analyzer() = default;
-
   // Any loop. If the call is cancelled it gives up, and the result means nothing.
   virtual Task<Result<Findings, Failure>> analyze(const Call& call, const Request& request) = 0;
-
-  // As in Extension.
-  virtual Task<Result<>> prepare(Cancellation& /*stop*/) { co_return Result<>(); }
-  virtual Task<> run(Cancellation& /*stop*/) { co_return; }
-  virtual std::optional<std::string> warning() const { return std::nullopt; }
 };
 
 // Runs a step of reading the call's body: here if the body is small, else on a worker. Gives

@@ -1,7 +1,5 @@
 #include "extensions/pii/presidio_analyzer.h"
 
-#include <algorithm>
-
 #include "extensions/pii/request_text.h"
 #include "lib/base/health_warning.h"
 #include "lib/base/text.h"

@@ -37,12 +37,6 @@ struct Repository {
     return std::nullopt;
   }
 
-  // Blocks.
-  void keep(const std::string& name, const HubFile& file) const {
-    if (auto kept = file.commit.empty() ? Result<>() : cache().store(name, file); !kept)
-      log::warning("Cannot keep {} in the Hugging Face cache: {}", name, kept.error());
-  }
-
   std::string lack_of(std::string_view name) const {
     if (id.empty() || !hub.offline)
       return fmt::format("{} has no {}", id.empty() ? folder : id, name);
@@ -62,35 +56,29 @@ Result<Repository> find_repository(const std::string& model) {
   return repository;
 }
 
-class FileGatherer {
- public:
-  FileGatherer(http::Client& client, WorkerPool& workers, Cancellation& stop)
-      : client_(client), workers_(workers), stop_(stop) {}
-
+struct FileGatherer {
   Task<Result<>> read(Repository& from, std::string name, std::string& content) {
     const size_t most = name == kWeightsFile ? kMaxWeightsBytes : kMaxTokenizerFileBytes;
-    auto on_disk = co_await workers_.run([&] { return from.read_from_disk(name, most); });
+    auto on_disk = co_await workers.run([&] { return from.read_from_disk(name, most); });
     if (!on_disk) co_return fail("the workers are busy");
     if (*on_disk)
       co_return std::move(**on_disk).map([&](std::string text) { content = std::move(text); });
 
     if (name == kWeightsFile) log::info("Downloading {} of {}", name, from.id);
     auto file = co_await from.hub.download_file(from.id, from.commit.empty() ? "main" : from.commit,
-                                                name, most, client_, stop_);
+                                                name, most, client, stop);
     if (!file) co_return fail(std::move(file.error()));
     if (from.commit.empty()) from.commit = file->commit;
-    co_await workers_.run([&] {
-      from.keep(name, *file);
-      return true;
-    });
+    const auto kept = co_await workers.run([&] { return from.cache().store(name, *file); });
+    if (kept && !*kept)
+      log::warning("Cannot keep {} in the Hugging Face cache: {}", name, kept->error());
     content = std::move(file->content);
     co_return Result<>();
   }
 
- private:
-  http::Client& client_;
-  WorkerPool& workers_;
-  Cancellation& stop_;
+  http::Client& client;
+  WorkerPool& workers;
+  Cancellation& stop;
 };
 
 }  // namespace
@@ -104,7 +92,7 @@ Task<Result<ModelFiles>> gather_model_files(std::string model, http::Client& cli
   auto found = co_await workers.run([&] { return find_repository(model); });
   if (!found || !*found) co_return fail(found ? found->error() : "the workers are busy");
   Repository& repository = **found;
-  FileGatherer gatherer(client, workers, stop);
+  FileGatherer gatherer{client, workers, stop};
   ModelFiles files;
   // Who finds tokenizer.json in the cache takes the tokenizer's other files to be there.
   const std::pair<const char*, std::string&> wanted[] = {

@@ -18,26 +18,12 @@ std::optional<Number> parse_number(std::string_view text) {
 }
 
 void append_escaped(std::string& out, char c) {
-  switch (c) {
-    case '"':
-      out += "\\\"";
-      return;
-    case '\\':
-      out += "\\\\";
-      return;
-    case '\n':
-      out += "\\n";
-      return;
-    case '\r':
-      out += "\\r";
-      return;
-    case '\t':
-      out += "\\t";
-      return;
-    default:
-      out += "\\u00";
-      out += "0123456789abcdef"[c >> 4];
-      out += "0123456789abcdef"[c & 15];
+  constexpr std::string_view kWithLetter = "\"\\\n\r\t";
+  out += '\\';
+  if (const size_t at = kWithLetter.find(c); at != std::string_view::npos) {
+    out += "\"\\nrt"[at];
+  } else {
+    out += {'u', '0', '0', "01"[c >> 4], "0123456789abcdef"[c & 15]};
   }
 }
 

@@ -1,6 +1,6 @@
 #include "lib/flags/words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -41,12 +41,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string join(std::span<const std::string> items, std::string_view separator) {
-  std::string joined;
-  for (const std::string& item : items) {
-    if (&item != items.data()) joined += separator;
-    joined += item;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(items, separator));
 }
 
 std::string suggestion(std::string_view given, std::span<const std::string> known) {

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "lib/base/big_endian.h"
+
 namespace warmroute::msgpack {
 namespace {
 
@@ -25,11 +27,7 @@ void Reader::fail() {
   next_ = end_;
 }
 
-uint64_t Reader::big_endian(size_t width) {
-  uint64_t value = 0;
-  for (char byte : bytes(width)) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
-}
+uint64_t Reader::big_endian(size_t width) { return from_big_endian(bytes(width)); }
 
 std::string_view Reader::bytes(uint64_t count) {
   if (count > left()) {

@@ -4,6 +4,7 @@
 #include "extensions/tracing/otel/otlp.h"
 #include "extensions/tracing/otel/transport.h"
 #include "lib/base/base64.h"
+#include "lib/base/big_endian.h"
 #include "lib/base/version.h"
 #include "protocol/decoding.h"
 
@@ -14,9 +15,7 @@ namespace {
 constexpr size_t kGrpcPrefixBytes = 5;
 
 std::string with_grpc_prefix(std::string_view message, bool compressed) {
-  std::string framed(1, compressed ? '\1' : '\0');
-  for (int shift : {24, 16, 8, 0}) framed += static_cast<char>(message.size() >> shift);
-  return framed.append(message);
+  return (compressed ? '\1' : '\0') + to_big_endian(message.size(), 4).append(message);
 }
 
 // A server may answer a compressed request in kind, as those written in Go do.

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/base/big_endian.h"
 #include "lib/base/text.h"
 
 namespace warmroute::spans {
@@ -45,9 +46,7 @@ struct Id {
 
   // From the last 56 bits, which W3C Trace Context asks to be random. It lies in [0, 1).
   double fraction() const {
-    uint64_t bits = 0;
-    for (unsigned char byte : bytes().substr(kBytes - 7)) bits = bits << 8 | byte;
-    return static_cast<double>(bits >> 3) * 0x1p-53;
+    return static_cast<double>(from_big_endian(bytes().substr(kBytes - 7)) >> 3) * 0x1p-53;
   }
 
   bool operator==(const Id&) const = default;

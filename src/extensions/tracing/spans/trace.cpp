@@ -3,23 +3,10 @@
 namespace warmroute::spans {
 
 std::string_view name_of(http::Fault fault) {
-  switch (fault) {
-    case http::Fault::unreachable:
-      return "unreachable";
-    case http::Fault::exhausted:
-      return "exhausted";
-    case http::Fault::disconnected:
-      return "disconnected";
-    case http::Fault::timed_out:
-      return "timed_out";
-    case http::Fault::malformed:
-      return "malformed";
-    case http::Fault::too_large:
-      return "too_large";
-    case http::Fault::cancelled:
-      break;
-  }
-  return "cancelled";
+  constexpr std::string_view kNames[] = {"unreachable", "exhausted", "disconnected", "timed_out",
+                                         "malformed",   "too_large", "cancelled"};
+  static_assert(std::size(kNames) == static_cast<size_t>(http::Fault::cancelled) + 1);
+  return kNames[static_cast<size_t>(fault)];
 }
 
 std::string_view name_of(Stage stage) {
