@@ -22,7 +22,7 @@ void add_block_size(std::vector<BlockChain>& chains, uint32_t block_tokens) {
   }
 }
 
-// `of_engine` is sorted by tokens, most first. Ranks that tie take turns by prompt.
+// `of_engine` is sorted by tokens, most first. The prompt's hash breaks a tie.
 std::optional<uint32_t> best_rank(std::span<const RankMatch> of_engine, uint32_t ranks,
                                   uint64_t prompt_hash) {
   size_t tied = std::ranges::count(of_engine, of_engine.front().tokens, &RankMatch::tokens);

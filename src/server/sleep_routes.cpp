@@ -69,7 +69,7 @@ Task<http::Response> SleepRoutes::handle(const http::RequestHead& head, std::str
                                          Cancellation& cancellation) const {
   std::string id = query_parameter(head.query, "id").value_or("");
   if (id.empty()) {
-    co_return response_of(plain_error(400, "Invalid request: missing target Engine Id."));
+    co_return response_of(plain_error(400, kMissingEngineId));
   }
   SharedSnapshot snapshot = fleet_.snapshot();
   const Member* member = snapshot->find_engine(id);

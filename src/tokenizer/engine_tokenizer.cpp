@@ -8,7 +8,7 @@
 namespace warmroute {
 namespace {
 
-constexpr int kFailuresBeforeRest = 3;
+constexpr int kFailuresBeforeBackoff = 3;
 constexpr Duration kRenderRetryInterval = std::chrono::minutes(10);
 constexpr size_t kMaxReplyBytes = 64 << 20;
 
@@ -30,8 +30,7 @@ struct EngineTokenizer::Reply {
 };
 
 Task<std::optional<EngineAnswer>> EngineTokenizer::ask(EngineQuestion question, TokenizeCall call) {
-  if (call.candidates->empty() || Clock::now() >= call.deadline || !take_turn())
-    co_return std::nullopt;
+  if (call.candidates->empty() || Clock::now() >= call.deadline || !admit()) co_return std::nullopt;
   const Engine& engine = least_busy(*call.candidates);
   std::string base = engine.url.substr(0, engine.url.find_last_not_of('/') + 1);
 
@@ -79,9 +78,9 @@ bool EngineTokenizer::is_backing_off() const {
 }
 
 // After a back-off only one request tries again. The next back-off starts now, in case it fails.
-bool EngineTokenizer::take_turn() {
+bool EngineTokenizer::admit() {
   std::lock_guard lock(mutex_);
-  if (failures_in_a_row_ < kFailuresBeforeRest) return true;
+  if (failures_in_a_row_ < kFailuresBeforeBackoff) return true;
   if (Clock::now() < retry_at_) return false;
   retry_at_ = Clock::now() + backoff_.next();
   return true;
@@ -100,7 +99,7 @@ void EngineTokenizer::note_no_render(const std::string& path) {
 
 void EngineTokenizer::note_success() {
   std::lock_guard lock(mutex_);
-  if (failures_in_a_row_ >= kFailuresBeforeRest)
+  if (failures_in_a_row_ >= kFailuresBeforeBackoff)
     log::info("The engines of {} tokenize again", model_);
   failures_in_a_row_ = 0;
   retry_at_ = {};
@@ -109,8 +108,8 @@ void EngineTokenizer::note_success() {
 
 void EngineTokenizer::note_failure(const std::string& cause) {
   std::lock_guard lock(mutex_);
-  if (failures_in_a_row_ == kFailuresBeforeRest) return;
-  if (++failures_in_a_row_ < kFailuresBeforeRest) return;
+  if (failures_in_a_row_ == kFailuresBeforeBackoff) return;
+  if (++failures_in_a_row_ < kFailuresBeforeBackoff) return;
   retry_at_ = Clock::now() + backoff_.next();
   log::warning(
       "The engines of {} do not tokenize ({}). Until they do, a request that needs them to is "

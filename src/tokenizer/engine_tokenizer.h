@@ -41,7 +41,7 @@ class EngineTokenizer {
  private:
   struct Reply;
   Task<Reply> post(std::string url, std::string body, TokenizeCall call);
-  bool take_turn();
+  bool admit();
   bool may_render(const std::string& path) const;
   void note_no_render(const std::string& path);
   void note_success();

@@ -50,7 +50,7 @@ class ModelTokenizer {
   TokenizeCounters counters_;
   std::atomic<bool> distrusted_ = false;
   std::atomic<bool> quick_enough_for_a_loop_ = true;
-  // Texts and chats apart, since a text says nothing about the template.
+  // Texts and chats count separately, because a text does not test the template.
   std::array<std::atomic<size_t>, 2> checkable_requests_{};
   std::array<std::atomic<size_t>, 2> passed_checks_{};
 };

@@ -156,8 +156,8 @@ Task<bool> EngineTracker::refresh_sleep_state(Tracked& tracked) {
   if (!answer || tracked.gone.cancelled()) co_return false;
   tracked.may_sleep = answer->has_value();
   tracked.asleep = answer->value_or(false);
-  // An answer that agrees with the state when it was asked for is no news, and must not undo what
-  // a sleep route has recorded since.
+  // Record the answer only if it differs from the state at the time of asking. Otherwise it could
+  // undo a change that a sleep route has made since.
   const Member* member = asked_under->find_engine(tracked.engine_id);
   if (member == nullptr || member->asleep != tracked.asleep) {
     fleet_.set_asleep(tracked.target.url, tracked.asleep);
@@ -165,13 +165,13 @@ Task<bool> EngineTracker::refresh_sleep_state(Tracked& tracked) {
   co_return true;
 }
 
-// A router lists models as an engine does, and two would pass requests round for ever. This one
-// and the Python one both give themselves away by asking which engine is meant.
+// A router lists models as an engine does, and two would forward to each other without end. Both
+// this router and the Python one refuse /is_sleeping without an engine id.
 Task<bool> EngineTracker::is_router(Tracked& tracked) {
   auto reply = co_await access_.client.fetch(
       access_.request(tracked.target.url, "/is_sleeping", settings_.engine_timeout, tracked.gone));
   co_return reply && reply->head.status == 400 &&
-      reply->body.find("missing target Engine Id") != std::string::npos;
+      reply->body.find(kMissingEngineId) != std::string::npos;
 }
 
 void EngineTracker::stop_awaiting(Tracked& tracked) {

@@ -15,7 +15,7 @@ namespace {
 using zeromq::Socket;
 using zeromq::SocketType;
 
-constexpr int kMessagesPerTurn = 64;
+constexpr int kMessagesPerPump = 64;
 
 // ZeroMQ binds addresses only, not names.
 std::string ip_of(const std::string& host) {
@@ -74,7 +74,7 @@ Result<> Controller::bind(const std::string& host) {
 }
 
 bool Controller::pump(TimePoint now) {
-  for (int count = 0; count < kMessagesPerTurn; ++count) {
+  for (int count = 0; count < kMessagesPerPump; ++count) {
     message_ = reports_->receive();
     bool has_read = message_.has_value();
     for (size_t frame = 0; has_read && frame < message_->size(); ++frame) {

@@ -169,7 +169,8 @@ std::string Registry::heartbeat(const Message& message, const Origin& origin, Ti
   return heartbeat_reply(std::exchange(worker->owes_sync, false) || is_new);
 }
 
-// Each rank holds its own slice of a chunk, and keys say nothing of the model.
+// A peer must have the asker's rank and model: ranks hold different slices, and keys omit the
+// model.
 PeerHit Registry::find_peer(const Message& message, const Worker* asker) const {
   auto model_of = [this](const Worker& worker) {
     auto engines = directory_.engines_of(worker.instance_id, worker.ip);

@@ -34,6 +34,9 @@ Result<std::vector<ServedModel>> parse_model_list(std::string_view json);
 Task<Result<std::vector<ServedModel>>> fetch_models(const EngineAccess& access, std::string url,
                                                     Duration timeout, Cancellation& stop);
 
+// How a router refuses a sleep route that names no engine. Discovery recognises routers by it.
+inline constexpr std::string_view kMissingEngineId = "Invalid request: missing target Engine Id.";
+
 // Asks /is_sleeping. Nothing if the engine has no such route, and so cannot sleep.
 Task<Result<std::optional<bool>>> fetch_is_sleeping(const EngineAccess& access, std::string url,
                                                     Duration timeout, Cancellation& stop);

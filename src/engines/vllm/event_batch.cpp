@@ -45,8 +45,8 @@ enum class Field {
 constexpr std::string_view kFieldNames[] = {
     "type",   "block_hashes", "parent_block_hash", "token_ids", "block_size",        "lora_id",
     "medium", "lora_name",    "extra_keys",        "group_idx", "kv_cache_spec_kind"};
-constexpr Field kRemovedHeaders[] = {Field::type, Field::block_hashes, Field::medium,
-                                     Field::group_idx};
+constexpr Field kRemovedFields[] = {Field::type, Field::block_hashes, Field::medium,
+                                    Field::group_idx};
 
 Field field_named(std::string_view name) {
   size_t index = 0;
@@ -61,7 +61,7 @@ Field field_named(std::string_view name) {
 
 Field field_at(size_t position, Type type) {
   if (type == Type::removed) {
-    return position < std::size(kRemovedHeaders) ? kRemovedHeaders[position] : Field::unknown;
+    return position < std::size(kRemovedFields) ? kRemovedFields[position] : Field::unknown;
   }
   if (position > 0 && type != Type::stored) return Field::unknown;
   return static_cast<Field>(std::min(position, std::size(kFieldNames)));

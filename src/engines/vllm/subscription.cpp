@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 using zeromq::Message;
 using zeromq::SocketType;
 
-constexpr int kBatchesPerTurn = 64;
+constexpr int kBatchesPerPump = 64;
 constexpr Duration kReplaySilence = 2s;
 constexpr Duration kRetryDelay = 2s;
 constexpr uint64_t kEndOfReplay = ~uint64_t{0};
@@ -106,7 +106,7 @@ void Subscription::watch_link(TimePoint now) {
 
 bool Subscription::pump(TimePoint now) {
   watch_link(now);
-  for (int count = 0; count < kBatchesPerTurn; ++count) {
+  for (int count = 0; count < kBatchesPerPump; ++count) {
     if (!read_replay(now) && !read_live(now)) return false;
   }
   return true;

@@ -17,8 +17,8 @@ std::string_view presented_key(const http::RequestHead& head) {
   return head.find("x-api-key").value_or(head.find("api-key").value_or(""));
 }
 
-// Images and audio make a body's size a poor guess, so it stands only until the usage is known,
-// and never for more than a minute's tokens.
+// Images and audio make the size a poor estimate, so it is capped at a minute's tokens and replaced
+// once the usage is known.
 double estimate_tokens(const Request& request, const ClientKey& key) {
   if (request.json() == nullptr) return 0;
   const double guess = static_cast<double>(request.body().size()) / kBytesPerToken;

@@ -22,7 +22,7 @@ class KeyRates {
     Duration retry_after;
   };
 
-  // Of one key name that has a limit, as replicas tell each other.
+  // What replicas send each other about one rate-limited key name.
   struct Spending {
     std::string name;
     double requests_per_minute = 0;
@@ -39,10 +39,10 @@ class KeyRates {
 
   // From now on, keeps what is spent here for the other replicas too.
   void share();
-  // What was spent here since the last call, and the adding of another replica's.
+  // take_unsent() gives what was spent here since its last call; add() applies a peer's.
   std::vector<Spending> take_unsent(size_t most);
   void add(const Spending& spending, TimePoint now);
-  // All that has yet to drain away. Replicas that meet each raise theirs to the other's.
+  // Spending that has not drained yet. Replicas that connect both take the higher level.
   std::vector<Spending> levels(size_t most, TimePoint now);
   void raise_to(const Spending& level, TimePoint now);
 

@@ -107,7 +107,7 @@ void Callbacks::queue_post(CalledRequest request, CalledReply reply) {
   auto post = std::make_shared<Post>(std::move(request), std::move(reply),
                                      http::MemoryBudget::Charge(&message_memory_));
   const size_t bytes = post->held_bytes() + kEnvelopeBytes;
-  // Half of the messages' share is left for the calls that clients wait for.
+  // Leave half of the message budget to pre-request calls, which clients wait for.
   if (message_memory_.used() + bytes > settings_.max_memory_bytes / 4 ||
       !post->charge.resize(bytes)) {
     return dropped_.add();

@@ -40,7 +40,7 @@ class Callbacks final : public Extension, public Filter {
 
   const CallbackSettings settings_;
   const ExtensionHost& host_;
-  // Apart, so that many long streams cannot leave the messages without room.
+  // Two budgets, so that long streams cannot use up the memory for messages.
   http::MemoryBudget reply_memory_;
   http::MemoryBudget message_memory_;
   CallbackSupervisor supervisor_;

@@ -4,7 +4,7 @@
 namespace warmroute {
 namespace {
 
-// A URL without its scheme must not pass: the failure to import it would quote its secrets.
+// Refuse a URL without a scheme, because the import error would quote its secrets.
 bool can_name_object(const std::string& target) {
   return target.find('.') != std::string::npos && target.front() != '.' && target.back() != '.' &&
          target.find_first_of("/?:@") == std::string::npos;

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 Task<> CallbackSupervisor::run(Cancellation& stop) {
   Backoff backoff(500ms, 30s);
   while (!stop.cancelled()) {
-    // The last target that worked comes back first, in case the wanted one never does.
+    // Restart the last working target first, in case the new one never starts.
     const bool is_down = is_on() && !endpoint();
     Result<> switched;
     if (is_down) switched = co_await switch_to(serving_, stop);

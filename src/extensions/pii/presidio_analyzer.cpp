@@ -46,7 +46,7 @@ class PresidioAnalyzer : public Analyzer {
     options_.set("entities", entities);
   }
 
-  // Each window costs Presidio up to seconds, so the first with a finding is the last.
+  // Stops at the first window with a finding, because each can take Presidio seconds.
   Task<Result<Findings, Failure>> analyze(const Call& call, const Request& request) override {
     RequestText text(request);
     auto next_question = [&] {
@@ -116,8 +116,8 @@ class PresidioAnalyzer : public Analyzer {
     return findings;
   }
 
-  // What Presidio cannot find, as a sentence that is empty if all is well. An error if it does not
-  // say. Asked to find such a type, it would pass over it in silence.
+  // Names a wanted type that Presidio has no recognizer for, since it would skip that silently.
+  // Empty if it has them all, and an error if it lists none.
   Task<Result<std::string>> probe(Duration timeout, Cancellation& stop) {
     const std::string subject = "The Presidio analyzer at " + settings_.presidio_url;
     http::Fetch fetch{.url = settings_.presidio_url +

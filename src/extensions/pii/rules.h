@@ -14,7 +14,7 @@ struct Match {
   std::string_view after;
 };
 
-// A pattern proposes, and `accepts` weeds out what only looks alike. The search goes on from just
+// The pattern finds candidates, and `accepts` drops false ones. The search goes on from just
 // after a refused match's start, so a pattern must not be able to match long text at every offset.
 // An underscore at either end, as in _emphasis_ or a file's name, is not part of the match.
 struct Rule {

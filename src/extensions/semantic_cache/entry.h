@@ -11,7 +11,7 @@
 namespace warmroute::semantic {
 
 struct Entry {
-  Digest id;  // these two are its question's
+  Digest id;  // `id` and `scope` come from Question
   Digest scope;
   Embedding embedding;
   std::string answer;
@@ -23,7 +23,7 @@ struct RankedEntry {
   int64_t last_use = 0;  // a later one is greater
 };
 
-// What the file lacks. The drops come first.
+// Changes that are not saved yet. Drops are applied first.
 struct Changes {
   bool empty() const { return dropped.empty() && added.empty() && used.empty(); }
 

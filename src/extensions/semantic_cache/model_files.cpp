@@ -94,7 +94,8 @@ Task<Result<ModelFiles>> gather_model_files(std::string model, http::Client& cli
   Repository& repository = **found;
   FileGatherer gatherer{client, workers, stop};
   ModelFiles files;
-  // Who finds tokenizer.json in the cache takes the tokenizer's other files to be there.
+  // tokenizer.json follows its configs, because a reader that finds it assumes that they are
+  // cached.
   const std::pair<const char*, std::string&> wanted[] = {
       {"config.json", files.tokenizer.model_config},
       {"tokenizer_config.json", files.tokenizer.config},

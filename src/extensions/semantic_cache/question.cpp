@@ -16,7 +16,7 @@ constexpr std::string_view kFieldsOutsideScope[] = {
 };
 
 // These ask for something that belongs to one exact prompt, or for more than an answer.
-constexpr std::string_view kUncachedHeaders[] = {
+constexpr std::string_view kUncachedFields[] = {
     "logprobs",           "prompt_logprobs", "echo",  "return_token_ids",
     "kv_transfer_params", "audio",           "store",
 };
@@ -64,7 +64,7 @@ auto wrong_field(std::string_view message) {
 
 }  // namespace
 
-Result<Wishes, ApiError> Wishes::read(const Request& request) {
+Result<CacheOptions, ApiError> CacheOptions::read(const Request& request) {
   const JsonValue skip = request.field("skip_cache");
   if (!skip.is_missing_or_null() && !skip.boolean())
     return wrong_field("skip_cache must be true or false.");
@@ -76,8 +76,8 @@ Result<Wishes, ApiError> Wishes::read(const Request& request) {
     const JsonValue value = request.field(name);
     return !value.is_missing_or_null() && value.boolean().value_or(true);
   };
-  return Wishes{
-      .skips_cache = is_set("skip_cache") || std::ranges::any_of(kUncachedHeaders, is_set) ||
+  return CacheOptions{
+      .skips_cache = is_set("skip_cache") || std::ranges::any_of(kUncachedFields, is_set) ||
                      !request.field("messages").is_array(),
       .threshold = threshold.number(),
       .streaming = request.streaming(),

@@ -9,10 +9,10 @@
 
 namespace warmroute::semantic {
 
-// How a chat request asks to be treated.
-struct Wishes {
+// The fields of a chat that control the cache.
+struct CacheOptions {
   // An error is the client's 400.
-  static Result<Wishes, ApiError> read(const Request& request);
+  static Result<CacheOptions, ApiError> read(const Request& request);
 
   bool skips_cache = false;
   std::optional<double> threshold;

@@ -16,8 +16,8 @@ struct Recording {
   std::string content_encoding;
 };
 
-// Stands before another writer, and notes a successful reply. Unlike
-// ReplyCapture it holds a stream's text only, which is a fiftieth of its bytes.
+// Wraps another writer, and records a successful reply. Unlike ReplyCapture it holds a stream's
+// text only, which is a fiftieth of its bytes.
 class ReplyRecorder final : public http::ReplyWriter {
  public:
   explicit ReplyRecorder(http::ReplyWriter& next) : next_(&next) {}

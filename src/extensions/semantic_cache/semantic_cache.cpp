@@ -40,12 +40,12 @@ Digest asker_of(const Call& call) {
   return asker.finish();
 }
 
-Task<Outcome> serve_hit(const Call& call, http::ReplyWriter& out, const Wishes& wishes,
+Task<Outcome> serve_hit(const Call& call, http::ReplyWriter& out, const CacheOptions& options,
                         const Hit& hit) {
   const std::string& answer = hit.entry->answer;
   http::Response response;
-  if (wishes.streaming) {
-    response.body = as_stream(answer, call.model, hit.similarity, wishes.streams_usage);
+  if (options.streaming) {
+    response.body = as_stream(answer, call.model, hit.similarity, options.streams_usage);
     response.content_type = "text/event-stream; charset=utf-8";
   } else {
     response.body = as_completion(answer, call.model, hit.similarity);
@@ -108,21 +108,21 @@ class SemanticCache : public Extension, public Filter {
  private:
   Task<Outcome> handle_chat(const Call& call, Request request, http::ReplyWriter& out,
                             const Rest& rest) {
-    const auto wishes = Wishes::read(request);
-    if (!wishes) co_return co_await refuse(call, out, wishes.error());
-    if (wishes->skips_cache) co_return co_await rest(call, std::move(request), out);
+    const auto options = CacheOptions::read(request);
+    if (!options) co_return co_await refuse(call, out, options.error());
+    if (options->skips_cache) co_return co_await rest(call, std::move(request), out);
 
     const TimePoint start = Clock::now(), deadline = start + settings_.timeout;
     const std::optional<Question> question = co_await read_question(call, request, deadline);
     Embedding embedding;
     std::optional<Hit> hit;
     if (question) {
-      const double threshold = wishes->threshold.value_or(settings_.threshold);
+      const double threshold = options->threshold.value_or(settings_.threshold);
       hit = co_await look_up(call, *question, threshold, deadline, embedding);
     }
     latency_s_ = to_seconds(Clock::now() - start);
     (hit ? hits_ : misses_).add();
-    if (hit) co_return co_await serve_hit(call, out, *wishes, *hit);
+    if (hit) co_return co_await serve_hit(call, out, *options, *hit);
     if (!question) co_return co_await rest(call, std::move(request), out);
 
     ReplyRecorder recorder(out);

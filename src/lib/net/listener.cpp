@@ -11,13 +11,13 @@ namespace warmroute::http {
 namespace {
 
 constexpr int kBacklog = 65535;
-constexpr int kAcceptsPerTurn = 64;
+constexpr int kAcceptsAtOnce = 64;
 constexpr Duration kPauseWhenExhausted = std::chrono::milliseconds(50);
 constexpr Duration kWarningInterval = std::chrono::seconds(10);
 
 // Gives the errno that ended the batch, or 0.
 int accept_batch(int listener, const std::function<void(Accepted)>& take) {
-  for (int count = 0; count < kAcceptsPerTurn; ++count) {
+  for (int count = 0; count < kAcceptsAtOnce; ++count) {
     Address peer{};
     socklen_t size = sizeof peer;
     Descriptor socket(::accept4(listener, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));

@@ -24,7 +24,7 @@ from .stand_ins import install
 _POLL_INTERVAL_S = 0.05
 _BEAT_INTERVAL_S = 0.2
 # For a handler that is stuck when the router is gone, and so cannot end it.
-_EXIT_PATIENCE_S = 30
+_EXIT_TIMEOUT_S = 30
 _MAX_ERROR_CHARACTERS = 300
 _BACKLOG = 4096
 
@@ -115,7 +115,7 @@ def _say(channel: socket.socket, greeting: Json) -> None:
 def _exit_after_router(channel: socket.socket) -> None:
     with contextlib.suppress(OSError):
         channel.recv(1)
-    time.sleep(_EXIT_PATIENCE_S)
+    time.sleep(_EXIT_TIMEOUT_S)
     os._exit(1)
 
 

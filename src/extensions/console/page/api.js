@@ -1,7 +1,7 @@
 // Talks to the router. Paths are relative, so that the console works under any prefix.
 
 const KEY_ITEM = "warmroute-admin-key";
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** The router answered, with an error. */
 export class Refusal extends Error {
@@ -40,7 +40,7 @@ export async function ask(path, body) {
   if (key) headers.set("Authorization", `Bearer ${asBytes(key)}`);
   if (body !== undefined) headers.set("Content-Type", "application/json");
   const method = body === undefined ? "GET" : "POST";
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const reply = await fetch(path, { method, headers, body, signal });
   if (reply.ok) return reply.json();
   const problem = await reply.json().catch(() => null);

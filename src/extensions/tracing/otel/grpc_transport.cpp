@@ -37,18 +37,18 @@ bool may_retry_after(int64_t grpc_status, bool was_given_delay) {
 }
 
 Result<std::string, ExportFailure> response_in(const Http2Connection::Reply& reply) {
-  const std::optional<int64_t> status = parse_integer(reply.field("grpc-status"));
+  const std::optional<int64_t> status = parse_integer(reply.header("grpc-status"));
   if (!status) {
-    const auto http_status = static_cast<int>(parse_integer(reply.field(":status")).value_or(0));
+    const auto http_status = static_cast<int>(parse_integer(reply.header(":status")).value_or(0));
     return fail(ExportFailure{fmt::format("it answered with status {}, not with gRPC", http_status),
                               is_passing_refusal(http_status)});
   }
   if (*status == 0) return without_grpc_prefix(reply.body);
-  std::string details(reply.field("grpc-status-details-bin"));
+  std::string details(reply.header("grpc-status-details-bin"));
   details.append((4 - details.size() % 4) % 4, '=');
   const std::optional<Duration> delay = decode_retry_delay(from_base64(details).value_or(""));
   return fail(ExportFailure{fmt::format("it answered with gRPC status {}: {}", *status,
-                                        percent_decode(reply.field("grpc-message"))),
+                                        percent_decode(reply.header("grpc-message"))),
                             may_retry_after(*status, delay.has_value()), delay});
 }
 
@@ -97,7 +97,7 @@ class GrpcTransport final : public Transport {
  private:
   const Collector& collector_;
   const std::shared_ptr<http::Upstream> upstream_;
-  Http2Connection::RequestFields headers_;
+  Http2Connection::RequestHeaders headers_;
   std::optional<Http2Connection> connection_;
 };
 

@@ -48,9 +48,9 @@ struct Http2Connection::Callbacks {
     return static_cast<ssize_t>(size);
   }
 
-  static int on_field(nghttp2_session* /*session*/, const nghttp2_frame* frame, const uint8_t* name,
-                      size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
-                      void* user) {
+  static int on_header(nghttp2_session* /*session*/, const nghttp2_frame* frame,
+                       const uint8_t* name, size_t name_size, const uint8_t* value,
+                       size_t value_size, uint8_t /*flags*/, void* user) {
     if (frame->hd.stream_id != self(user).stream_) return 0;
     if (!fits(self(user), name_size + value_size)) return NGHTTP2_ERR_CALLBACK_FAILURE;
     self(user).reply_.headers[std::string(as_text(name, name_size))] = as_text(value, value_size);
@@ -79,7 +79,7 @@ struct Http2Connection::Callbacks {
   }
 };
 
-std::string_view Http2Connection::Reply::field(std::string_view name) const {
+std::string_view Http2Connection::Reply::header(std::string_view name) const {
   auto found = headers.find(name);
   return found == headers.end() ? std::string_view() : found->second;
 }
@@ -88,7 +88,7 @@ Http2Connection::Http2Connection(http::Link link, size_t max_reply_bytes)
     : link_(std::move(link)), max_reply_bytes_(max_reply_bytes) {
   nghttp2_session_callbacks* callbacks = nullptr;
   if (nghttp2_session_callbacks_new(&callbacks) != 0) throw std::bad_alloc();
-  nghttp2_session_callbacks_set_on_header_callback(callbacks, Callbacks::on_field);
+  nghttp2_session_callbacks_set_on_header_callback(callbacks, Callbacks::on_header);
   nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, Callbacks::on_data);
   nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, Callbacks::on_frame);
   nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Callbacks::on_close);
@@ -107,7 +107,7 @@ bool Http2Connection::takes_requests() const {
          Clock::now() < link_.retires_at;
 }
 
-Task<http::IoResult<Http2Connection::Reply>> Http2Connection::request(const RequestFields& headers,
+Task<http::IoResult<Http2Connection::Reply>> Http2Connection::request(const RequestHeaders& headers,
                                                                       std::string_view body,
                                                                       TimePoint deadline,
                                                                       Cancellation& cancellation) {

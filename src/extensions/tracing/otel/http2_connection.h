@@ -16,13 +16,13 @@ namespace warmroute::otel {
 class Http2Connection {
  public:
   // In lower case, with the pseudo-headers first.
-  using RequestFields = std::vector<std::pair<std::string, std::string>>;
+  using RequestHeaders = std::vector<std::pair<std::string, std::string>>;
 
   struct Reply {
     std::map<std::string, std::string, std::less<>> headers;  // with the trailers
     std::string body;
 
-    std::string_view field(std::string_view name) const;
+    std::string_view header(std::string_view name) const;
   };
 
   Http2Connection(http::Link link, size_t max_reply_bytes);
@@ -32,7 +32,7 @@ class Http2Connection {
 
   bool takes_requests() const;
 
-  Task<http::IoResult<Reply>> request(const RequestFields& headers, std::string_view body,
+  Task<http::IoResult<Reply>> request(const RequestHeaders& headers, std::string_view body,
                                       TimePoint deadline, Cancellation& cancellation);
 
  private:

@@ -13,7 +13,7 @@ struct Sampler {
 
   bool samples(const std::optional<spans::TraceParent>& parent, const spans::TraceId& id) const {
     if (parent && follows_parent) return (parent->flags & spans::TraceParent::kSampled) != 0;
-    // From the top, as in OpenTelemetry's consistent sampling.
+    // Keeps the highest ids, as OpenTelemetry's consistent sampling does.
     return id.fraction() >= 1 - ratio;
   }
 };

@@ -57,7 +57,7 @@ class Tracing final : public Extension, spans::Sink {
     const spans::TraceParent parent{trace.id, trace.attempts.back().id,
                                     trace_flags(trace, is_sampled(trace))};
     headers.remove("traceparent");
-    // A state belongs to the trace that it came with.
+    // A new trace must not inherit the client's tracestate.
     if (!trace.parent) headers.remove("tracestate");
     headers.add("traceparent", parent.text());
   }

@@ -99,7 +99,7 @@ Object attempt_span(const spans::Trace& trace, const Lineage& lineage,
       .set("data", attempt_data(attempt));
 }
 
-// From this Sentry works out how many requests a sample stands for. It is the root's to give.
+// Tells Sentry how many requests a sample stands for. Only a trace's root span sends it.
 std::string sampling_context(const Reporter& reporter, const spans::Trace& trace,
                              const Lineage& lineage) {
   if (lineage.parent_span_id) return {};

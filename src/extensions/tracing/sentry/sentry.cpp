@@ -45,7 +45,7 @@ class Reporting final : public Extension, spans::Sink {
 
  private:
   Lineage lineage_of(const spans::Trace& trace) const {
-    // The span's id is the router's own draw; a trace's id may be a client's.
+    // Sample by the span's id, because a client may have chosen the trace's id.
     const bool drawn = trace.request.id.fraction() < reporter_.sample_rate;
     if (auto given = TraceHeader::parse(trace.call.head.find("sentry-trace").value_or(""))) {
       return {given->trace_id, given->span_id, given->sampled.value_or(drawn)};

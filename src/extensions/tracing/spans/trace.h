@@ -28,8 +28,8 @@ struct AttemptSpan : Span {
   Stage stage = Stage::whole;
 };
 
-// One call's way through the router. It holds nothing of a body or a query, and of a failure only
-// its kind, since an engine's own words may quote the prompt.
+// The spans of one call. It holds no body or query, and only the kind of a failure, because an
+// engine's error text may quote the prompt.
 struct Trace {
   const Call& call;
   std::string_view route;  // the path, with a name in place of any id
