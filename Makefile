@@ -40,11 +40,14 @@ sanitize: setup
 	@scripts/sanitize address,undefined
 	@scripts/sanitize thread
 
-# A unity batch hides a missing include if an earlier file of the batch has it.
+# A unity batch hides a missing include if an earlier file of the batch has it. So this checks each
+# file alone, without making code or linking.
 no-unity: setup
 	@cmake -B build-no-unity -G Ninja -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=$(CURDIR)/scripts/syntax-only \
 	  -DWARMROUTE_TESTS=OFF -DWARMROUTE_BENCHMARKS=OFF
-	@cmake --build build-no-unity -j $(JOBS) --target warmroute
+	@ninja -C build-no-unity -t targets all | grep -o '^src/.*\.cpp\.o' | \
+	  xargs ninja -C build-no-unity -j $(JOBS) -k 0
 
 interop: build
 	@scripts/interop $(ARGS)

@@ -7,7 +7,8 @@ if(NOT CMAKE_UNITY_BUILD)
   add_library(standard_headers OBJECT "${CMAKE_BINARY_DIR}/standard_headers.cpp")
   target_precompile_headers(standard_headers PRIVATE <algorithm> <atomic> <chrono> <coroutine>
                             <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
-                            <random> <set> <span> <string> <thread> <unordered_map> <vector>)
+                            <random> <set> <span> <string> <thread> <unordered_map> <vector>
+                            <tl/expected.hpp>)
 endif()
 
 # Adds every folder under `parent` that has a CMakeLists.txt.
