@@ -12,13 +12,15 @@ namespace warmroute {
 class FormStream {
  public:
   struct Listener {
-    std::function<void(const FormPart&)> on_part;  // without its content
+    std::function<void(const FormPart&)>
+        on_part;  // its content is empty, and marks where it starts
     std::function<void(std::string_view)> on_content;
   };
 
   FormStream(std::string_view content_type, Listener listener);
 
-  // False once the form is known to be malformed.
+  // The listener gets views into `piece`, unless bytes of an earlier piece were held back. False
+  // once the form is known to be malformed.
   bool feed(std::string_view piece);
   bool ended() const { return state_ == State::ended; }
 
