@@ -54,7 +54,6 @@ class Router::Parts {
       kv_feeds_.follow(snapshot);
       tokenizers_.follow(snapshot);
       routing_.follow(snapshot);
-      traffic_.follow(*snapshot);
     });
     tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(settings_.routing_logic)));
     add_proxy_routes(routes_, proxy_);

@@ -13,6 +13,8 @@ constexpr size_t kMaxHeldBytes = 1 << 20;
 constexpr size_t kMaxOwnReplyBytes = 64 << 20;
 // An engine that has reported a failure has nothing left to compute.
 constexpr Duration kTimeToEndFailedStream = std::chrono::milliseconds(250);
+// How long a stream's opening events wait for its first output. A freeze shows within this time.
+constexpr Duration kLongestHoldOfOpeningEvents = std::chrono::seconds(12);
 
 constexpr std::string_view kReplacedHeaders[] = {
     "date", "server", "x-request-id", "x-warmroute-engine",
@@ -37,7 +39,14 @@ class Relay {
       }
       const bool has_failed = !is_committed_ && attempt_.has_failed();
       const Duration timeout = has_failed ? kTimeToEndFailedStream : options_.silence_timeout;
-      auto piece = co_await reply_.read(deadline_after(progress_at, timeout), &cancellation_);
+      const TimePoint deadline = deadline_after(progress_at, timeout);
+      const TimePoint release_at = has_failed ? kNever : end_of_hold();
+      auto piece = co_await reply_.read(std::min(deadline, release_at), &cancellation_);
+      if (!piece && piece.error().fault == http::Fault::timed_out && release_at < deadline) {
+        commit();
+        if (!co_await out_.write(std::exchange(held_, {}))) co_return true;
+        continue;
+      }
       if (piece && check_.begins_badly(*piece)) {
         piece = http::fail_with(http::Fault::malformed,
                                 "its body is not the JSON that it is labelled as");
@@ -102,6 +111,11 @@ class Relay {
     if (attempt_.has_failed()) return keep;
     if (is_cut) return Step::discard;
     return reply_.done() ? Step::commit : Step::read_on;
+  }
+
+  TimePoint end_of_hold() const {
+    if (is_committed_ || held_.empty() || !out_.is_open() || !is_readable_stream()) return kNever;
+    return attempt_.so_far().started_at + kLongestHoldOfOpeningEvents;
   }
 
   // A stream's first output may be long in coming, so its head and the engine's comments go out

@@ -57,6 +57,10 @@ void Routing::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
     aliases[alias] = {std::string(table->resolve(model))};
   }
   for (auto& [alias, route] : aliases) table->routes[alias] = std::move(route);
+  traffic_.forget_what_is_gone([&](std::string_view model) {
+    const Target* target = table->find(model);
+    return target != nullptr && target->traffic;
+  });
   tables_.set(std::move(table));
 }
 

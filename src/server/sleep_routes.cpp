@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 // Moving a large model's weights takes minutes.
 constexpr Duration kChangeTimeout = 10min;
 constexpr Duration kQueryTimeout = 10s;
-constexpr Duration kTimeToFinishRequests = 60s;
+// Leaves a caller with the usual timeout of 30 s time for the sleep itself.
+constexpr Duration kTimeToFinishRequests = 20s;
 
 http::Response response_of(ApiError error) {
   http::Response response;

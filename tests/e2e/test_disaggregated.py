@@ -209,7 +209,8 @@ def test_a_decode_engine_that_falls_asleep_during_prefill_is_replaced(start, sta
     prefill.wait_for_requests(1)
     chosen = min(decodes, key=lambda each: each.url)  # the first turn among equals
     Sleeper(chosen)
-    assert router.post(f"/sleep?id={uuid.uuid5(uuid.NAMESPACE_DNS, chosen.url)}").status == 200
+    engine_id = uuid.uuid5(uuid.NAMESPACE_DNS, chosen.url)
+    assert router.post(f"/sleep?mode=abort&id={engine_id}").status == 200
     prefill.gate.open()
     assert waiting.read_reply().status == 200
     assert not chosen.requests

@@ -158,13 +158,13 @@ def test_an_engine_that_resets_stays_out_while_its_health_fails(start_router, st
     assert backends_reached(router) == {up.url}
 
 
-@pytest.mark.parametrize("status", [400, 429, 500, 503])
-def test_a_status_never_ejects(start_router, start_backend, status):
+@pytest.mark.parametrize("status", [400, 429, 503])
+def test_a_refusal_never_ejects(start_router, start_backend, status):
     busy, other = start_backend(lambda request: request.reply({}, status)), start_backend()
     router = start_router("--routing-logic=roundrobin", backends=[busy, other])
     for _ in range(20):
         router.chat()
-    assert len(busy.requests) == 10
+    assert (len(busy.requests) == 10) == (status == 400), "only a busy engine is spared"
     assert router.metrics().value("warmroute_ejections_total") == 0
 
 

@@ -20,11 +20,6 @@ bool is_fit_for_label(std::string_view name) {
   return name.size() <= kMaxUnknownNameBytes && is_utf8(name);
 }
 
-bool has_series(const Snapshot& snapshot, std::string_view name) {
-  const FleetModel* model = snapshot.find_model(name);
-  return model != nullptr && !model->is_gone_adapter();
-}
-
 template <class T>
 const std::shared_ptr<T>& find_or_make(StringMap<std::shared_ptr<T>>& map, std::string_view name) {
   auto found = map.find(name);
@@ -73,21 +68,19 @@ ServerTraffic::Reading ServerTraffic::read(TimePoint now) const {
   return {recent_.total(now), finished_, verdicts_, {models_.begin(), models_.end()}};
 }
 
-void ServerTraffic::forget_models_not_in(const Snapshot& snapshot) {
+void ServerTraffic::keep_models(const ModelFilter& keeps) {
   std::lock_guard lock(mutex_);
-  std::erase_if(models_, [&](const auto& entry) { return !has_series(snapshot, entry.first); });
+  std::erase_if(models_, [&](const auto& entry) { return !keeps(entry.first); });
 }
 
 Traffic::Traffic(Duration window) : window_(window), router_delay_s_(kRouterDelayBounds) {}
 
-void Traffic::follow(const Snapshot& snapshot) {
+void Traffic::forget_what_is_gone(const ModelFilter& keeps) {
   std::lock_guard lock(mutex_);
   std::erase_if(engines_, [](const auto& entry) { return entry.second.engine.expired(); });
-  size_t forgotten = std::erase_if(models_, [&](const auto& entry) {
-    return entry.second.use_count() == 1 && !has_series(snapshot, entry.first);
-  });
+  size_t forgotten = std::erase_if(models_, [&](const auto& entry) { return !keeps(entry.first); });
   if (forgotten == 0) return;
-  for (auto& [serial, entry] : engines_) entry.traffic->forget_models_not_in(snapshot);
+  for (auto& [serial, entry] : engines_) entry.traffic->keep_models(keeps);
 }
 
 std::shared_ptr<ServerTraffic> Traffic::of_engine(const Engine& engine) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,6 +19,8 @@
 
 // What the router counts of the requests that pass. Every call is for any thread.
 namespace warmroute {
+
+using ModelFilter = std::function<bool(std::string_view model)>;
 
 struct ModelTraffic {
   ModelTraffic();
@@ -68,7 +71,7 @@ class ServerTraffic {
   void record_dispatch(TimePoint now);
   void record_end(const AttemptRecord& attempt);
   Reading read(TimePoint now) const;
-  void forget_models_not_in(const Snapshot& snapshot);
+  void keep_models(const ModelFilter& keeps);
 
  private:
   mutable std::mutex mutex_;
@@ -87,8 +90,8 @@ class Traffic {
 
   explicit Traffic(Duration window);
 
-  // Drops what belongs to engines and models that are gone.
-  void follow(const Snapshot& snapshot);
+  // Drops the series of engines that are gone, and of the models that `keeps` rejects.
+  void forget_what_is_gone(const ModelFilter& keeps);
 
   // These take a lock: keep what they give.
   std::shared_ptr<ServerTraffic> of_engine(const Engine& engine);

@@ -99,7 +99,7 @@ def test_an_urgent_request_goes_first(start_busy):
 def test_a_held_request_gets_503_when_the_last_engine_sleeps(start_busy):
     busy = start_busy()
     waiting = busy.hold("a")
-    assert busy.router.post(f"/sleep?id={busy.router.engine_ids()[0]}").status == 200
+    assert busy.router.post(f"/sleep?mode=abort&id={busy.router.engine_ids()[0]}").status == 200
     assert waiting.read_reply().status == 503
 
 
@@ -123,7 +123,7 @@ def test_a_held_request_outlasts_a_change_of_policy_and_takes_a_new_engine(
 
 
 def test_a_queued_stream_that_has_its_head_is_refused_with_an_event(start_router, engine):
-    flags = ("--keep-alive-in-queue", "--sse-keep-alive-interval=0.1", "--queue-timeout=1.5")
+    flags = ("--keep-alive-in-queue", "--sse-keep-alive-interval=0.1", "--queue-max-wait=1.5")
     busy = Busy(start_router("--routing-logic=auto", *flags, backends=[engine]))
     reply = busy.hold("a", stream=True).read_reply()
     events = list(reply.events())

@@ -91,7 +91,8 @@ def test_bad_requests_and_busy_replies_eject_nobody(start_router, start_backend)
     router = start_router(*attempts(0), backends=backends)
     for status in [400] * 50 + [429, 503] * 25 + [200, 200]:
         assert router.chat(status=status).status == status
-    assert [len(backend.requests) for backend in backends] == [51, 51]
+    assert router.metrics().value("warmroute_ejections_total") == 0
+    assert len(router.engine_ids()) == 2
 
 
 def test_the_only_engine_serves_the_moment_it_is_back(router, backend):

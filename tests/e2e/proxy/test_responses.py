@@ -32,6 +32,8 @@ def backends(start_backend):
             created = wire.sse_event({"type": "response.created", "response": made})
             request.send_chunk(b"event: response.created\n" + created[:-30])
             request.send_chunk(created[-30:])
+            if body["input"] != "Think first":
+                request.send_chunk(wire.sse_event({"type": "response.output_item.added"}))
             request.stall()
 
         return start_backend(handle)
@@ -58,6 +60,10 @@ def test_a_chain_stays_on_one_engine(router, stream):
     for _ in range(4):
         previous, again = create(router, stream=stream, previous_response_id=previous)
         assert again == engine
+
+
+def test_the_id_of_a_response_does_not_wait_for_ever_for_its_first_output(router):
+    assert create(router, stream=True, input="Think first")[0] == "resp_1"
 
 
 def test_get_and_cancel_reach_only_the_engine_that_made_the_response(router, backends):

@@ -80,8 +80,8 @@ def test_a_stream_that_ends_by_closing_mid_event_does_not_look_finished(router, 
 
 
 def test_each_piece_of_an_event_is_delivered_as_it_comes(router, backend):
-    event = 'data: {"text":"é"}\n\n'.encode()
-    pieces = {event[:10]: Gate(), event[10:16]: Gate(), event[16:]: Gate()}
+    first, event = b'data: {"text":"a"}\n\n', 'data: {"text":"é"}\n\n'.encode()
+    pieces = {first + event[:10]: Gate(), event[10:16]: Gate(), event[16:]: Gate()}
 
     def trickle(request):
         request.start_stream()
@@ -96,7 +96,7 @@ def test_each_piece_of_an_event_is_delivered_as_it_comes(router, backend):
     for piece, delivered in pieces.items():
         stream.read_until(piece)
         delivered.open()
-    assert stream.body == event
+    assert stream.body == first + event
 
 
 def test_the_head_of_a_stream_does_not_wait_for_its_first_token(router, backend):
