@@ -1,5 +1,4 @@
-#include "discovery/kubernetes/settings.h"
-#include "lib/flags/table.h"
+#include "app/config/options.h"
 
 namespace warmroute {
 
