@@ -20,6 +20,8 @@ HEALTHY_S, SICK_S, HEALED_S = 10, 35, 32
 DURATION_S = HEALTHY_S + SICK_S + HEALED_S
 # Every cell has the same traffic, so they start apart to keep their bursts apart.
 STAGGER_S = 2
+# Few, slow tokens make an answer last as long for less CPU.
+ENGINE_SPEED = 0.5
 
 
 @dataclass
@@ -65,7 +67,8 @@ def requests_of(cell: Cell) -> Schedule:
 
 
 def start_engines(count: int, stack: ExitStack) -> list[SimControl]:
-    process = stack.enter_context(SimEngine("--engines", count, "--shutdown-timeout", 0))
+    flags = "--engines", count, "--speedup", ENGINE_SPEED, "--shutdown-timeout", 0
+    process = stack.enter_context(SimEngine(*flags))
 
     def urls() -> list[str]:
         return re.findall(r"Listening on (\S+:\d+)\D", process.logs)

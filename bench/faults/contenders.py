@@ -10,8 +10,8 @@ ENGINES = 4
 POLICIES = ("auto", "roundrobin", "session", "prefixaware", "kvaware", "loadaware", "priority")
 DISAGGREGATED = ("disaggregated_prefill", "disaggregated_prefill_orchestrated")
 ROLES = ("prefill", "prefill", "decode", "decode")
-# Above the slow engine's longest answer, and half of the clients' timeout.
-RIVAL_TIMEOUT_S = 10
+# Above the slow engine's longest answer, and short enough for three tries before a client gives up.
+RIVAL_TIMEOUT_S = 6
 
 RUST_FLAGS = (
     *("--request-timeout-secs", str(RIVAL_TIMEOUT_S)),
@@ -32,7 +32,7 @@ class Contender:
     router: str
     policy: str
     role: str = ""  # of the sick engine, under a disaggregated policy
-    only_slow: bool = False  # a rival's policy by load, which is its best against a slow engine
+    by_load: bool = False  # a rival's second policy, for the sicknesses in which requests pile up
 
     def __str__(self) -> str:
         return f"{self.router} {self.policy}" + (f" ({self.role})" if self.role else "")
@@ -44,7 +44,7 @@ class Contender:
     def setup(self, engines: Sequence[str], streamed: bool) -> Setup:
         setup = Setup(engines, self.policy, streaming=streamed, program=BINARY)
         if self.router == "nginx":
-            method = "least_conn" if self.only_slow else "hash $http_x_session_id consistent"
+            method = "least_conn" if self.by_load else "hash $http_x_session_id consistent"
             # The engines close an idle connection after 5 s.
             tuning = NginxTuning(
                 f"{method}; keepalive_timeout 4s;", "max_fails=1 fail_timeout=10s", NGINX_RETRIES
@@ -66,9 +66,9 @@ CONTENDERS = [
     *(Contender("warmroute", policy, role) for policy in DISAGGREGATED for role in ROLES[1:3]),
     # Its cache_aware gives chats no affinity.
     Contender("vllm-router", "consistent_hash"),
-    Contender("vllm-router", "power_of_two", only_slow=True),
+    Contender("vllm-router", "power_of_two", by_load=True),
     Contender("smg", "cache_aware"),
-    Contender("smg", "least_load", only_slow=True),
+    Contender("smg", "least_load", by_load=True),
     Contender("nginx", "hash"),
-    Contender("nginx", "least_conn", only_slow=True),
+    Contender("nginx", "least_conn", by_load=True),
 ]

@@ -4,6 +4,7 @@ import argparse
 import gc
 import math
 import os
+import random
 import resource
 import sys
 import time
@@ -32,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     for flag, names in choices.items():
         distinct = list(dict.fromkeys(names))
         parser.add_argument(flag, nargs="+", choices=distinct, default=distinct)
-    parser.add_argument("--together", type=int, default=70, help="most cells to run side by side")
+    parser.add_argument("--together", type=int, default=72, help="most cells to run side by side")
     parser.add_argument("--verbose", action="store_true", help="show attempts and router logs")
     arguments = parser.parse_known_args()[0]
     if arguments.together < 1 or not any(chosen_cells(arguments)):
@@ -47,7 +48,7 @@ def chosen_cells(arguments: argparse.Namespace) -> Iterator[Cell]:
                 continue
             if contender.policy not in arguments.policies:
                 continue
-            if contender.only_slow and sickness != "slow":
+            if contender.by_load and sickness not in ("slow", "freeze"):
                 continue
             # Only the prefill engines' caches matter.
             if sickness == "rogue" and contender.role == "decode":
@@ -78,14 +79,17 @@ def print_details(cell: Cell) -> None:
         print("    seconds into the sickness of its attempts:", *during[:60])
         print("    and of the requests that failed:", *failed[:30])
         print("    seconds after healing of its attempts:", *after[:15])
-    for line in cell.router_log.splitlines()[:12]:
+    # The lines about single requests would crowd out the rest.
+    for line in [each for each in cell.router_log.splitlines() if ": Request " not in each][:12]:
         print("   ", line[:240])
 
 
 def run_waves(cells: Sequence[Cell], arguments: argparse.Namespace) -> None:
-    size = math.ceil(len(cells) / math.ceil(len(cells) / arguments.together))
-    for first in range(0, len(cells), size):
-        wave = cells[first : first + size]
+    waves = math.ceil(len(cells) / arguments.together)
+    # Each wave gets a mix, because some kinds of cell need more CPU than others.
+    mixed = random.Random(1).sample(range(len(cells)), len(cells))
+    for first in range(waves):
+        wave = [cells[index] for index in sorted(mixed[first::waves])]
         # A collection that walked every earlier outcome would hold up the clients.
         gc.freeze()
         started, busy_s = time.monotonic(), machine_busy_seconds()
@@ -125,6 +129,7 @@ def print_table(figures: dict[Contender, dict[str, Worst]]) -> None:
     formats = {"failed requests": "{:.0f}", "failing share": "{:.1f}%", "frozen share": "{:.1f}%"}
     formats |= {"slow share": "{:.1f}%", "recovery": "{:.1f} s", "hits lost": "{:.2f}"}
     print("\nThe worst cell of each:\n| Router and policy |", " | ".join(formats), "|")
+    print("|---" * (1 + len(formats)) + "|")
     for contender, worst in figures.items():
         row = [
             form.format(worst[name][0]) if name in worst else "" for name, form in formats.items()

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import random
+import socket
 import string
 import time
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from support import wire
 from support.client import CHAT
 from support.streams import transcribe
 
-CHATS_PER_S = 5
+CHATS_PER_S = 4
 NEXT_TURN_CHANCE = 0.6
 SHARED_PROMPTS = 3
 SHARED_PROMPT_CHANCE = 0.25
@@ -26,9 +27,10 @@ ROGUE_REQUESTS_PER_S = 4
 # Requests start in separate slots, so that they reach every router in the same order.
 SLOT_S = 0.02
 TIMEOUT_S = 20
-# The rogue's long prompts take about 75 ms to their first token.
+# The rogue's long prompts take over 100 ms to their first token.
 HANG_UP_S = 0.04
 HUNG_UP = "hang-up"
+LONGEST_ANSWER_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def chats(duration_s: float) -> Iterator[Request]:
         history += [message("user", draw, draw.randint(20, 400))]
         due_s, turn = start_s, 0
         while due_s < duration_s:
-            tokens, unrelated = draw.randint(8, 24), turn == 0 and not shares
+            tokens, unrelated = draw.randint(4, 12), turn == 0 and not shares
             yield Request(due_s, f"chat{chat}", f"chat{chat}.{turn}", history, tokens, unrelated)
             if draw.random() > NEXT_TURN_CHANCE:
                 break
@@ -130,21 +132,10 @@ def schedule(duration_s: float, streamed: bool, rogue: str) -> Schedule:
     return slotted
 
 
-class Receiver(asyncio.Protocol):
-    def __init__(self) -> None:
-        self.received = bytearray()
-        self.closed = asyncio.Event()
-
-    def data_received(self, data: bytes) -> None:
-        self.received += data
-
-    def connection_lost(self, _: Exception | None) -> None:
-        self.closed.set()
-
-
 def judge(received: bytes, streamed: bool, outcome: Outcome) -> str:
     """Names what is wrong. Only an answer with every token that was asked for is a success."""
-    stream, body = io.BufferedReader(io.BytesIO(received)), b""
+    stream: io.BufferedReader = io.BufferedReader(io.BytesIO(received))
+    body = b""
     try:
         status_line, headers = wire.read_head(stream)
         if (status := status_line.split()[1]) != "200":
@@ -170,25 +161,33 @@ def judge(received: bytes, streamed: bool, outcome: Outcome) -> str:
     return "" if len(text.split()) == outcome.request.max_tokens else "incomplete"
 
 
+async def exchange(url: str, data: bytes, timeout_s: float) -> tuple[bytes, bool]:
+    """What arrived until the router closed the connection, and whether time ran out first."""
+    loop, address, received = asyncio.get_running_loop(), urlsplit(url), b""
+    with socket.socket() as connection:
+        connection.setblocking(False)
+        # Waking once for each answer, instead of for each token, lets many cells share a core.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, LONGEST_ANSWER_BYTES)
+        try:
+            async with asyncio.timeout(timeout_s):
+                await loop.sock_connect(connection, (address.hostname, address.port))
+                await loop.sock_sendall(connection, data)
+                while piece := await loop.sock_recv(connection, LONGEST_ANSWER_BYTES):
+                    received += piece
+        except TimeoutError:
+            with suppress(OSError):
+                received += connection.recv(LONGEST_ANSWER_BYTES)
+            return received, True
+        except ConnectionError:
+            pass  # judged by what arrived
+    return received, False
+
+
 async def send(url: str, data: bytes, streamed: bool, outcome: Outcome) -> None:
-    address, receiver = urlsplit(url), Receiver()
-    assert address.hostname and address.port
-    try:
-        transport, _ = await asyncio.get_running_loop().create_connection(
-            lambda: receiver, address.hostname, address.port
-        )
-    except OSError:
-        outcome.failure = "no connection"
-        return
-    transport.write(data)
     hangs_up = outcome.request.hangs_up
-    with suppress(TimeoutError):
-        async with asyncio.timeout(HANG_UP_S if hangs_up else TIMEOUT_S):
-            await receiver.closed.wait()
-    gave_up = not receiver.closed.is_set()
-    transport.close()
+    received, gave_up = await exchange(url, data, HANG_UP_S if hangs_up else TIMEOUT_S)
     try:
-        outcome.failure = judge(bytes(receiver.received), streamed, outcome)
+        outcome.failure = judge(received, streamed, outcome)
     except (AssertionError, ValueError, LookupError):
         outcome.failure = "malformed"
     if gave_up:
