@@ -162,7 +162,7 @@ class Checker {
     const std::vector<std::string>& expected = settings_.discovery.expected_models;
     std::set<std::string> names(expected.begin(), expected.end());
     SharedSnapshot fleet = fleet_.snapshot();
-    for (const auto& [name, pool] : fleet->models) names.insert(name);
+    for (const auto& [name, model] : fleet->models) names.insert(name);
     for (const std::string& name : names) {
       size_t count = engines_of(name);
       report({count > 0 ? ok : warning, "model",

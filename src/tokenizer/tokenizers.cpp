@@ -54,13 +54,13 @@ class Tokenizers::State {
     co_await tasks.stop();
   }
 
-  Task<SharedTokens> encode(Request request, const FleetModel& pool, http::Client& client,
+  Task<SharedTokens> encode(Request request, const FleetModel& served, http::Client& client,
                             Cancellation& cancellation, bool may_check) {
     if (request.json() == nullptr || !Prompt::may_be_in(request.route().api)) co_return nullptr;
-    std::shared_ptr<ModelTokenizer> model = find(pool.model.name);
+    std::shared_ptr<ModelTokenizer> model = find(served.model.name);
     if (!model) co_return nullptr;
-    TokenizeCall call{pool.candidates, client, workers_for(request), Clock::now() + settings_.wait,
-                      cancellation};
+    TokenizeCall call{served.candidates, client, workers_for(request),
+                      Clock::now() + settings_.wait, cancellation};
     ModelTokenizer::Answer answer = co_await model->encode(request, call, may_check);
     if (answer.due_for_check) queue_check({model, request, answer.tokens, call.candidates});
     co_return answer.tokens;
@@ -114,13 +114,13 @@ class Tokenizers::State {
     Models wanted;
     Models idle;
     size_t slots_before = slots_.size();
-    for (const auto& [name, pool] : snapshot_->models) {
+    for (const auto& [name, served] : snapshot_->models) {
       std::shared_ptr<ModelTokenizer> model = find(name);
-      if (pool.candidates->empty()) {
-        if (model) idle.emplace(name, model);
+      if (served.candidates->empty()) {
+        if (model && !served.is_gone_adapter()) idle.emplace(name, model);
         continue;
       }
-      TokenizerRecipe recipe = recipe_for(pool.model, *snapshot_, settings_);
+      TokenizerRecipe recipe = recipe_for(served.model, *snapshot_, settings_);
       if (!model || model->slot()->recipe() != recipe) {
         model = std::make_shared<ModelTokenizer>(name, slot_for(recipe, name), engine_key_,
                                                  settings_.check_every);
@@ -201,10 +201,10 @@ void Tokenizers::follow(const SharedSnapshot& snapshot) { state_->follow(snapsho
 
 Task<> Tokenizers::run(Cancellation& stop) { return state_->run(stop); }
 
-Task<SharedTokens> Tokenizers::encode(const Request& request, const FleetModel& pool,
+Task<SharedTokens> Tokenizers::encode(const Request& request, const FleetModel& served,
                                       http::Client& client, Cancellation& cancellation,
                                       bool may_check) {
-  return state_->encode(request, pool, client, cancellation, may_check);
+  return state_->encode(request, served, client, cancellation, may_check);
 }
 
 std::vector<TokenizerStatus> Tokenizers::status() const {

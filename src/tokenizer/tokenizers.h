@@ -39,7 +39,7 @@ class Tokenizers {
 
   // Any loop, with that loop's client. Null if the request has no prompt, or no tokens came within
   // the settings' wait. With `may_check`, an engine is now and then asked for the same ids.
-  Task<SharedTokens> encode(const Request& request, const FleetModel& pool, http::Client& client,
+  Task<SharedTokens> encode(const Request& request, const FleetModel& served, http::Client& client,
                             Cancellation& cancellation, bool may_check = true);
 
   // Any thread. One entry per served model, sorted by name.

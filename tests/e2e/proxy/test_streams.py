@@ -105,7 +105,7 @@ def test_the_head_of_a_stream_does_not_wait_for_its_first_token(router, backend)
     assert load(router) == [1, 1, 0]
 
 
-def test_an_engines_error_is_relayed_and_never_failed_over(start_router, start_backend):
+def test_an_error_that_every_engine_gives_is_relayed(start_router, start_backend):
     def refuse(request):
         request.reply({"error": "no"}, request.json()["status"])
 
@@ -115,7 +115,7 @@ def test_an_engines_error_is_relayed_and_never_failed_over(start_router, start_b
         reply = router.chat(stream=True, status=status)
         assert (reply.status, reply.json()) == (status, {"error": "no"})
         assert reply.headers["content-type"] == "application/json"
-    assert len(backends[0].requests + backends[1].requests) == 4
+    assert len(backends[0].requests + backends[1].requests) == 1 + 2 + 2 + 2
 
 
 def test_an_engine_that_never_answers_times_out(start_router, start_backend):

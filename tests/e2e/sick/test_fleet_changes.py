@@ -1,6 +1,7 @@
 """Engines that join, sleep and change their adapters, and clients that leave."""
 
 import json
+import re
 import signal
 
 from support.backend import model_card
@@ -27,7 +28,6 @@ def test_it_is_ready_between_discovery_and_the_drain(start_router, backend):
     router.popen.terminate()
     wait_until_equal(lambda: router.get("/ready").json(), {"status": "draining"})
     assert router.get("/ready").status == 503
-    router.popen.terminate()
 
 
 def test_requests_wait_for_the_new_engines_of_a_reload(start_router, start_backend, tmp_path):
@@ -55,11 +55,11 @@ def test_a_client_that_leaves_is_logged_as_499(start_router, backend):
 
 
 def test_an_engine_is_put_to_sleep_only_once_its_requests_have_ended(router, backend):
-    backend.routes["/sleep"] = lambda request: request.reply()
+    backend.routes["/sleep"] = backend.routes["/detokenize"] = lambda request: request.reply()
     backend.gate.shut()
     running = router.open_stream()
     sleep = router.send(f"/sleep?id={router.engine_ids()[0]}", b"")
-    wait_until_equal(lambda: router.post("/tokenize", {"model": "m"}).status, 503)
+    wait_until_equal(lambda: router.post("/detokenize", {"model": "m"}).status, 503)
     assert "/sleep" not in [probe.path for probe in backend.probes]
     backend.gate.open()
     assert "[DONE]" in running.text and sleep.read_reply().status == 200
@@ -74,7 +74,7 @@ def test_series_follow_the_adapters_that_exist(start_router, backend):
         assert router.chat(model=names[0]).status == 200
     backend.cards = [model_card("m")]
     wait_until_equal(lambda: router.models(), ["m"])
-    wait_until_equal(lambda: router.get("/metrics").text.count("lora-"), 0)
+    wait_until_equal(lambda: re.findall(r".*lora-.*", router.get("/metrics").text)[:5], [])
 
 
 def test_a_batch_runs_an_aborted_line_again(start_router, backend, tmp_path):
