@@ -136,8 +136,8 @@ class Checker {
   }
 
   size_t engines_of(std::string_view model) const {
-    const FleetModel* pool = fleet_.snapshot()->find_model(model);
-    return pool == nullptr ? 0 : pool->candidates->size();
+    const FleetModel* served = fleet_.snapshot()->find_model(model);
+    return served == nullptr ? 0 : served->candidates->size();
   }
 
   bool is_of_provider(std::string_view name) const {

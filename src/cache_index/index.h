@@ -60,7 +60,7 @@ class KvIndex {
   // Forgets engines that left or fell asleep, and the estimates of those that were ejected.
   void follow(const SharedSnapshot& snapshot);
 
-  SharedPromptKeys keys_for(const FleetModel& pool, std::string_view cache_salt,
+  SharedPromptKeys keys_for(const FleetModel& served, std::string_view cache_salt,
                             std::span<const uint32_t> tokens) const;
 
   // Fills both by slot: how many of the prompt's first tokens each engine holds, and where.

@@ -81,7 +81,7 @@ void match_chunks(const KvIndex::State& state, const PromptKeys& keys,
 
 }  // namespace
 
-SharedPromptKeys KvIndex::keys_for(const FleetModel& pool, std::string_view cache_salt,
+SharedPromptKeys KvIndex::keys_for(const FleetModel& served, std::string_view cache_salt,
                                    std::span<const uint32_t> tokens) const {
   tokens = tokens.first(std::min(tokens.size(), kMostTokensHashed));
   auto keys = std::make_shared<PromptKeys>();
@@ -89,7 +89,7 @@ SharedPromptKeys KvIndex::keys_for(const FleetModel& pool, std::string_view cach
   bool has_lmcache = false;
   {
     auto lock = state_->reading();
-    for (const Candidate& candidate : *pool.candidates) {
+    for (const Candidate& candidate : *served.candidates) {
       const EngineState* engine = state_->find(*candidate.engine);
       if (engine == nullptr) continue;
       has_lmcache |= engine->lmcache.live;
@@ -98,7 +98,7 @@ SharedPromptKeys KvIndex::keys_for(const FleetModel& pool, std::string_view cach
         if (cache->rank) add_block_size(keys->chains, cache->block_tokens);
       }
     }
-    std::string_view scope = state_->scope_of(pool.model.name);
+    std::string_view scope = state_->scope_of(served.model.name);
     for (BlockChain& chain : keys->chains) {
       chain.seed = chain_seed(scope, cache_salt, chain.block_tokens);
       chain.unsalted_seed = chain_seed(scope, "", chain.block_tokens);
@@ -108,7 +108,7 @@ SharedPromptKeys KvIndex::keys_for(const FleetModel& pool, std::string_view cach
     chain.hashes = chain_of_tokens(chain.seed, chain.block_tokens, tokens).hashes;
   }
   // LMCache's keys leave out the salt and the adapter, so they would match across both.
-  if (has_lmcache && cache_salt.empty() && pool.model.parent.empty() && !tokens.empty()) {
+  if (has_lmcache && cache_salt.empty() && served.model.parent.empty() && !tokens.empty()) {
     const ChunkSettings& lmcache = state_->settings.lmcache;
     keys->chunk_chains =
         chunk_keys(lmcache.algorithm, lmcache.chunk_tokens, state_->chunk_forms, tokens);

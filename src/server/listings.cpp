@@ -14,10 +14,10 @@ JsonObjectBuilder new_card(std::string_view name, int64_t created) {
 
 // The engine's card with the keys that clients count on. `created` is our own, because vLLM's
 // changes from call to call.
-JsonObjectBuilder card_of(const FleetModel& pool) {
+JsonObjectBuilder card_of(const FleetModel& served) {
   constexpr std::string_view kOwnKeys[] = {"id", "object", "created", "owned_by", "root", "parent"};
-  const JsonValue given(pool.model.card);
-  JsonObjectBuilder card = new_card(pool.model.name, pool.first_seen_unix_s);
+  const JsonValue given(served.model.card);
+  JsonObjectBuilder card = new_card(served.model.name, served.first_seen_unix_s);
   card.set("owned_by", given["owned_by"] ? given["owned_by"] : JsonValue(R"("vllm")"));
   card.set("root", given["root"]).set("parent", given["parent"]);
   for (const auto& [key, value] : given.members()) {
