@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import psutil
 
 from support.client import Client, Reply
-from support.process import HUB_ENVIRONMENT, Process
+from support.process import HUB_ENVIRONMENT, ROOT, Process
 
 START_PATIENCE_S = 900.0
 
@@ -23,6 +23,8 @@ _ENVIRONMENT = HUB_ENVIRONMENT | {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "OMP_NUM_THREADS": "1",
     "TORCHDYNAMO_DISABLE": "1",
+    # For the timed executor.
+    "PYTHONPATH": str(ROOT / "tests"),
 }
 
 # For "tcp://*:0" vLLM binds a free port of VLLM_HOST_IP.
@@ -56,6 +58,20 @@ class Vllm(Process, Client):
     @property
     def events_endpoint(self) -> str:
         return str(self.get("/kv_event_sources").json()["0"]["endpoint"])
+
+    @property
+    def core(self) -> psutil.Process:
+        """The child process that schedules and runs the model."""
+        [core] = [each for each in psutil.Process(self.pid).children() if "Engine" in each.name()]
+        return core
+
+
+class TimedVllm(Vllm):
+    """Has a timer in place of the model, so that it answers at a GPU's pace with little CPU."""
+
+    def __init__(self, model: str, *flags: object) -> None:
+        executor = "--distributed-executor-backend", "support.timed_executor.TimedExecutor"
+        super().__init__(model, 16, *executor, "--num-gpu-blocks-override", 8192, *flags)
 
 
 def empty_caches(engines: Iterable[Vllm]) -> None:
