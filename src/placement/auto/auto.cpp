@@ -187,13 +187,15 @@ class Auto : public Policy {
       }
       offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
     }
-    // If none has room the request waits whichever is best, and that is not worth working out.
-    auto is_full = [](const Offer& offer) { return offer.terms.hold > 0; };
-    if (query.waited && std::ranges::all_of(offers, is_full)) return offers.front();
     const bool may_delay = query.waited && learned_.timing.is_trusted();
+    // Once no engine with room can win, the request waits, and it matters little for which.
+    auto must_wait = [&](const Offer& offer) { return query.waited && offer.terms.hold > 0; };
+    if (std::ranges::all_of(offers, must_wait)) return offers.front();
     const Offer* best = nullptr;
     for (Offer& offer : offers) {
       if (best != nullptr && !cheaper(offer, *best)) break;
+      if (best != nullptr && must_wait(*best) && std::all_of(&offer, &offers.back() + 1, must_wait))
+        break;
       add_misses(offer.terms, request, estimate_of(*query.candidates[offer.engine].engine),
                  learned_, may_delay, query.now);
       show_cost(query.facts, offer, /*is_floor=*/false);

@@ -11,9 +11,10 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr double kPriceHalvedAfter = 5;  // in multiples of the first-token goal
-constexpr double kUsualStallPaces = 6;   // the stall that a new answer should expect, in per-token goals
-constexpr double kLeastGain = 0.1;       // the least share of the per-token goal that a token makes up
-constexpr double kDelayWeight = 1.3;     // a delay also leaves the engine with no prefill to do
+constexpr double kUsualStallPaces =
+    6;                              // the stall that a new answer should expect, in per-token goals
+constexpr double kLeastGain = 0.1;  // the least share of the per-token goal that a token makes up
+constexpr double kDelayWeight = 1.3;  // a delay also leaves the engine with no prefill to do
 
 constexpr std::array kDelayPaces = {0.0, 1.6, 5.6, 20.0};
 constexpr size_t kAnswersSampled = 24;
@@ -25,21 +26,21 @@ double tokens_to_regain_a_second(const Goal& goal, double step_s) {
 }
 
 // How many of the engine's answers would newly miss the goal, for each delay of the request.
-ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine,
-                      const LearnedModel& learned, const Goal& goal, TimePoint now) {
+ByDelay misses_caused(const Quote& quote, const EngineEstimate& engine, const LearnedModel& learned,
+                      const Goal& goal, TimePoint now) {
   const Rates rates = learned.timing.rates(engine.slowness);
   const double regain_before = tokens_to_regain_a_second(goal, quote.step_before);
   const double regain_after = tokens_to_regain_a_second(goal, quote.step_after);
   const double steps_per_s = 1 / quote.step_before;
   const double backlog_s = engine.backlog.seconds(now);
+  const Prefill accepted = engine.backlog.accepted();
   ByDelay misses{};
   size_t sampled = 0;
   for (const Progress& answer : engine.answers) {
     if (sampled++ == kAnswersSampled) break;
     const Lengths& lengths = learned.answers.lengths(answer.kind);
     const double since_s = to_seconds(now - answer.known_at);
-    const double stalled_s =
-        rates.prefill_s(engine.backlog.accepted() - answer.prefill_done) - backlog_s;
+    const double stalled_s = rates.prefill_s(accepted - answer.prefill_done) - backlog_s;
     double unreported = std::max(0.0, since_s - stalled_s) * steps_per_s;
     if (answer.streams) unreported = std::min<double>(unreported, Flight::kEventsPerReport);
     const double tokens = answer.tokens + unreported;

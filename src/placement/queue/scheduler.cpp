@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
 constexpr Duration kShortestHold = 2ms;
-// A queue this long keeps the engines full whoever goes next, so its front is cut to a third.
+// A queue this long keeps the engines full whoever goes next, so its front is cut to a third, and
+// a waiter behind the front is offered only if it is smaller, and so may fit where they do not.
 constexpr size_t kLongQueue = 512;
 // A waiter behind the front rests between polls for a share of its wait so far. The share is the
 // queue's length over kLongQueue, so that the polls of a long queue do not add up.
@@ -212,7 +213,11 @@ void Scheduler::line_up(Waiter& waiter, const SharedCandidates& candidates) {
   waiter.demand = policy_->demand(query_of(*waiter.facts, *candidates, now_ - waiter.arrived_at));
   line_.put(waiter, candidates, now_);
   review();
-  if (!waiter.outcome && waiter.offer_at <= now_) offer(waiter);
+  if (waiter.outcome || waiter.offer_at > now_) return;
+  auto is_larger = [&](const Reservation& front) {
+    return front.demand.tokens > waiter.demand.tokens;
+  };
+  if (line_.size() < kLongQueue || std::ranges::all_of(reservations_, is_larger)) offer(waiter);
 }
 
 // `progressed` is an engine on which a request has just had its first output or ended.
