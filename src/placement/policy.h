@@ -108,7 +108,8 @@ class Policy {
   const Needs& needs() const { return needs_; }
   CacheTracker& caches() { return caches_; }
 
-  // Called before `choose`, to take in outside changes such as new engines and other replicas' load.
+  // Called before `choose`, to take in outside changes such as new engines and other replicas'
+  // load.
   virtual void sync(const Query& /*query*/) {}
   // Writes any scores to the facts' decision trace, if there is one.
   virtual Decision choose(const Query& query) const = 0;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "fleet/snapshot.h"
 #include "proxy/client_key.h"

@@ -2,9 +2,7 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "lib/async/worker_pool.h"
 #include "tokenizer/hub.h"

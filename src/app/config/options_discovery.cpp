@@ -5,7 +5,6 @@
 #include "app/config/options.h"
 #include "engines/vllm/event_address.h"
 #include "engines/vllm/health_probe.h"
-#include "lib/base/text.h"
 #include "lib/base/url.h"
 #include "lib/flags/words.h"
 

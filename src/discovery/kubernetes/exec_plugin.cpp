@@ -14,7 +14,6 @@
 
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "lib/json/json_builder.h"
 
 namespace warmroute::kubernetes {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "lib/base/text.h"
 #include "lib/config_file/document.h"
 
 namespace warmroute {

@@ -1,7 +1,5 @@
 #include "extensions/batches/file_routes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "extensions/batches/answers.h"

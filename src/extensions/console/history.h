@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <unordered_map>
 
 #include "extensions/console/journal.h"

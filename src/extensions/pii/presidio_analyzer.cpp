@@ -2,7 +2,6 @@
 
 #include "extensions/pii/request_text.h"
 #include "lib/base/health_warning.h"
-#include "lib/base/text.h"
 #include "lib/base/url.h"
 #include "lib/json/json_builder.h"
 #include "lib/json/json_skip.h"

@@ -14,7 +14,8 @@ namespace warmroute::replicas {
 class Replica {
  public:
   // `rates` may be null.
-  Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners, std::shared_ptr<KeyRates> rates);
+  Replica(ReplicaId id, std::shared_ptr<LoadBoards> boards, ResponseOwners& owners,
+          std::shared_ptr<KeyRates> rates);
 
   void follow(const Snapshot& snapshot) { load_.follow(snapshot); }
 

@@ -28,7 +28,8 @@ class SharedState : public Extension {
               std::shared_ptr<KeyRates> rates)
       : fleet_(host.fleet),
         store_(std::move(store)),
-        replica_(random_bits(), LoadBoards::of_process(), host.dispatcher.response_owners(), std::move(rates)),
+        replica_(random_bits(), LoadBoards::of_process(), host.dispatcher.response_owners(),
+                 std::move(rates)),
         archive_(store_->prefix(), host.dispatcher.response_owners()) {}
 
   void attach(Routes& /*routes*/, Proxy& /*proxy*/) override {

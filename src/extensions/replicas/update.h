@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "extensions/access/key_rates.h"
-#include "placement/auto/load_exchange.h"
 #include "lib/base/result.h"
+#include "placement/auto/load_exchange.h"
 #include "proxy/response_owners.h"
 
 namespace warmroute::replicas {

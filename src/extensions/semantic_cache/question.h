@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "extensions/semantic_cache/digest.h"
 #include "protocol/request.h"

@@ -1,6 +1,5 @@
 #include "extensions/semantic_cache/served_model.h"
 
-#include <cmath>
 #include <iterator>
 #include <vector>
 

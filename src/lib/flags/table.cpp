@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "lib/base/environment.h"
-#include "lib/base/text.h"
 
 namespace warmroute::flags {
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <string>
 
 #include "lib/async/published.h"
 #include "lib/http/memory_budget.h"

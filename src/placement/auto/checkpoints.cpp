@@ -22,7 +22,8 @@ std::vector<Checkpoint> find_checkpoints(const RequestFacts& facts, double token
     const size_t least_gap = std::max(1U, kLeastGapTokens / chain.block_tokens);
     for (size_t end = least_gap; end <= chain.hashes.size();
          end += std::max(least_gap, end / kGapDivisor)) {
-      checkpoints.push_back({chain.hashes[end - 1], static_cast<uint32_t>(end * chain.block_tokens)});
+      checkpoints.push_back(
+          {chain.hashes[end - 1], static_cast<uint32_t>(end * chain.block_tokens)});
     }
     return checkpoints;
   }

@@ -81,17 +81,18 @@ Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEs
   // Two answers with random lengths share about a x b / (a + b) steps.
   const double remaining =
       engine.remaining_tokens + others.requests * learned.answers.overall().mean();
-  const double shared_steps =
-      requests * remaining * request.answer.tokens / (remaining + requests * request.answer.tokens + 1);
-  const double charged_s =
-      rates.prefill_s(Prefill::of(request.prompt_tokens, std::max(cached_tokens, request.pooled_tokens)));
+  const double shared_steps = requests * remaining * request.answer.tokens /
+                              (remaining + requests * request.answer.tokens + 1);
+  const double charged_s = rates.prefill_s(
+      Prefill::of(request.prompt_tokens, std::max(cached_tokens, request.pooled_tokens)));
   // This term prices the use of the pool's capacity, so the engine's own speed is divided out.
   const double fleet_weight =
       (kPrefillWeight + kEvictionWeight * std::min(engine.turnover, kMostTurnover)) /
       engine.slowness[0];
   result.cost = std::max(result.starts_in, late_s) +
                 charged_s * (1 + kStallWeight * requests + fleet_weight) +
-                (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) * result.step_after *
+                (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) *
+                    result.step_after *
                     (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) +
                 kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
                 (is_too_large ? kLastResortSeconds : 0);

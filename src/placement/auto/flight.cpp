@@ -39,8 +39,9 @@ void LearnedModel::count_turnover(EngineEstimate& engine, double prefill_tokens)
   }
 }
 
-TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request, const Prefill& prefill,
-                     std::shared_ptr<EngineEstimate> engine, LearnedModel& learned, TimePoint now)
+TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
+                             const Prefill& prefill, std::shared_ptr<EngineEstimate> engine,
+                             LearnedModel& learned, TimePoint now)
     : request_(std::move(request)),
       engine_(std::move(engine)),
       learned_(learned),
@@ -135,8 +136,8 @@ void TrackedFlight::share_with_peers(const LoadLevel& change) const {
 void TrackedFlight::record_step(FlightEvent::Step step) {
   if (!engine_->board) return;
   if (step == FlightEvent::Step::sent) flight_ = engine_->board->next_flight();
-  engine_->board->record(
-      {step, flight_, prefill_.tokens, prefill_.pairs, static_cast<uint32_t>(request_.answer.kind)});
+  engine_->board->record({step, flight_, prefill_.tokens, prefill_.pairs,
+                          static_cast<uint32_t>(request_.answer.kind)});
 }
 
 void TrackedFlight::stop_awaiting(TimePoint now) {
@@ -149,7 +150,7 @@ void TrackedFlight::observe(double steps, TimePoint now) {
   if (seconds <= 0) return;
   const double context = (engine_->context_token_seconds(now) - context_before_) / seconds;
   learned_.timing.observe({steps, context, engine_->backlog.computed(now) - done_before_}, seconds,
-                             engine_->slowness);
+                          engine_->slowness);
 }
 
 void TrackedFlight::learn(const Completion& completion, TimePoint now) {

@@ -32,7 +32,7 @@ LoadLevel LoadBoard::take_own(std::vector<FlightEvent>& events) {
 }
 
 void LoadBoard::apply(const LoadLevel& of_all_peers, std::span<const FlightEvent> events,
-                     TimePoint now) {
+                      TimePoint now) {
   std::lock_guard lock(mutex_);
   peers_ = of_all_peers;
   for (const FlightEvent& event : events) {

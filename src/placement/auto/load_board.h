@@ -97,7 +97,8 @@ class LoadBoards {
  private:
   std::atomic<bool> is_enabled_ = false;
   std::mutex mutex_;
-  std::vector<std::pair<uint64_t, std::shared_ptr<LoadBoard>>> by_slot_;  // with the engine's serial
+  std::vector<std::pair<uint64_t, std::shared_ptr<LoadBoard>>>
+      by_slot_;  // with the engine's serial
 };
 
 }  // namespace warmroute

@@ -56,7 +56,8 @@ LoadUpdate LoadExchange::collect(TimePoint now) {
 void LoadExchange::post_slots() const {
   const auto rank = std::distance(received_at_.begin(), received_at_.lower_bound(self_));
   const auto count = static_cast<int64_t>(received_at_.empty() ? 0 : peer_count() + 1);
-  const TimeSlots slots{epoch_ + rank * TimeSlots::kSpacing, count * TimeSlots::kSpacing, crowding_.tokens()};
+  const TimeSlots slots{epoch_ + rank * TimeSlots::kSpacing, count * TimeSlots::kSpacing,
+                        crowding_.tokens()};
   for (const auto& [id, entry] : entries_) entry.board->set_slots(slots);
 }
 

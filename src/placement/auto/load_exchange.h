@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "placement/auto/load_board.h"
 #include "fleet/snapshot.h"
+#include "placement/auto/load_board.h"
 
 namespace warmroute {
 
@@ -43,7 +43,9 @@ class LoadExchange {
 
   // A moment that is the same for all replicas, from which their time slots are counted.
   void set_epoch(TimePoint epoch) { epoch_ = epoch; }
-  TimePoint next_collection(TimePoint now) const { return next_beat(epoch_, TimeSlots::kSpacing, now); }
+  TimePoint next_collection(TimePoint now) const {
+    return next_beat(epoch_, TimeSlots::kSpacing, now);
+  }
 
   void follow(const Snapshot& snapshot);
 

@@ -6,8 +6,8 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr size_t kMaxPeerRequests = 128;
-// A request placed outside its time slot is delayed by this share of the prefill that other replicas
-// place at the same moment, as measured in replay.
+// A request placed outside its time slot is delayed by this share of the prefill that other
+// replicas place at the same moment, as measured in replay.
 constexpr double kCrowdWeight = 0.07;
 constexpr double kNoWaitSeconds = 1e-6;  // covers rounding
 

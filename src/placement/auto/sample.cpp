@@ -1,7 +1,5 @@
 #include "placement/auto/sample.h"
 
-#include <algorithm>
-
 namespace warmroute::automatic {
 namespace {
 

@@ -16,7 +16,8 @@ uint64_t cost(uint32_t matched, uint32_t in_flight) {
 }  // namespace
 
 std::optional<Decision> CacheAffinity::choose(const RequestFacts& facts,
-                                              const Candidates& candidates, uint32_t min_match) const {
+                                              const Candidates& candidates,
+                                              uint32_t min_match) const {
   if (facts.matched.empty()) return std::nullopt;
   uint32_t fewest = kMost;
   const size_t best = ties_.cheapest(candidates, [&](const Engine& engine) {

@@ -46,11 +46,14 @@ class Disaggregated final : public PrefixAware {
     auto least_loaded = [&](const Candidates& among) {
       return reindex(decode_ties_.least_loaded(among), among, all);
     };
-    if (!query.facts.splittable) return {least_loaded(decode.empty() ? all : decode), "least_loaded"};
+    if (!query.facts.splittable)
+      return {least_loaded(decode.empty() ? all : decode), "least_loaded"};
 
     const Stage stage = query.facts.stage;
-    if (stage != Stage::decode && prefill.empty()) return {.kind = Decision::Kind::no_prefill_engine};
-    if (stage != Stage::prefill && decode.empty()) return {.kind = Decision::Kind::no_decode_engine};
+    if (stage != Stage::decode && prefill.empty())
+      return {.kind = Decision::Kind::no_prefill_engine};
+    if (stage != Stage::prefill && decode.empty())
+      return {.kind = Decision::Kind::no_decode_engine};
     if (stage == Stage::decode) {
       return {.engine = least_loaded(decode), .reason = "least_loaded", .handoff = handoff_};
     }

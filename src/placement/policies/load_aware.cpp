@@ -40,7 +40,8 @@ std::optional<size_t> home_of_chat(const RequestFacts& facts, const Candidates& 
 class LoadAware : public SessionPolicy {
  public:
   explicit LoadAware(const PolicyContext& context)
-      : SessionPolicy({.prompt = PromptNeed::tokens, .session = true}, {context.kv_index}), beta_(context.settings.loadaware_beta) {}
+      : SessionPolicy({.prompt = PromptNeed::tokens, .session = true}, {context.kv_index}),
+        beta_(context.settings.loadaware_beta) {}
 
   Decision choose(const Query& query) const override {
     const RequestFacts& facts = query.facts;

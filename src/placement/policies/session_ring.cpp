@@ -31,7 +31,8 @@ void SessionRing::add(const Candidates& candidates) {
     const Engine& engine = *candidate.engine;
     const uint64_t earlier = std::exchange(serial_by_slot_[engine.slot], engine.serial);
     if (earlier == engine.serial) continue;
-    if (earlier != 0) std::erase_if(points_, [&](Point point) { return point.slot == engine.slot; });
+    if (earlier != 0)
+      std::erase_if(points_, [&](Point point) { return point.slot == engine.slot; });
     for (int i = 0; i < kPointsPerEngine; ++i) {
       added.push_back({position_of(engine.url + "-" + std::to_string(i)), engine.slot});
     }

@@ -58,7 +58,8 @@ class ActiveRequest : public Flight {
 
 class Dynamo : public Rival {
  public:
-  explicit Dynamo(const PolicyContext& context) : Rival(context, /*estimates_beside_feeds=*/false) {}
+  explicit Dynamo(const PolicyContext& context)
+      : Rival(context, /*estimates_beside_feeds=*/false) {}
 
   void sync(const Query& query) override {
     for (const Candidate& candidate : query.candidates) active_.try_emplace(candidate.engine->slot);

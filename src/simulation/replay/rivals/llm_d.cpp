@@ -3,7 +3,6 @@
 // The last two come from scrapes, and equal queues score 1.
 
 #include <algorithm>
-#include <cmath>
 
 #include "simulation/replay/rivals/rival.h"
 

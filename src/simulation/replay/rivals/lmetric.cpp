@@ -14,7 +14,8 @@ class Lmetric : public Rival {
   Decision choose(const Query& query) const override {
     return cheapest(query.candidates, [&](const Engine& engine) {
       // An engine computes at least one token; a product of zero would hide the load.
-      return (queued(engine) + std::max(uncached(query.facts, engine), 1.0)) * (engine.in_flight() + 1);
+      return (queued(engine) + std::max(uncached(query.facts, engine), 1.0)) *
+             (engine.in_flight() + 1);
     });
   }
 };

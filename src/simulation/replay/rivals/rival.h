@@ -24,7 +24,8 @@ inline constexpr double kAssumedPrefillRate = 15'928;
 class Rival : public Policy {
  public:
   explicit Rival(const PolicyContext& context, bool estimates_beside_feeds = true)
-      : Policy({.prompt = PromptNeed::tokens}, {context.kv_index, nullptr, estimates_beside_feeds}) {}
+      : Policy({.prompt = PromptNeed::tokens},
+               {context.kv_index, nullptr, estimates_beside_feeds}) {}
 
   std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override;
 

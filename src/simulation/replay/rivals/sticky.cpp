@@ -3,7 +3,6 @@
 // those that do is 18 s of prefill behind the best of the others.
 
 #include <algorithm>
-#include <cmath>
 
 #include "simulation/replay/rivals/rival.h"
 
@@ -18,7 +17,9 @@ class Sticky : public Rival {
   using Rival::Rival;
 
   Decision choose(const Query& query) const override {
-    auto is_warm = [&](const Engine& engine) { return hit_share(query.facts, engine) >= kWarmShare; };
+    auto is_warm = [&](const Engine& engine) {
+      return hit_share(query.facts, engine) >= kWarmShare;
+    };
     double least_warm = INFINITY;
     double least_cold = INFINITY;
     for (const Candidate& candidate : query.candidates) {
