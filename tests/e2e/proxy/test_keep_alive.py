@@ -39,7 +39,10 @@ def test_a_silent_stream_gets_comments_between_events_only(start_router, backend
     backend.gate.shut()
     router.open_stream().read_until(COMMENT * 2)
     second.open()
-    assert [json.loads(event)["choices"][0]["text"] for event in reply.events() if event] == ["a", "b"]
+    assert [json.loads(event)["choices"][0]["text"] for event in reply.events() if event] == [
+        "a",
+        "b",
+    ]
 
 
 @pytest.mark.parametrize("status", [200, 400])

@@ -79,7 +79,9 @@ def test_a_request_that_every_engine_fails_ejects_nobody(start_ward, policy):
     ward.heal()
     assert all(ward.is_answered() for _ in range(4))
     metrics = ward.router.metrics()
-    assert metrics.value("warmroute_ejections_total") == metrics.value("warmroute_trials_total") == 0
+    assert (
+        metrics.value("warmroute_ejections_total") == metrics.value("warmroute_trials_total") == 0
+    )
 
 
 def test_a_pool_is_never_emptied(start_ward):

@@ -49,7 +49,9 @@ def test_a_stream_moves_after_its_head_has_gone(start_ward, ending):
         request.send_event({"id": "lost", "choices": [{"delta": {"role": "assistant"}}]})
         if ending == "reset":
             return request.reset()
-        request.send_event(ERROR if ending == "error" else {"choices": [{"finish_reason": "abort"}]})
+        request.send_event(
+            ERROR if ending == "error" else {"choices": [{"finish_reason": "abort"}]}
+        )
         return request.end_stream()
 
     gate.shut()
@@ -93,7 +95,10 @@ def test_a_stream_moves_after_its_head_has_gone(start_ward, ending):
 )
 def test_an_abort_is_known_in_every_api_and_always_moves(start_ward, path, whole, events):
     ward = start_ward(FAILOVER, 0)
-    for streamed, handler in [(False, lambda request: request.reply(whole)), (True, streams(*events))]:
+    for streamed, handler in [
+        (False, lambda request: request.reply(whole)),
+        (True, streams(*events)),
+    ]:
         ward.sicken(handler, ward.backends[:2])
         for _ in range(2):
             reply = ward.router.post(path, chat_body(stream=streamed))
@@ -119,7 +124,10 @@ def test_the_client_gets_the_last_engines_own_answer(start_ward, flags, tried):
     reply = ward.ask()
     assert (reply.status, reply.json()["error"], ward.attempts()) == (500, ERROR["error"], tried)
     urls = [backend.url for backend in ward.backends]
-    assert reply.headers["x-warmroute-engine"] == ward.router.engine_ids()[urls.index(reply.json()["by"])]
+    assert (
+        reply.headers["x-warmroute-engine"]
+        == ward.router.engine_ids()[urls.index(reply.json()["by"])]
+    )
 
 
 def test_a_refusal_after_the_head_has_gone_is_an_error_event(start_ward):
@@ -153,9 +161,13 @@ def test_a_busy_engine_is_always_passed_over_and_is_not_called_broken(start_ward
 
 def test_retries_do_not_multiply_an_overload(start_ward):
     ward = start_ward(engines=4)
-    ward.sicken(lambda request: request.reply({"busy": 1}, 503, {"Retry-After": "7"}), ward.backends)
+    ward.sicken(
+        lambda request: request.reply({"busy": 1}, 503, {"Retry-After": "7"}), ward.backends
+    )
     replies = [ward.ask() for _ in range(200)]
-    assert {(r.status, r.text, r.headers["retry-after"]) for r in replies} == {(503, '{"busy": 1}', "7")}
+    assert {(r.status, r.text, r.headers["retry-after"]) for r in replies} == {
+        (503, '{"busy": 1}', "7")
+    }
     assert 200 < ward.attempts() < 300
     assert ward.router.metrics().value("warmroute_retries_over_budget_total") > 100
 
