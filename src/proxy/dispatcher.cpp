@@ -41,7 +41,9 @@ std::shared_ptr<const Engine> find_engine(const Call& call, std::string_view eng
 
 void log_failure(const Call& call, const Provider* provider, const Outcome& outcome) {
   // A busy engine would flood the log, and the relay tells of a reply that breaks off.
-  if (outcome.verdict != Verdict::engine_fault || (outcome.relayed && outcome.error)) return;
+  const bool has_failed =
+      outcome.verdict == Verdict::engine_fault || outcome.symptom == Symptom::missing_model;
+  if (!has_failed || (outcome.relayed && outcome.error)) return;
   log::warning("Request {} failed on {}: {}", call.id,
                provider != nullptr ? "provider " + provider->name : outcome.engine->url,
                describe_failure(outcome));
@@ -127,7 +129,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       log_failure(call_, provider_.get(), outcome);
       if (forwarding_.route.runs_model() || outcome.error) blame_.on_end(outcome, now);
       if (outcome.relayed) {
-        settle_by_peers(now);
+        settle_blame(now);
         co_return outcome;
       }
       if (outcome.succeeded()) {
@@ -150,9 +152,9 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       } else if (ruling == RetryPolicy::Ruling::over_budget) {
         // Retries are failing everywhere, so this engine is no worse than the others.
         traffic_.retries_over_budget.add();
-        blame_.clear_suspect(now);
+        blame_.clear_suspects(now);
       }
-      settle_by_peers(now);
+      settle_blame(now);
       co_return co_await give_up(forwarding_, outcome, own_error(stage, outcome));
     }
     co_return co_await refuse(call_, forwarding_.out, std::move(prepared.error()));
@@ -181,10 +183,10 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     }
   }
 
-  void settle_by_peers(TimePoint now) {
-    if (!blame_.has_suspect()) return;
+  void settle_blame(TimePoint now) {
+    if (!blame_.has_suspects()) return;
     const Target* target = call_.loop.routing()->find(call_.model);
-    if (target != nullptr) blame_.settle_by_peers(*target->model, now);
+    if (target != nullptr) blame_.settle(*target->model, now);
   }
 
   // An attempt is given up only when another engine can take it. So mistaking a slow engine for a

@@ -18,13 +18,13 @@ constexpr Duration kProbeTimeout = 5s;
 // engine for a model that has no other.
 bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
   return std::ranges::any_of(member.spec->models, [&](const ServedModel& model) {
-    const Candidates& candidates = *fleet.find_model(model.name)->candidates;
     // Where labels are roles, an engine of another role cannot stand in.
-    auto shares_role = [&](const Candidate& other) {
-      return other.engine != member.engine && other.label == model.label;
+    auto can_stand_in = [&](const Candidate& other) {
+      return other.engine != member.engine && other.label == model.label &&
+             !fleet.find_engine(other.engine->id)->ejected;
     };
-    return model.parent.empty() && candidates.in_slot(member.engine->slot) != nullptr &&
-           std::ranges::none_of(candidates, shares_role);
+    return model.parent.empty() &&
+           std::ranges::none_of(*fleet.find_model(model.name)->candidates, can_stand_in);
   });
 }
 
@@ -34,18 +34,23 @@ void Ejector::look() {
   const SharedSnapshot before = fleet_.snapshot();
   for (const Member& member : before->members) {
     const Engine& engine = *member.engine;
+    if (member.asleep) continue;
     const auto ejection = engine.health.ejection();
-    if (!ejection && member.ejected) {
+    const bool is_last = ejection && is_last_of_a_model(*fleet_.snapshot(), member);
+    const bool is_new = ejection && probed_.insert(engine.serial).second;
+    if (is_last && (is_new || member.ejected)) {
+      log::warning("Engine {} stays in as the last of its model, though {}", engine.url,
+                   ejection->cause);
+      fleet_.set_ejected(engine.url, false);
+    } else if (!ejection && member.ejected) {
       log::info("Engine {} answers again and is back in service", engine.url);
       fleet_.set_ejected(engine.url, false);
-    } else if (ejection && !member.ejected && !is_last_of_a_model(*fleet_.snapshot(), member)) {
+    } else if (ejection && !member.ejected && !is_last) {
       log::warning("Engine {} is ejected: {}", engine.url, ejection->cause);
       ejections_.add();
       fleet_.set_ejected(engine.url, true);
     }
-    if (ejection && probed_.insert(engine.serial).second) {
-      probes_.spawn(probe_back_in(member.engine));
-    }
+    if (is_new) probes_.spawn(probe_back_in(member.engine));
   }
 }
 
@@ -79,6 +84,11 @@ void Ejector::write_metrics(MetricsWriter& out) const {
       .sample({}, ejections_);
   out.gauge("warmroute_engines_ejected", "Engines that are out of service now.")
       .sample({}, static_cast<double>(std::ranges::count(fleet->members, true, &Member::ejected)));
+  auto is_resting = [](const Member& member) {
+    return !member.ejected && !member.asleep && !member.engine->health.is_available();
+  };
+  out.gauge("warmroute_engines_resting", "Engines that are passed over but not ejected.")
+      .sample({}, static_cast<double>(std::ranges::count_if(fleet->members, is_resting)));
 }
 
 }  // namespace warmroute

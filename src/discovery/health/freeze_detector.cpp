@@ -46,8 +46,8 @@ void FreezeDetector::look(const Snapshot& fleet, TimePoint now) {
     if (watch->silence <= kScrapeGap) watch->not_before = engine.activity.long_prefill_until;
     engine.activity.is_overdue =
         watch->silence >= kSilenceOfFrozenEngine && now >= watch->not_before;
-    const bool is_in_question =
-        (is_awaited && watch->silence >= kScrapeGap) || engine.health.is_frozen();
+    const bool is_in_question = (is_awaited && watch->silence >= kScrapeGap) ||
+                                (engine.health.is_frozen() && !watch->is_asleep);
     if (is_in_question && now >= watch->next_scrape && !std::exchange(watch->is_scraping, true)) {
       watch->next_scrape = now + kScrapeGap - kPeriod / 2;
       scrapes_.spawn(scrape(watch));
@@ -55,7 +55,10 @@ void FreezeDetector::look(const Snapshot& fleet, TimePoint now) {
   };
   for (const Member& member : fleet.members) {
     auto known = earlier.extract(member.engine->serial);
-    if (!member.asleep) look_at(known ? known.mapped() : std::make_shared<Watch>(member.engine));
+    const auto watch = known ? known.mapped() : std::make_shared<Watch>(member.engine);
+    // A request that reaches a sleeping engine hangs as on a frozen one, and waking ends that.
+    if (std::exchange(watch->is_asleep, member.asleep) && !member.asleep) watch->note_progress(now);
+    look_at(watch);
   }
   // Kubernetes drops a pod whose probes fail, and its requests must still be moved.
   for (const auto& [serial, watch] : earlier) {

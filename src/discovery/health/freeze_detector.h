@@ -31,6 +31,7 @@ class FreezeDetector {
     TimePoint not_before = TimePoint::min();  // a long prompt may take until then
     TimePoint next_scrape;
     bool is_scraping = false;
+    bool is_asleep = false;
     bool has_counters = false;
     uint32_t failed_scrapes = 0;           // in a row
     std::optional<EngineReport> counters;  // as last read during this silence

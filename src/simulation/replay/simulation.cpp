@@ -229,7 +229,7 @@ class Simulation {
                     now_);
     call.blame.on_end(outcome, now_);
     const auto ruling = call.retries.after(outcome, std::exchange(call.is_trial, false), now_);
-    if (ruling == RetryPolicy::Ruling::over_budget) call.blame.clear_suspect(now_);
+    if (ruling == RetryPolicy::Ruling::over_budget) call.blame.clear_suspects(now_);
     if (ruling != RetryPolicy::Ruling::retry) return close(request);
     call.tried.push_back(outcome.engine->serial);
     const SharedCandidates others = usable_engines(model_of(request), call.tried);
@@ -237,7 +237,7 @@ class Simulation {
   }
 
   void close(size_t request) {
-    calls_[request]->blame.settle_by_peers(model_of(request), now_);
+    calls_[request]->blame.settle(model_of(request), now_);
     calls_[request].reset();
   }
 

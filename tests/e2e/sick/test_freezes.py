@@ -50,6 +50,28 @@ def test_requests_leave_a_frozen_engine(start_ward, evidence):
     wait_until_equal(ward.ejected, 0)
 
 
+def test_requests_leave_an_engine_that_fell_asleep_and_it_serves_once_it_wakes(start_ward):
+    def set_asleep(backend, asleep):
+        backend.routes["/is_sleeping"] = lambda request: request.reply({"is_sleeping": asleep})
+
+    def prepare(backend):
+        count_tokens(backend, itertools.repeat(7))
+        set_asleep(backend, False)
+
+    ward = start_ward("--static-refresh-interval=0.05", engines=2, prepare=prepare)
+    ward.sicken(hang)
+    waiting = [ward.router.send(CHAT, chat_body()) for _ in range(2)]
+    wait_for(lambda: ward.sick.requests)
+    set_asleep(ward.sick, True)
+    assert all("there" in connection.read_reply().text for connection in waiting)
+    assert "is asleep" in ward.router.logs
+
+    ward.heal()
+    set_asleep(ward.sick, False)
+    wait_for(lambda: ward.is_answered() and len(ward.sick.requests) > 1)
+    assert "ejected" not in ward.router.logs
+
+
 def test_a_long_silent_answer_is_never_cut(start_router, start_backend):
     working, without_counters, frozen_but_alone = backends = [
         start_backend(model=name) for name in ("a", "b", "c")
@@ -67,6 +89,7 @@ def test_a_long_silent_answer_is_never_cut(start_router, start_backend):
     assert [connection.read_reply().status for connection in waiting] == [200] * 5
     assert [len(backend.requests) for backend in backends + spares] == [1] * 5
     assert scrapes(without_counters) <= 3 and "ejected" not in router.logs
+    router.wait_for_log(f"{frozen_but_alone.url} stays in as the last of its model, though it is")
 
 
 def test_comments_are_relayed_but_do_not_end_a_silence(start_router, backend):
