@@ -199,8 +199,6 @@ Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Req
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
   auto facts = std::make_shared<RequestFacts>();
   fill_facts(*facts, request, call.model, needs, table.settings, headers);
-  // A Responses stream opens before its prefill, so its first event tells nothing of the engine.
-  if (request.route().api == Api::responses) facts->streaming = false;
   if (call.background) facts->priority = std::max(facts->priority, kBackgroundPriority);
   if (!needs.wants_tokens()) co_return facts;
   SharedTokens tokens = co_await tokenizers_.encode(request, *target.model, call.loop.client(),

@@ -46,6 +46,16 @@ double memory_wait_s(const RequestEstimate& request, bool may_share, const Engin
   return excess > 0 ? learned.request_s * excess / engine.capacity_tokens : 0;
 }
 
+// An answer that is not streamed shows nothing until it ends, so a slow engine could collect many
+// unnoticed. One that has ended none for several requests' time is taken to be that much slower.
+double suspected_slowdown(const EngineEstimate& engine, const LearnedModel& learned, double step_s,
+                          TimePoint now) {
+  constexpr double kMostSlowdown = 20;
+  if (engine.silent_requests == 0) return 1;
+  const double request_s = std::max(learned.request_s, learned.answers.overall().mean() * step_s);
+  return std::clamp(to_seconds(now - engine.silent_since) / request_s, 1.0, kMostSlowdown);
+}
+
 }  // namespace
 
 Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
@@ -93,7 +103,8 @@ Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEs
                 charged_s * (1 + kStallWeight * requests + fleet_weight) +
                 (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) *
                     result.step_after *
-                    (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) +
+                    (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) *
+                    suspected_slowdown(engine, learned, result.step_before, now) +
                 kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
                 (is_too_large ? kLastResortSeconds : 0);
   return result;

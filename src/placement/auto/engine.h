@@ -110,6 +110,8 @@ struct EngineEstimate {
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;
+  uint32_t silent_requests = 0;  // this replica's, which are not streamed
+  TimePoint silent_since;        // no request has had output since then
   Slowness slowness;
   std::list<Progress> answers;  // the newest first
 

@@ -9,6 +9,8 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr double kMeanWeight = 0.01;
+// A refused prompt may be of any size. It counts as this many tokens at most, or as a typical one.
+constexpr double kRefusedTokensCounted = 4096;
 // The price of a miss rises while more than this share of requests miss the goal.
 constexpr double kToleratedMisses = 0.08;
 constexpr double kPriceStep = 0.1;
@@ -59,6 +61,7 @@ TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
   progress_ = engine_->begin_answer(prefill, request_.answer.kind, streams_, rates(), now);
   mark_ = engine_->backlog.sent();
   if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = progress_->first_token_at;
+  if (!streams_ && engine_->silent_requests++ == 0) engine_->silent_since = now;
 
   share_with_peers({.requests = 1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
   count_progress(now);
@@ -67,6 +70,7 @@ TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
 
 void TrackedFlight::first_output(TimePoint now) {
   catch_up(*engine_, learned_.timing, now);
+  engine_->silent_since = now;
   if (events_ > 0) return;
   record_step(FlightEvent::Step::first_output);
   // A prompt that was sent later may have shared the last step, and lengthened it.
@@ -94,10 +98,15 @@ void TrackedFlight::finish(const Completion& completion, TimePoint now) {
   if (completion.verdict == Verdict::success) {
     engine_->backlog.pass(mark_, rates(), now);
     if (events_ == 0) learned_.count_turnover(*engine_, prefill_.tokens);
+    engine_->silent_since = now;
     learn(completion, now);
   } else if (is_withdrawn) {
     engine_->backlog.withdraw(prefill_, mark_, rates(), now);
+    // Or an engine that refuses everything would seem to have the emptiest cache, and draw it all.
+    const double most_tokens = std::max(learned_.prompt_tokens, kRefusedTokensCounted);
+    learned_.count_turnover(*engine_, std::min(prefill_.tokens, most_tokens));
   }
+  if (!streams_) --engine_->silent_requests;
   if (streams_ && events_ == 0) stop_awaiting(now);
   set_share({}, now);
   engine_->answers.erase(progress_);

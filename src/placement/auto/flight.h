@@ -24,9 +24,9 @@ struct LearnedModel {
   double tokens_per_guess = 1;  // corrects the length of a prompt that was not tokenized
   double prompt_tokens = 0;     // the recent mean
   double request_s = 1;         // likewise, from sending to the end
-  double miss_price =
-      0.5;               // of a request that misses the goal, as a multiple of the first-token goal
-  PromptMemory prompts;  // of all the requests in flight
+  // The price of a request that misses the goal, as a multiple of the first-token goal.
+  double miss_price = 0.5;
+  PromptMemory prompts;                                  // of all the requests in flight
   std::vector<std::shared_ptr<EngineEstimate>> engines;  // by slot; may be null
   uint32_t engine_count = 0;
   double default_capacity_tokens = 1;

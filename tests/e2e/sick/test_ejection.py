@@ -1,5 +1,7 @@
 """An engine that keeps failing leaves its pool, and real requests bring it back."""
 
+import json
+
 import pytest
 from support.backend import model_card
 from support.client import CHAT, chat_body
@@ -84,14 +86,48 @@ def test_a_request_that_every_engine_fails_ejects_nobody(start_ward, policy):
     )
 
 
-def test_a_pool_is_never_emptied(start_ward):
+@pytest.mark.parametrize("sickness", ["error_event", "abort", "reset"])
+def test_a_request_that_breaks_in_every_engine_ejects_nobody(start_ward, sickness):
     ward = start_ward()
-    ward.sicken("abort", ward.backends)
-    assert {ward.ask().json()["choices"][0]["finish_reason"] for _ in range(20)} == {"abort"}
-    wait_until_equal(ward.ejected, 2)
-    assert ward.router.models() == ["m"]
+    ward.sicken(sickness, ward.backends)
+    assert not any(ward.is_answered(stream=sickness != "reset") for _ in range(12))
     ward.heal()
-    assert ward.is_answered()
+    assert len({ward.ask().headers["x-backend"] for _ in range(3)}) == 3
+    assert ward.router.metrics().value("warmroute_ejections_total") == 0
+
+
+def test_two_engines_that_abort_are_ejected_when_a_third_serves(start_ward):
+    ward = start_ward()
+    ward.sicken("abort", ward.backends[:2])
+    assert all(ward.is_answered() for _ in range(12))
+    wait_until_equal(ward.ejected, 2)
+
+
+def test_a_reload_that_leaves_only_an_ejected_engine_takes_it_back(
+    start_router, start_backend, tmp_path
+):
+    sick, healthy = start_backend(), start_backend()
+    sick.handler = lambda request: request.reply({}, 500)
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps({"static_backends": f"{sick.url},{healthy.url}"}))
+    router = start_router("--dynamic-config-json", path, "--routing-logic=roundrobin")
+    wait_for(lambda: router.chat() and f"{sick.url} is ejected" in router.logs)
+    path.write_text(json.dumps({"static_backends": sick.url}))
+    router.wait_for_log(f"Engine {sick.url} stays in as the last of its model, though .*status 500")
+    wait_until_equal(lambda: (router.models(), len(router.engine_ids())), (["m"], 1))
+
+
+def test_a_busy_engine_shows_as_resting(start_ward):
+    ward = start_ward()
+    ward.sicken("503")
+    assert all(ward.is_answered() for _ in range(3))
+    assert (ward.router.metrics().value("warmroute_engines_resting"), ward.ejected()) == (1, 0)
+
+
+def test_an_engine_that_refuses_everything_with_a_4xx_draws_no_more_than_its_share(start_ward):
+    ward = start_ward(policy="auto", engines=2)
+    ward.sicken(lambda request: request.reply({}, 404))
+    assert sum(ward.ask().status == 404 for _ in range(20)) <= 12
 
 
 @pytest.mark.parametrize("policy", ["auto", "prefixaware", "session"])

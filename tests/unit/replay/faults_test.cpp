@@ -106,5 +106,14 @@ TEST(Faults, AutoAvoidsAnEngineThatSlowsDownAndReturnsWhenItHeals) {
   }
 }
 
+TEST(Faults, AutoSendsFewSilentRequestsToASlowEngineBeforeTheFirstOfThemEnds) {
+  Trace trace{.block_tokens = 64};
+  for (uint64_t chat = 0; chat < 400; ++chat) {
+    add_request(trace, 0.125 * static_cast<double>(chat), chat, 1, 0, 400);
+  }
+  silence_share(trace, 1);
+  EXPECT_LT(faulty_share_after(5, trace, run_with(Kind::slow, "auto", trace)), 0.05);
+}
+
 }  // namespace
 }  // namespace warmroute::replay
