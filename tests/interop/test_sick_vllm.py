@@ -21,6 +21,8 @@ COMPLETIONS, MESSAGES, RESPONSES = "/v1/completions", "/v1/messages", "/v1/respo
 # Each router gets this many at once, every second. Alone, all would go to the same idle engine.
 BURST = 5
 ANSWER_TOKENS = 8
+# After a prompt that ends within a character, vLLM puts some of the prompt in the answer's text.
+FULL_STOP = 30
 # More than a freeze leaves waiting, because those all move to the engine that has this limit.
 QUEUE_LIMIT = 256
 # A router may try the sick engine once in 100 requests, so fewer cannot show a share under 2%.
@@ -37,7 +39,7 @@ def make_body(path, streamed, draw):
             "max_tokens": ANSWER_TOKENS,
         },
         # A draining engine aborts this, and answers the others with 500.
-        COMPLETIONS: {"prompt": token_ids, "max_tokens": ANSWER_TOKENS},
+        COMPLETIONS: {"prompt": [*token_ids, FULL_STOP], "max_tokens": ANSWER_TOKENS},
         MESSAGES: {"system": text, "messages": [user], "max_tokens": ANSWER_TOKENS},
         RESPONSES: {"instructions": text, "input": "Hi", "max_output_tokens": ANSWER_TOKENS},
     }

@@ -26,7 +26,7 @@ constexpr std::string_view kPageHead = R"(# Options
 
 Write `--flag value` or `--flag=value`. Any unambiguous prefix of a flag works, and the last repeat
 wins. `SECONDS` may have a fraction or a unit (`0.5`, `250ms`, `5m`), and `BYTES` a unit (`64MiB`).
-An unknown flag, a bad choice or a bad number exits with 2, and any other mistake with 1.
+An unknown flag, a bad choice or a malformed number exits with 2, and any other mistake with 1.
 
 A [config file](configuration.md) may set any flag. Those marked *Reloads* change without a restart.
 `VLLM_API_KEY` is the key for the router's own calls to engines. With `disaggregated_prefill`,

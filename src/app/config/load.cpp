@@ -105,6 +105,9 @@ flags::Parsed<> resolve(Configuration& configuration) {
     warnings.emplace_back(
         "Engines honour priorities only if they run with --scheduling-policy priority");
   }
+  if (settings.proxy.keep_alive.in_queue && settings.proxy.keep_alive.interval == Duration()) {
+    warnings.emplace_back("--keep-alive-in-queue has no effect with --sse-keep-alive-interval 0");
+  }
   warn_of_closed_gates(configuration);
   return {};
 }

@@ -62,3 +62,8 @@ def test_a_stream_that_waits_for_its_head_gets_one_only_if_asked(
     gate.open()
     assert (early.status, plain.read_reply().status) == (200, status)
     assert ("there" if status == 200 else 'data: {"error": {"message": "No"') in early.text
+
+
+def test_keep_alive_in_the_queue_without_an_interval_gets_a_warning(start_router, backend):
+    flags = "--keep-alive-in-queue", "--sse-keep-alive-interval=0"
+    start_router(*flags, backends=[backend]).wait_for_log("--keep-alive-in-queue has no effect")
