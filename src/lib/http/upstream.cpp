@@ -140,6 +140,8 @@ Task<IoResult<Reply>> Upstream::send(const Outgoing& request) {
         Clock::now() - sent_at > kStaleCloseTime) {
       co_return fail(head.error());
     }
+    // The other idle connections are older, and so are likely to be stale too.
+    idle_.clear();
   }
 }
 

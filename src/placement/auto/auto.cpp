@@ -223,19 +223,21 @@ class Auto : public Policy {
   }
 
   // An engine that is thought slow gets no requests, and so could never show that it is not. So one
-  // that has long been idle is probed with a request that loses no cache hit by going there.
+  // that has long been idle is probed with a request that loses no cache hit by going there. Idle
+  // engines of about the same speed take turns, or an error in the fit would give one all requests.
   size_t probed_or(size_t best, const Query& query, const RequestEstimate& request,
                    std::span<const size_t> engines) const {
-    const double cached = cached_tokens(query.facts, request, *query.candidates[best].engine);
+    const Engine& chosen = *query.candidates[best].engine;
+    const double cached = cached_tokens(query.facts, request, chosen);
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const EngineEstimate& estimate = estimate_of(engine);
       const bool is_costly =
           estimate.slowness.is_slowed() && query.now < estimate.last_placed_at + kProbeSlowedAfter;
       const uint64_t rounds = (placements_ - estimate.last_placement) / query.candidates.size();
-      if (engine.in_flight() > 0 ||
-          rounds < (is_costly ? kProbeSlowedAfterRounds : kProbeAfterRounds))
-        continue;
+      const bool is_alike = estimate.slowness.is_about_as_fast_as(estimate_of(chosen).slowness);
+      const uint64_t due = is_alike ? 1 : is_costly ? kProbeSlowedAfterRounds : kProbeAfterRounds;
+      if (engine.in_flight() > 0 || rounds < due) continue;
       const bool fits =
           estimate.capacity_tokens == 0 || 2 * request.prompt_tokens < estimate.capacity_tokens;
       // Losing a prefix that many requests share does not count, as it is worth copying anyway.

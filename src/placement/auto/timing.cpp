@@ -22,6 +22,11 @@ constexpr double kMostSlowdown = 1000;
 // Engines are taken to be alike until they show otherwise, while a model may have any speed.
 Slowness::Slowness() : FactorFit(0.2, 0.05, 0.03) {}
 
+bool Slowness::is_about_as_fast_as(const Slowness& other) const {
+  constexpr double kUsualError = 1.2;
+  return !is_slowed() && (*this)[0] < kUsualError * other[0] && (*this)[1] < kUsualError * other[1];
+}
+
 Timing::Timing() : fit_(1.5, 0.6, 0.003) {}
 
 void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
@@ -55,9 +60,15 @@ bool Timing::is_slowdown(double seconds, double predicted_s, Slowness& slowness)
       ++on_time_;
       return false;
     }
-    if (slowness.late_in_a_row++ == 0) slowness.on_time_before = on_time_;
+    FactorFit<2>& fit = slowness;
+    if (slowness.late_in_a_row++ == 0) {
+      slowness.on_time_before = on_time_;
+      slowness.fit_before = fit;
+    }
     if (slowness.late_in_a_row < kLateInSlowdown || on_time_ == slowness.on_time_before)
       return false;
+    // The first late times belong to the slowdown, and must not outlast it.
+    fit = slowness.fit_before;
   }
   const double slowdown = std::min(slowness.slowdown * ratio, kMostSlowdown);
   slowness.slowdown = slowdown < kLeastSlowdown ? 1 : slowdown;

@@ -103,10 +103,13 @@ struct Slowness : FactorFit<2> {
 
   // The fit moves in small steps, so a sudden slowdown is a factor of its own, on both.
   double slowdown = 1;
-  uint32_t late_in_a_row = 0;   // observations that took several times their prediction
-  uint64_t on_time_before = 0;  // the pool's count of others, when the first of those came
+  uint32_t late_in_a_row = 0;    // observations that took several times their prediction
+  uint64_t on_time_before = 0;   // the pool's count of others, when the first of those came
+  FactorFit fit_before = *this;  // likewise
 
   bool is_slowed() const { return slowdown > 1; }
+  // Whether it is slower than `other` by no more than the usual error of a fit.
+  bool is_about_as_fast_as(const Slowness& other) const;
 };
 
 class Timing {
