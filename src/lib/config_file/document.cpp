@@ -2,11 +2,12 @@
 
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
+#include <rapidjson/ostreamwrapper.h>
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 #include "lib/base/text.h"
 #include "lib/config_file/parsers.h"
@@ -24,12 +25,13 @@ std::string as_utf8(std::string_view bytes) {
   MemoryStream file(bytes.data(), bytes.size());
   AutoUTFInputStream<unsigned, MemoryStream> input(file);
   if (input.GetType() == kUTF8) return std::string(bytes);
-  StringBuffer decoded;
+  std::ostringstream utf8;
+  OStreamWrapper decoded(utf8);
   bool is_valid = true;
   while (is_valid && input.Peek() != 0) {
     is_valid = Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(input, decoded);
   }
-  std::string text = decoded.GetString();
+  std::string text = utf8.str();
   if (is_valid && file.Tell() == bytes.size()) return text;
   throw DocumentError{std::ranges::count(text, '\n') + size_t{1}, "this is not valid UTF-16"};
 }

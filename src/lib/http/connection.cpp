@@ -72,8 +72,9 @@ Task<IoResult<>> Connection::read_head(Head& head, size_t max_bytes, TimePoint d
 Task<IoResult<std::string_view>> Connection::read_body(BodyDecoder& decoder, TimePoint deadline,
                                                        Cancellation* cancellation,
                                                        std::span<char> into) {
-  if (into.empty()) into = Loop::current().read_buffer();
+  const bool uses_loop_buffer = into.empty();
   while (!decoder.done()) {
+    if (uses_loop_buffer) into = Loop::current().read_buffer();  // lent only until the next wait
     Transfer read = try_read(into);
     if (read.status == Transfer::blocked) {
       Woken woken = co_await socket_.unblocked(deadline, cancellation);
