@@ -19,5 +19,7 @@ elseif(WARMROUTE_PROFILE STREQUAL "use")
   configure_file("${profile}" "${digest}.profdata" COPYONLY)
   add_compile_options("-fprofile-use=${CMAKE_BINARY_DIR}/${digest}.profdata" "${portable_names}"
                       -Wno-backend-plugin -Wno-profile-instr-unprofiled)
+  # Moves the branches that never ran out of the hot functions, and orders the rest for the cache.
+  add_compile_options(-fsplit-machine-functions "SHELL:-mllvm -enable-ext-tsp-block-placement")
   add_link_options(-Wl,-z,keep-text-section-prefix)
 endif()

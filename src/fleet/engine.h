@@ -77,7 +77,9 @@ class Lease {
   explicit Lease(Engine& engine);
   Lease(Lease&& other) noexcept = default;
   Lease& operator=(Lease&& other) noexcept;
-  ~Lease() { release(); }
+  ~Lease() {
+    if (engine_) release();
+  }
 
   explicit operator bool() const { return engine_ != nullptr; }
   Engine& engine() const { return *engine_; }

@@ -27,7 +27,9 @@ class Leg {
       : lease_(engine), tracking_(std::move(tracking)) {}
   Leg(Leg&&) noexcept = default;
   Leg& operator=(Leg&& other) noexcept;
-  ~Leg() { finish({}, {}); }
+  ~Leg() {
+    if (lease_) finish({}, {});
+  }
 
   explicit operator bool() const { return static_cast<bool>(lease_); }
   Engine& engine() const { return lease_.engine(); }

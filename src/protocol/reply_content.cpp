@@ -105,9 +105,8 @@ ReplyContent read_reply_content(std::string_view json) {
 }
 
 bool may_report_failure(std::string_view json) {
-  auto has = [&](std::string_view word) { return find_word(json, word) != json.npos; };
-  // The end of a message or a response has its usage.
-  return has("error\"") || has("abort\"") || has("output_tokens\"");
+  // The last is from "output_tokens", which the end of a message or a response has.
+  return find_word(json, "error\"", "abort\"", "tput_t") != json.npos;
 }
 
 bool reports_missing_model(std::string_view json) {

@@ -11,7 +11,7 @@ namespace {
 
 // A token that reaches this size is of no interest.
 constexpr size_t kMaxTokenBytes = 128;
-constexpr std::string_view kResponseIdStart = "resp_";
+constexpr char kResponseIdStart[] = "resp_";
 
 bool ends_count(char c) { return c == ',' || c == '}' || is_json_space(c); }
 
@@ -21,9 +21,9 @@ bool ReplyFields::may_learn_from(std::string_view document) const {
   if (wants_id() && find_word(document, kResponseIdStart) != std::string_view::npos) {
     return true;
   }
-  constexpr std::string_view kKey = "usage\"";
+  constexpr char kKey[] = "usage\"";
   for (size_t at; (at = find_word(document, kKey)) != std::string_view::npos;) {
-    document.remove_prefix(at + kKey.size());
+    document.remove_prefix(at + std::string_view(kKey).size());
     if (!document.starts_with(":null") && !document.starts_with(": null")) return true;
   }
   return false;

@@ -80,7 +80,7 @@ bool Attempt::on_body(std::string_view piece, TimePoint now) {
   return true;
 }
 
-void Attempt::on_whole_body(std::string_view body) {
+void Attempt::on_whole_body(std::string_view body, TimePoint now) {
   if (outcome_.status == 404 && call_.api != nullptr && reports_missing_model(body)) {
     outcome_.symptom = Symptom::missing_model;
   }
@@ -92,7 +92,7 @@ void Attempt::on_whole_body(std::string_view body) {
   }
   if (!wants_whole_body()) return;
   if (may_report_failure(body)) content_ = read_reply_content(body);
-  if (!has_failed()) on_first_output(Clock::now());
+  if (!has_failed()) on_first_output(now);
 }
 
 void Attempt::on_first_output(TimePoint now) {

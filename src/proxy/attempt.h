@@ -28,7 +28,7 @@ class Attempt {
   // A reply that is not a stream can be judged only as a whole.
   bool wants_whole_body() const { return may_hide_failure_ && scanner_ && !event_stream_; }
   // After the last piece of a reply of which the client has no data.
-  void on_whole_body(std::string_view body);
+  void on_whole_body(std::string_view body, TimePoint now);
   // Gives the verdict and releases the lease. Later calls change nothing.
   Outcome& end(std::optional<http::Error> error = std::nullopt);
 

@@ -105,15 +105,14 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     call.loop.ticker().add(*this);
   }
 
-  Task<Outcome> run() {
-    Outcome outcome = co_await try_servers();
+  // Adds what is true of the whole call to the result of try_servers().
+  Outcome conclude(Outcome outcome) const {
     if (forwarding_.out.is_open()) outcome.status = 200;
     outcome.model_is_known = true;
     outcome.policy = placement_.policy;
-    co_return outcome;
+    return outcome;
   }
 
- private:
   Task<Outcome> try_servers() {
     auto prepared = co_await preparation_.prepare();
     if (prepared && !provider_) {
@@ -160,6 +159,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     co_return co_await refuse(call_, forwarding_.out, std::move(prepared.error()));
   }
 
+ private:
   // Nothing if the client should get the held reply as it is.
   std::optional<ApiError> own_error(Stage stage, const Outcome& last) const {
     const std::optional<HeldReply>& held = forwarding_.held;
@@ -254,7 +254,7 @@ Task<Outcome> Dispatcher::dispatch(const Call& call, Request request, http::Repl
     co_return refusal;
   }
   Dispatch dispatch(*this, call, *target, std::move(request), out, std::move(pinned), options);
-  co_return co_await dispatch.run();
+  co_return dispatch.conclude(co_await dispatch.try_servers());
 }
 
 // If the owner is gone, any engine can say that the response is.

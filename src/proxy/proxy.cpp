@@ -80,7 +80,8 @@ Task<Outcome> Proxy::run(Call& call, Result<Request, ApiError> request, http::Re
     if (!request) return refuse(observed, out, std::move(request.error()));
     return filter_from(call.is_internal ? filters_.size() : 0, observed, std::move(*request), out);
   };
-  co_return co_await observe_from(0, call, std::ref(answer));
+  const CallObserver::Rest rest = std::ref(answer);
+  co_return co_await (observers_.empty() ? answer(call) : observe_from(0, call, rest));
 }
 
 Task<Outcome> Proxy::observe_from(size_t observer, const Call& call,

@@ -61,7 +61,7 @@ class Relay {
       const bool is_cut = reply_.done() && check_.ended_mid_event();
       if (!is_committed_) {
         if (!held_.empty()) bytes = held_ += bytes;
-        if (reply_.done()) attempt_.on_whole_body(bytes);
+        if (reply_.done()) attempt_.on_whole_body(bytes, now);
         const Step step = step_for(bytes, is_cut);
         if (step != Step::commit && held_.empty()) held_ = bytes;
         if (step == Step::read_on) continue;

@@ -21,21 +21,31 @@ struct FreeFrame {
 };
 
 struct FreeList {
-  ~FreeList() {
-    while (first != nullptr) ::operator delete(std::exchange(first, first->next));
-  }
   FreeFrame* first = nullptr;
   size_t length = 0;
 };
 
-thread_local std::array<FreeList, kSizes> free_lists;
+// Without a destructor, so that using it takes no check that it has been constructed.
+constinit thread_local std::array<FreeList, kSizes> free_lists;
+
+struct FreeListOwner {
+  ~FreeListOwner() {
+    for (FreeList& list : free_lists) {
+      while (list.first != nullptr) ::operator delete(std::exchange(list.first, list.first->next));
+    }
+  }
+};
+
+[[gnu::noinline]] void* allocate_new(size_t size) {
+  thread_local const FreeListOwner owner;
+  return ::operator new((size + 1) * kStepBytes);
+}
 
 }  // namespace
 
 void* allocate(size_t bytes) {
   const size_t size = bytes / kStepBytes;
-  if (size >= kSizes || free_lists[size].first == nullptr)
-    return ::operator new((size + 1) * kStepBytes);
+  if (size >= kSizes || free_lists[size].first == nullptr) return allocate_new(size);
   FreeList& list = free_lists[size];
   --list.length;
   return std::exchange(list.first, list.first->next);

@@ -7,26 +7,35 @@
 
 namespace warmroute {
 
+// Where the first of the words is. They are string literals of one length.
+//
 // std::string_view::find stops at every quote in JSON, and memmem takes long to start. This
-// compares the word's first and last bytes at 16 places at once.
-[[gnu::always_inline]] inline size_t find_word(std::string_view text, std::string_view word) {
+// compares three bytes of each word at 16 places at once.
+template <size_t kSize, class... Char>
+[[gnu::always_inline]] inline size_t find_word(std::string_view text,
+                                               const Char (&... words)[kSize]) {
   using Vector = char __attribute__((vector_size(16)));
-  const size_t span = sizeof(Vector) + word.size() - 1;
-  if (text.size() < span) return text.find(word);
+  constexpr size_t kLast = kSize - 2;
+  static_assert(kLast >= 1);
+  constexpr size_t kSpan = sizeof(Vector) + kLast;
+  if (text.size() < kSpan) return std::min({text.find(words)...});
   for (size_t at = 0;; at += sizeof(Vector)) {
-    at = std::min(at, text.size() - span);
-    Vector firsts;
-    Vector lasts;
-    std::memcpy(&firsts, text.data() + at, sizeof firsts);
-    std::memcpy(&lasts, text.data() + at + word.size() - 1, sizeof lasts);
-    const auto both = (firsts == word.front()) & (lasts == word.back());
+    at = std::min(at, text.size() - kSpan);
+    auto bytes_from = [&](size_t offset) {
+      Vector bytes;
+      std::memcpy(&bytes, text.data() + at + offset, sizeof bytes);
+      return bytes;
+    };
+    const auto hits = (((bytes_from(0) == words[0]) & (bytes_from(kLast - 1) == words[kLast - 1]) &
+                        (bytes_from(kLast) == words[kLast])) |
+                       ...);
     uint64_t halves[2];
-    std::memcpy(halves, &both, sizeof halves);
+    std::memcpy(halves, &hits, sizeof halves);
     if ((halves[0] | halves[1]) != 0) [[unlikely]] {
-      const size_t found = text.substr(at, span).find(word);
+      const size_t found = std::min({text.substr(at, kSpan).find(words)...});
       if (found != std::string_view::npos) return at + found;
     }
-    if (at + span == text.size()) return std::string_view::npos;
+    if (at + kSpan == text.size()) return std::string_view::npos;
   }
 }
 

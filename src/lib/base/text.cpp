@@ -1,5 +1,6 @@
 #include "lib/base/text.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -28,6 +29,12 @@ void append_escaped(std::string& out, char c) {
 }
 
 }  // namespace
+
+// Not inline, since a copy at each of a request's header lookups would crowd the instruction cache.
+bool detail::equal_ignoring_case(const char* a, const char* b, size_t size) {
+  return std::equal(a, a + size, b,
+                    [](char x, char y) { return x == y || to_lower(x) == to_lower(y); });
+}
 
 std::string_view trim(std::string_view text) {
   auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };

@@ -10,15 +10,15 @@ namespace warmroute {
 
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 
-constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (to_lower(a[i]) != to_lower(b[i])) return false;
-  }
-  return true;
+namespace detail {
+bool equal_ignoring_case(const char* a, const char* b, size_t size);
 }
 
-constexpr bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {
+inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && detail::equal_ignoring_case(a.data(), b.data(), a.size());
+}
+
+inline bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {
   return equals_ignoring_case(text.substr(0, prefix.size()), prefix);
 }
 

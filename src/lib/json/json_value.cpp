@@ -117,8 +117,7 @@ void JsonValue::append_string_to(std::string& out) const {
   }
 }
 
-bool JsonValue::equals(std::string_view text) const {
-  if (!is_string()) return false;
+bool JsonValue::unescapes_to(std::string_view text) const {
   for (std::string_view rest = escaped(); !rest.empty();) {
     if (rest.front() == '\\') {
       char buffer[4];

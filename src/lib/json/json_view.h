@@ -49,7 +49,11 @@ class JsonValue {
   std::optional<std::string> string() const;
   void append_string_to(std::string& out) const;
   // Whether this is a string that unescapes to `text`.
-  bool equals(std::string_view text) const;
+  bool equals(std::string_view text) const {
+    if (!is_string()) return false;
+    // Most strings differ in their first byte.
+    return (text.empty() || raw_[1] == text[0] || raw_[1] == '\\') && unescapes_to(text);
+  }
   // A string's text between the quotes, escapes and all.
   std::string_view escaped() const {
     return is_string() ? raw_.substr(1, raw_.size() - 2) : std::string_view();
@@ -62,6 +66,8 @@ class JsonValue {
   JsonValue operator[](std::string_view key) const;
 
  private:
+  bool unescapes_to(std::string_view text) const;
+
   std::string_view raw_;
 };
 
