@@ -17,11 +17,6 @@ TOOL_TEMPLATE = Path(__file__).with_name("tool_template.jinja")
 os.environ.update(LMCACHE_TRACK_USAGE="false", VLLM_NO_USAGE_STATS="1")
 
 
-def pytest_collection_modifyitems(items):
-    # LMCache's workers run in this process, and it keeps growing after they are closed.
-    items.sort(key=lambda item: item.path.name == "test_kv_feeds.py")
-
-
 @pytest.fixture(scope="session")
 def vllms():
     """Two engines of a chat model, and one with another tokenizer, template and block size."""

@@ -152,10 +152,11 @@ def test_a_kubeconfig_with_a_client_certificate(
 def test_engines_serve_through_an_outage_and_a_revoked_token(plane, add_pod, start_in_cluster):
     add_pod("stays")
     add_pod("goes")
-    account = plane.service_account(OPERATOR_ROLE)
+    name = "router-to-revoke"
+    plane.grant(OPERATOR_ROLE, "ServiceAccount", name)
+    account = plane.mount(plane.issue_token(name))
     router = start_in_cluster(account)
     router.wait_for_engines(2)
-    name = account.folder.name
     plane.delete(f"serviceaccounts/{name}")
     new_token = plane.issue_token(name)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from support.kv import (
@@ -148,11 +149,23 @@ class Instance:
             self.sender.add_kv_op(OpType(operation), key.chunk_hash)
 
     def ask(self, message):
-        asking = self.worker.async_put_and_wait_msg(message)
-        return asyncio.run_coroutine_threadsafe(asking, self.worker.loop).result(PATIENCE_S)
+        return self.run(self.worker.async_put_and_wait_msg(message))
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self.worker.loop).result(PATIENCE_S)
+
+    async def cancel_tasks(self):
+        # The real method swallows a cancellation.
+        self.worker.batched_get_msg = AsyncMock(side_effect=asyncio.CancelledError)
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
     def stop(self):
         self.sender.close()
+        # close() abandons the worker's tasks, and one then logs errors until memory runs out.
+        self.run(self.cancel_tasks())
         self.worker.close()
 
 

@@ -31,6 +31,8 @@ HUB_ENVIRONMENT = {
 
 def _environment(extra: Environment) -> dict[str, str]:
     kept = {key: text for key, text in os.environ.items() if not key.startswith(_PRIVATE_PREFIXES)}
+    # LMCache's tests set this, and vLLMs that share the folder report each other's counters.
+    kept.pop("PROMETHEUS_MULTIPROC_DIR", None)
     return kept | _BASE_ENVIRONMENT | {key: str(value) for key, value in (extra or {}).items()}
 
 
@@ -111,7 +113,7 @@ class Process:
             status = self.wait_for_exit()
         except subprocess.TimeoutExpired:
             self.kill()
-            raise AssertionError(f"{self.command} ignored SIGTERM") from None
+            raise AssertionError(f"{self.command} ignored SIGTERM:\n{self.logs[-4000:]}") from None
         assert self._killed or status == 0, f"{self.command} exited {status}:\n{self.logs[-4000:]}"
 
     def __enter__(self) -> Self:

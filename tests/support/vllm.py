@@ -1,5 +1,6 @@
 """A real vLLM on the CPU, with every port on loopback."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Iterable
@@ -54,6 +55,14 @@ class Vllm(Process, Client):
         sockets = psutil.Process(self.pid).net_connections("tcp")
         [port] = [each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN]
         Client.__init__(self, f"http://127.0.0.1:{port}")
+
+    def kill(self) -> None:
+        """Also ends the core, which would outlive the server."""
+        children = psutil.Process(self.pid).children() if self.popen.poll() is None else []
+        super().kill()
+        for child in children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
 
     @property
     def events_endpoint(self) -> str:
