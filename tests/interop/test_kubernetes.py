@@ -153,8 +153,7 @@ def test_engines_serve_through_an_outage_and_a_revoked_token(plane, add_pod, sta
     add_pod("stays")
     add_pod("goes")
     name = "router-to-revoke"
-    plane.grant(OPERATOR_ROLE, "ServiceAccount", name)
-    account = plane.mount(plane.issue_token(name))
+    account = plane.service_account(OPERATOR_ROLE, name)
     router = start_in_cluster(account)
     router.wait_for_engines(2)
     plane.delete(f"serviceaccounts/{name}")

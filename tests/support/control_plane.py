@@ -138,8 +138,8 @@ class ControlPlane:
         binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": name}}
         self.call("POST", f"{RBAC}/rolebindings", metadata | binding)
 
-    def service_account(self, role: Manifest) -> ServiceAccount:
-        name = f"router-{secrets.token_hex(4)}"
+    def service_account(self, role: Manifest, name: str | None = None) -> ServiceAccount:
+        name = name or f"router-{secrets.token_hex(4)}"
         self.grant(role, "ServiceAccount", name)
         return self.mount(self.issue_token(name))
 

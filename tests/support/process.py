@@ -19,7 +19,11 @@ BINARY = Path(os.environ.get("WARMROUTE_BINARY") or ROOT / "build" / "warmroute"
 Environment = Mapping[str, object] | None
 
 # A developer's own keys and cluster must never reach a test, nor a test reach the Hub.
-_PRIVATE_PREFIXES = ("VLLM_", "OPENAI_", "KUBE", "HF_", "LOADAWARE_", "OTEL_", "SENTRY_")
+_PRIVATE_PREFIXES = (
+    *("VLLM_", "OPENAI_", "KUBE", "HF_", "LOADAWARE_", "OTEL_", "SENTRY_"),
+    # LMCache's tests set this, and vLLMs that share the folder report each other's counters.
+    "PROMETHEUS_MULTIPROC_DIR",
+)
 _HUB_HOME = tempfile.TemporaryDirectory(prefix="warmroute-hub-")
 _BASE_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "HF_HOME": _HUB_HOME.name, "KUBECONFIG": os.devnull}
 # For a process that needs a real model.
@@ -31,8 +35,6 @@ HUB_ENVIRONMENT = {
 
 def _environment(extra: Environment) -> dict[str, str]:
     kept = {key: text for key, text in os.environ.items() if not key.startswith(_PRIVATE_PREFIXES)}
-    # LMCache's tests set this, and vLLMs that share the folder report each other's counters.
-    kept.pop("PROMETHEUS_MULTIPROC_DIR", None)
     return kept | _BASE_ENVIRONMENT | {key: str(value) for key, value in (extra or {}).items()}
 
 
