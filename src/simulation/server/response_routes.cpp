@@ -150,8 +150,9 @@ Task<Handled<>> create_response(Call& call) {
   if (!started) co_return started;
 
   auto response = std::make_shared<StoredResponse>();
-  response->id = "resp_" + random_uuid();
-  std::erase(response->id, '-');
+  std::string own_id = "resp_" + random_uuid();
+  std::erase(own_id, '-');
+  response->id = call.json["request_id"].string().value_or(own_id);
   response->model = call.model.name;
   response->previous_id = call.json["previous_response_id"].string().value_or("");
   response->created_at_unix_s = unix_now();
