@@ -12,6 +12,9 @@ namespace {
 // Adapters come and go, so the memory of models that once had an engine needs a bound.
 constexpr size_t kMaxRememberedModels = 4096;
 
+// Pods are drained and then deleted, and nobody undoes those drains.
+constexpr size_t kMaxDrainsOfAbsentEngines = 1024;
+
 // A new engine lists its models within milliseconds, unless it is down.
 constexpr Duration kTimeToListModels = std::chrono::seconds(2);
 
@@ -38,20 +41,14 @@ void Fleet::set_membership(Membership membership) {
       member.engine = engine_for(spec);
       member.joined_at_unix_s = static_cast<int64_t>(unix_seconds());
       member.asleep = std::ranges::count(membership.joining_asleep, spec.url) > 0;
+      member.drained = std::ranges::count(drained_ids_, member.engine->id) > 0;
       log::info("Engine {} joined with id {}", spec.url, member.engine->id);
+      if (member.drained) log::info("Engine {} is still drained", spec.url);
     }
-    if (!member.spec || *member.spec != spec) {
-      std::erase_if(member.failing_models, [&](const std::string& name) {
-        return std::none_of(spec.models.begin(), spec.models.end(),
-                            [&](const ServedModel& model) { return model.name == name; });
-      });
-      member.spec = std::make_shared<const EngineSpec>(std::move(spec));
-    }
-    for (const ServedModel& model : member.spec->models)
-      remember_model(model.name, !model.parent.empty());
+    describe(member, std::move(spec));
     members_.push_back(std::move(member));
   }
-  for (const auto& [url, member] : earlier) log::info("Engine {} left", url);
+  note_departures(earlier);
   aliases_ = std::move(membership.aliases);
   declared_models_ = std::move(membership.declared_models);
   if (membership.still_listing && !still_listing_)
@@ -61,6 +58,40 @@ void Fleet::set_membership(Membership membership) {
   has_been_discovered_ |= !still_listing_ && (members_.empty() || !declared_models_.empty() ||
                                               std::ranges::any_of(members_, has_models));
   for (const std::string& name : declared_models_) remember_model(name, false);
+  forget_surplus_models();
+  publish();
+}
+
+bool Fleet::set_drained(const std::string& id, bool drained) {
+  const auto member =
+      std::ranges::find_if(members_, [&](const Member& each) { return each.engine->id == id; });
+  const bool was_drained = std::erase(drained_ids_, id) > 0;
+  if (member == members_.end() && !was_drained) return false;
+  if (drained) drained_ids_.push_back(id);
+  forget_surplus_drains();
+  if (member != members_.end() && std::exchange(member->drained, drained) != drained) {
+    log::info("Engine {} {}", member->engine->url,
+              drained ? "is drained and gets no new requests" : "is no longer drained");
+    publish();
+  }
+  return true;
+}
+
+void Fleet::forget_adapter(const std::string& name) {
+  const SharedSnapshot fleet = snapshot();
+  const FleetModel* model = fleet->find_model(name);
+  if (model == nullptr || !model->is_gone_adapter()) return;
+  if (std::ranges::count(declared_models_, name) > 0) return;
+  known_models_.erase(name);
+  publish();
+}
+
+void Fleet::set_models(std::string_view url, std::vector<ServedModel> models) {
+  Member* member = find_member(url);
+  if (member == nullptr || member->spec->models == models) return;
+  EngineSpec spec = *member->spec;
+  spec.models = std::move(models);
+  describe(*member, std::move(spec));
   forget_surplus_models();
   publish();
 }
@@ -120,6 +151,37 @@ std::shared_ptr<Engine> Fleet::engine_for(const EngineSpec& spec) {
   return engine;
 }
 
+void Fleet::describe(Member& member, EngineSpec spec) {
+  if (!member.spec || *member.spec != spec) {
+    std::erase_if(member.failing_models, [&](const std::string& name) {
+      return std::ranges::count(spec.models, name, &ServedModel::name) == 0;
+    });
+    member.spec = std::make_shared<const EngineSpec>(std::move(spec));
+  }
+  for (const ServedModel& model : member.spec->models)
+    remember_model(model.name, !model.parent.empty());
+}
+
+void Fleet::note_departures(const StringMap<Member>& departed) {
+  std::erase_if(former_members_, [&](const FormerMember& former) {
+    const std::shared_ptr<Engine> engine = former.engine.lock();
+    return !engine || engine->own_in_flight() == 0 ||
+           std::ranges::count(members_, engine, &Member::engine) > 0;
+  });
+  // Even an idle one is kept for now, since a request may be about to take its lease.
+  for (const auto& [url, member] : departed) {
+    log::info("Engine {} left", url);
+    former_members_.push_back({member.engine, member.spec, member.joined_at_unix_s});
+  }
+}
+
+void Fleet::forget_surplus_drains() {
+  if (drained_ids_.size() <= kMaxDrainsOfAbsentEngines + members_.size()) return;
+  const SharedSnapshot fleet = snapshot();
+  auto is_absent = [&](const std::string& id) { return fleet->find_engine(id) == nullptr; };
+  drained_ids_.erase(std::ranges::find_if(drained_ids_, is_absent));
+}
+
 void Fleet::remember_model(const std::string& name, bool is_adapter) {
   known_models_.try_emplace(name, static_cast<int64_t>(unix_seconds())).first->second.is_adapter =
       is_adapter;
@@ -144,6 +206,7 @@ void Fleet::forget_surplus_models() {
 void Fleet::publish() {
   auto next = std::make_shared<Snapshot>();
   next->members = members_;
+  next->former_members = former_members_;
   next->aliases = aliases_;
   next->awaiting_models = still_listing_;
   next->models_due_by = models_due_by_;
@@ -151,6 +214,7 @@ void Fleet::publish() {
   struct Usable {
     std::vector<Candidate> healthy;
     std::vector<Candidate> ejected;
+    std::vector<Candidate> drained;
   };
   StringMap<Usable> usable;
   for (const Member& member : members_) {
@@ -163,7 +227,8 @@ void Fleet::publish() {
       const auto& failing = member.failing_models;
       if (member.asleep || std::count(failing.begin(), failing.end(), model.name) > 0) continue;
       Usable& engines = usable[model.name];
-      (member.ejected ? engines.ejected : engines.healthy).push_back({member.engine, model.label});
+      auto& undrained = member.ejected ? engines.ejected : engines.healthy;
+      (member.drained ? engines.drained : undrained).push_back({member.engine, model.label});
     }
   }
   for (const auto& [name, known] : known_models_) {
@@ -177,6 +242,7 @@ void Fleet::publish() {
     if (engines.healthy.empty()) engines.healthy.swap(engines.ejected);
     model.candidates = std::make_shared<const Candidates>(std::move(engines.healthy));
     model.ejected = std::move(engines.ejected);
+    model.drained = std::move(engines.drained);
   }
   SharedSnapshot published = std::move(next);
   snapshot_.set(published);

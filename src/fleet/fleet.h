@@ -26,7 +26,13 @@ class Fleet {
 
   // An engine that stays keeps its id, load, health and sleep state.
   void set_membership(Membership membership);
+  // A drain is kept by the engine's id, so it holds if the engine leaves and comes back. False if
+  // no member has that id and no drain is kept for it.
+  bool set_drained(const std::string& id, bool drained);
+  // Makes the name unknown again, unless an engine lists it or it is declared.
+  void forget_adapter(const std::string& name);
   // These ignore an engine that has left.
+  void set_models(std::string_view url, std::vector<ServedModel> models);
   void set_asleep(std::string_view url, bool asleep);
   // Between these two calls an engine is falling asleep, and reports that it is awake are ignored.
   void begin_sleep_call(const std::string& url);
@@ -44,11 +50,16 @@ class Fleet {
  private:
   Member* find_member(std::string_view url);
   std::shared_ptr<Engine> engine_for(const EngineSpec& spec);
+  void describe(Member& member, EngineSpec spec);
+  void note_departures(const StringMap<Member>& departed);
+  void forget_surplus_drains();
   void remember_model(const std::string& name, bool is_adapter);
   void forget_surplus_models();
   void publish();
 
   std::vector<Member> members_;
+  std::vector<FormerMember> former_members_;
+  std::vector<std::string> drained_ids_;  // oldest first
   StringMap<std::string> aliases_;
   std::vector<std::string> declared_models_;
   std::vector<std::string> falling_asleep_;

@@ -19,8 +19,11 @@ Engine* FleetModel::find_engine(std::string_view id) const {
   if (auto found = std::ranges::find_if(*candidates, has_id); found != candidates->end()) {
     return found->engine.get();
   }
-  const auto found = std::ranges::find_if(ejected, has_id);
-  return found == ejected.end() ? nullptr : found->engine.get();
+  for (const std::vector<Candidate>* others : {&ejected, &drained}) {
+    const auto found = std::ranges::find_if(*others, has_id);
+    if (found != others->end()) return found->engine.get();
+  }
+  return nullptr;
 }
 
 const FleetModel* Snapshot::find_model(std::string_view name) const {

@@ -42,10 +42,19 @@ struct Member {
   bool asleep = false;
   bool ejected = false;                     // see EngineHealth
   std::vector<std::string> failing_models;  // their last health check failed
+  bool drained = false;   // by an admin; it gets only the requests that are pinned to it
+  bool has_left = false;  // never in a snapshot; see engines_to_show
 
   bool is_healthy_for(std::string_view model) const;
   // Shown in /engines and counted as a healthy pod.
   bool is_listed() const;
+};
+
+// An engine that discovery has dropped. Its open requests keep it alive.
+struct FormerMember {
+  std::weak_ptr<Engine> engine;
+  std::shared_ptr<const EngineSpec> spec;
+  int64_t joined_at_unix_s = 0;
 };
 
 // One model name, and the engines that serve it.
@@ -54,10 +63,11 @@ struct FleetModel {
   bool is_listed = false;    // by some engine, whatever its health
   bool was_adapter = false;  // when an engine last listed it
   int64_t first_seen_unix_s = 0;
-  SharedCandidates candidates;     // never null; empty if none is awake and healthy
+  SharedCandidates candidates;     // never null; empty if none is awake, healthy and undrained
   std::vector<Candidate> ejected;  // empty if they are all that is left, and so the candidates
+  std::vector<Candidate> drained;  // never the candidates
 
-  // Among the candidates and the ejected. Null if it is neither.
+  // For a pinned request: among the candidates, the ejected and the drained. Otherwise null.
   Engine* find_engine(std::string_view id) const;
   // Adapters come and go, so nothing but the name is kept of one that has gone.
   bool is_gone_adapter() const { return was_adapter && !is_listed; }
@@ -68,6 +78,7 @@ struct Snapshot {
   std::vector<Member> members;   // in discovery order
   StringMap<FleetModel> models;  // every known model, also those with no engine now
   StringMap<std::string> aliases;
+  std::vector<FormerMember> former_members;
   // Some engine has yet to say what it serves, so an unknown model may still appear.
   bool awaiting_models = false;
   TimePoint models_due_by = TimePoint::min();  // until then, a request waits for its model
