@@ -24,17 +24,28 @@ _PRIVATE_PREFIXES = (
     # LMCache's tests set this, and vLLMs that share the folder report each other's counters.
     "PROMETHEUS_MULTIPROC_DIR",
 )
+# A developer's proxy stays in use for downloads, but must not stand between a test's own clients
+# and servers. Python's clients take no ranges, so they need the single addresses too.
+_LOOPBACK = "localhost,127.0.0.1,::1,127.0.0.0/8"
+_DIRECT = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [_LOOPBACK, _DIRECT]))  # noqa: SIM112
+_PROXIES = {name: text for name, text in os.environ.items() if name.lower().endswith("_proxy")}
 _HUB_HOME = tempfile.TemporaryDirectory(prefix="warmroute-hub-")
 _BASE_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "HF_HOME": _HUB_HOME.name, "KUBECONFIG": os.devnull}
 # For a process that needs a real model.
 HUB_ENVIRONMENT = {
     "HF_HUB_OFFLINE": "0",
     "HF_HOME": str(Path.home() / ".cache" / "huggingface"),
+    **_PROXIES,
 } | {name: value for name, value in os.environ.items() if name.startswith("HF_")}
 
 
 def _environment(extra: Environment) -> dict[str, str]:
-    kept = {key: text for key, text in os.environ.items() if not key.startswith(_PRIVATE_PREFIXES)}
+    kept = {
+        key: text
+        for key, text in os.environ.items()
+        if not key.startswith(_PRIVATE_PREFIXES) and key not in _PROXIES
+    }
     return kept | _BASE_ENVIRONMENT | {key: str(value) for key, value in (extra or {}).items()}
 
 

@@ -6,6 +6,7 @@
 #include "extensions/providers/providers_file.h"
 #include "lib/async/task_group.h"
 #include "lib/base/text.h"
+#include "lib/net/outbound_proxy.h"
 #include "lib/telemetry/log.h"
 #include "proxy/routing.h"
 
@@ -20,7 +21,8 @@ Task<> drop_unlisted_models(http::Client& client, Provider& provider, Cancellati
                                       .headers = provider.headers,
                                       .timeout = std::min(provider.timeout, kListTimeout),
                                       .tls = provider.tls,
-                                      .cancellation = &stop});
+                                      .cancellation = &stop,
+                                      .proxy = provider.origin.proxy});
   if (!reply || reply->head.status != 200) {
     log::warning("Provider {} gave no list of models ({}), so all of its models are kept",
                  provider.name,
@@ -69,7 +71,12 @@ Result<std::unique_ptr<Extension>> open_providers(const ProviderSettings& settin
   // The system's roots, whatever --engine-ca-file says.
   const auto& tls = http::TlsContext::system_roots();
   if (!tls) return fail(tls.error());
-  for (Provider& provider : *providers) provider.tls = *tls;
+  for (Provider& provider : *providers) {
+    provider.tls = *tls;
+    if (const auto& proxy = provider.origin.proxy) {
+      log::info("Provider {} is reached through the proxy {}", provider.name, proxy->address());
+    }
+  }
   return std::make_unique<Providers>(std::move(*providers), host);
 }
 

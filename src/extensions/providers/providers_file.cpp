@@ -9,6 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/config_file/document.h"
+#include "lib/net/outbound_proxy.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
@@ -104,6 +105,17 @@ Read<> read_headers(const DocumentNode& node, http::Headers& headers) {
   return {};
 }
 
+Read<> choose_proxy(const DocumentNode& node, Provider& provider) {
+  Url& origin = provider.origin;
+  auto proxy = http::proxy_for(origin.host, origin.tls);
+  if (!proxy) return mistake(node, proxy.error());
+  origin.proxy = std::move(*proxy);
+  // With TLS they go in CONNECT, where the provider cannot see them.
+  const std::string credentials = origin.proxy && !origin.tls ? origin.proxy->authorization() : "";
+  if (!credentials.empty()) provider.headers.add("Proxy-Authorization", credentials);
+  return {};
+}
+
 Read<> read_timeout(const DocumentNode& node, Provider& provider) {
   if (const DocumentNode* timeout = child(node, "timeout")) {
     const double seconds = parse_real(trim_value(timeout->text)).value_or(0);
@@ -167,6 +179,7 @@ Read<Provider> read_provider(const DocumentNode& node, std::set<std::string>& mo
       .map([&](std::string name) { provider.name = std::move(name); })
       .and_then([&] { return read_address(node, provider); })
       .and_then([&] { return read_headers(node, provider.headers); })
+      .and_then([&] { return choose_proxy(node, provider); })
       .and_then([&] { return read_timeout(node, provider); })
       .and_then([&] { return read_models(node, provider, model_names); })
       .map([&] { return std::move(provider); });

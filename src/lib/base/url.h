@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,10 @@
 #include "lib/base/result.h"
 
 namespace warmroute {
+
+namespace http {
+struct OutboundProxy;
+}
 
 struct UrlScheme {
   std::string_view name;
@@ -22,6 +27,8 @@ struct Url {
   uint16_t port = 80;
   std::string authority;  // as written, for the Host header
   std::string target;     // path and query as written; may be empty
+  // The way there, if not direct. Parsing never sets it.
+  std::shared_ptr<const http::OutboundProxy> proxy;
 
   // Accepts http and https. Credentials in the URL are refused, since URLs reach logs.
   static Result<Url> parse(std::string_view text);

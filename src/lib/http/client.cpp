@@ -18,6 +18,7 @@ Task<IoResult<Reply>> Client::open(Fetch request) {
   if (!url) co_return fail_with(Fault::unreachable, "the URL is not valid: " + url.error());
   std::string target = std::exchange(url->target, {});
   if (target.empty()) target = "/";
+  url->proxy = std::move(request.proxy);
   auto upstream = shared_upstream(std::move(*url), request.tls ? request.tls : tls_);
   const std::string_view body[] = {request.body};
   co_return co_await upstream->send({.method = request.method,
@@ -41,10 +42,12 @@ std::shared_ptr<Upstream> Client::shared_upstream(Url origin,
     });
     size_after_sweep_ = upstreams_.size();
   }
-  auto& upstream =
-      upstreams_[{(origin.tls ? "https://" : "http://") + origin.authority, tls.get()}];
-  if (!upstream)
-    upstream = std::make_shared<Upstream>(resolver_, std::move(origin), std::move(tls));
+  auto& upstream = upstreams_[{(origin.tls ? "https://" : "http://") + origin.authority, tls.get(),
+                               origin.proxy.get()}];
+  if (upstream) return upstream;
+  // Proxies refuse to tunnel to plain HTTP ports. They want the whole URL in the request line.
+  if (origin.proxy && !origin.tls) origin.target.insert(0, "http://" + origin.authority);
+  upstream = std::make_shared<Upstream>(resolver_, std::move(origin), std::move(tls));
   return upstream;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "lib/http/upstream.h"
@@ -19,6 +20,7 @@ struct Fetch {
   size_t max_reply_bytes = 16 << 20;
   std::shared_ptr<const TlsContext> tls;  // null: the client's own
   Cancellation* cancellation = nullptr;
+  std::shared_ptr<const OutboundProxy> proxy;  // see shared_upstream
 };
 
 struct Fetched {
@@ -41,13 +43,15 @@ class Client {
   // A pool of its own, for a caller that sends to one server often.
   std::shared_ptr<Upstream> upstream_at(Url base) const;
 
-  // The pool that fetch() and open() use for a server.
+  // The pool that fetch() and open() use for a server. With a proxy and no TLS, the proxy reads
+  // each request, so the caller adds Proxy-Authorization.
   std::shared_ptr<Upstream> shared_upstream(Url origin, std::shared_ptr<const TlsContext> tls);
 
  private:
   Resolver& resolver_;
   std::shared_ptr<const TlsContext> tls_;
-  std::map<std::pair<std::string, const TlsContext*>, std::shared_ptr<Upstream>> upstreams_;
+  using Key = std::tuple<std::string, const TlsContext*, const OutboundProxy*>;
+  std::map<Key, std::shared_ptr<Upstream>> upstreams_;
   size_t size_after_sweep_ = 0;
 };
 

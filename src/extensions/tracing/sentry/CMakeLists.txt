@@ -1,1 +1,1 @@
-warmroute_library(sentry PUBLIC warmroute_spans)
+warmroute_library(sentry PUBLIC warmroute_spans warmroute_curl)

@@ -32,7 +32,7 @@ Result<Dsn> Dsn::parse(std::string_view text) {
   if (project.empty()) return fail("it does not end in a project's id");
   path.remove_suffix(project.size());
 
-  Dsn dsn{.tls = url->tls, .origin = scheme + url->authority, .public_key = std::string(key)};
+  Dsn dsn{.origin = scheme + url->authority, .public_key = std::string(key)};
   dsn.envelope_url = fmt::format("{}{}api/{}/envelope/", dsn.origin, path, project);
   dsn.authorization = fmt::format(
       "Sentry sentry_version=7, sentry_client=warmroute/{}, sentry_key={}", version(), key);

@@ -9,7 +9,6 @@ namespace warmroute::sentry {
 
 // SCHEME://KEY[:SECRET]@HOST[:PORT][/PATH]/PROJECT
 struct Dsn {
-  bool tls = false;
   std::string origin;  // without the key, and so fit for logs
   std::string envelope_url;
   std::string public_key;

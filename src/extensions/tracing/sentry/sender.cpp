@@ -13,10 +13,8 @@ constexpr size_t kMaxReplyBytes = 64 << 10;
 
 }  // namespace
 
-Sender::Sender(Dsn dsn, std::shared_ptr<const http::TlsContext> tls, http::Client& client)
+Sender::Sender(Dsn dsn)
     : dsn_(std::move(dsn)),
-      tls_(std::move(tls)),
-      client_(client),
       outage_("Sentry at " + dsn_.origin),
       errors_{Category::error, {kQueuedErrors, kErrorsAtOnce}},
       transactions_{Category::transaction, {kQueuedTransactions, kTransactionsAtOnce}} {}
@@ -52,22 +50,22 @@ Task<> Sender::send_all(Lane& lane, Cancellation& stop, Cancellation& give_up) {
 
 Task<> Sender::post(Lane& lane, std::string envelope, Cancellation& give_up) {
   if (limits_.is_limited(lane.category, Clock::now())) co_return lane.rate_limited.add();
-  http::Fetch request{.method = "POST",
-                      .url = dsn_.envelope_url,
-                      .body = std::move(envelope),
-                      .max_reply_bytes = kMaxReplyBytes,
-                      .tls = tls_,
-                      .cancellation = &give_up};
+  curl::Request request{.method = curl::Method::post,
+                        .url = dsn_.envelope_url,
+                        .body = std::move(envelope),
+                        .max_reply_bytes = kMaxReplyBytes};
   request.headers.add("Content-Type", "application/x-sentry-envelope")
       .add("X-Sentry-Auth", dsn_.authorization);
-  const auto reply = co_await client_.fetch(std::move(request));
+  const auto reply = co_await client_.fetch(std::move(request), give_up);
   if (!reply) {
     outage_.failed(give_up.cancelled() ? "it did not answer before the router stopped"
-                                       : reply.error().cause);
+                                       : reply.error());
     co_return lane.undelivered.add();
   }
-  limits_.learn_from(reply->head, Clock::now());
-  const int status = reply->head.status;
+  http::ResponseHead head;
+  head.headers = reply->hops.back().list();
+  const int status = head.status = reply->status;
+  limits_.learn_from(head, Clock::now());
   if (status / 100 == 2) {
     outage_.succeeded();
     co_return lane.sent.add();

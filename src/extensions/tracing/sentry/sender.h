@@ -1,13 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <string>
 
 #include "extensions/tracing/sentry/dsn.h"
 #include "extensions/tracing/sentry/rate_limits.h"
 #include "extensions/tracing/spans/delivery.h"
 #include "extensions/tracing/spans/outbox.h"
-#include "lib/http/client.h"
+#include "lib/http/curl/client.h"
 #include "lib/telemetry/metrics.h"
 
 namespace warmroute::sentry {
@@ -15,7 +15,7 @@ namespace warmroute::sentry {
 // Queues envelopes and posts them, each once. Make it and run it on the control loop.
 class Sender {
  public:
-  Sender(Dsn dsn, std::shared_ptr<const http::TlsContext> tls, http::Client& client);
+  explicit Sender(Dsn dsn);
 
   // These three are for any thread. The envelope is made only if it can be sent.
   void add(Category category, const std::function<std::string()>& make_envelope);
@@ -39,8 +39,7 @@ class Sender {
   Task<> post(Lane& lane, std::string envelope, Cancellation& give_up);
 
   const Dsn dsn_;
-  const std::shared_ptr<const http::TlsContext> tls_;
-  http::Client& client_;
+  curl::Client client_;
   RateLimits limits_;
   spans::OutageLog outage_;
   Lane errors_;

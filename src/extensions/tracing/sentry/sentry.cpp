@@ -10,6 +10,7 @@
 #include "extensions/tracing/sentry/trace_header.h"
 #include "lib/base/environment.h"
 #include "lib/base/version.h"
+#include "lib/http/curl/client.h"
 #include "lib/telemetry/error_watch.h"
 #include "lib/telemetry/log.h"
 
@@ -20,6 +21,9 @@ namespace {
 Result<Dsn> dsn_in(const SentrySettings& settings) {
   Result<Dsn> dsn = Dsn::parse(settings.dsn);
   if (!dsn) return fail("--sentry-dsn cannot be used: " + dsn.error());
+  if (const Result<> usable = curl::check_usable(dsn->envelope_url); !usable) {
+    return fail("Sentry cannot be called: " + usable.error());
+  }
   return dsn;
 }
 
@@ -33,11 +37,8 @@ Reporter describe_router(const Dsn& dsn, double sample_rate) {
 
 class Reporting final : public Extension, spans::Sink {
  public:
-  Reporting(const Dsn& dsn, double sample_rate, std::shared_ptr<const http::TlsContext> tls,
-            http::Client& client, std::shared_ptr<spans::Tracer> tracer)
-      : reporter_(describe_router(dsn, sample_rate)),
-        tracer_(std::move(tracer)),
-        sender_(dsn, std::move(tls), client) {}
+  Reporting(const Dsn& dsn, double sample_rate, std::shared_ptr<spans::Tracer> tracer)
+      : reporter_(describe_router(dsn, sample_rate)), tracer_(std::move(tracer)), sender_(dsn) {}
 
   void attach(Routes& /*routes*/, Proxy& proxy) override { tracer_->attach(*this, proxy); }
   Task<> run(Cancellation& stop) override { return sender_.run(stop); }
@@ -99,21 +100,16 @@ Result<> check_sentry(const SentrySettings& settings) {
 }
 
 Result<std::unique_ptr<Extension>> open_sentry(const SentrySettings& settings,
-                                               const ExtensionHost& host,
+                                               const ExtensionHost& /*host*/,
                                                std::shared_ptr<spans::Tracer> tracer) {
   const Result<sentry::Dsn> dsn = sentry::dsn_in(settings);
   if (!dsn) return fail(dsn.error());
-  // The control client's own context may trust only the engines' authority.
-  Result<std::shared_ptr<const http::TlsContext>> tls;
-  if (dsn->tls) tls = http::TlsContext::system_roots();
-  if (!tls) return fail("TLS to Sentry: " + tls.error());
   log::info("Sending errors and {:g}% of requests to Sentry at {}",
             100 * settings.traces_sample_rate, dsn->origin);
   if (settings.profile_sample_rate > 0) {
     log::info("--sentry-profile-session-sample-rate has no effect: the router has no profiler");
   }
-  return std::make_unique<sentry::Reporting>(*dsn, settings.traces_sample_rate, std::move(*tls),
-                                             host.control_client, std::move(tracer));
+  return std::make_unique<sentry::Reporting>(*dsn, settings.traces_sample_rate, std::move(tracer));
 }
 
 }  // namespace warmroute
