@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "discovery/static/static_discovery.h"
+#include "fleet/engine_state.h"
 
 namespace warmroute {
 
@@ -66,12 +67,21 @@ void FleetKeeper::on_sleep_changed(const std::string& name, bool asleep) {
   if (discovery_) discovery_->on_sleep_changed(name, asleep);
 }
 
+void FleetKeeper::on_models_listed(const std::string& engine_id,
+                                   const std::vector<ServedModel>& models, TimePoint asked_at) {
+  const SharedSnapshot fleet = fleet_.snapshot();
+  const Member* member = fleet->find_engine(engine_id);
+  if (discovery_ && member != nullptr)
+    discovery_->on_models_listed(*member->spec, models, asked_at);
+}
+
 std::optional<std::string> FleetKeeper::warning() const {
   std::lock_guard lock(discovery_mutex_);
   return discovery_ ? discovery_->warning() : std::nullopt;
 }
 
 void FleetKeeper::write_metrics(MetricsWriter& out) const {
+  write_engine_states(*fleet_.snapshot(), out);
   scraper_.write_metrics(out);
   health_checks_.write_metrics(out);
   ejector_.write_metrics(out);

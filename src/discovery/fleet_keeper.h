@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "discovery/discovery.h"
 #include "discovery/health/ejector.h"
@@ -36,8 +37,10 @@ class FleetKeeper {
   // For when the Kubernetes settings change: a running Kubernetes discovery is made anew.
   void replace_kubernetes(DiscoveryFactory kubernetes);
 
-  // Passes the news to the running discovery.
+  // These pass the news to the running discovery.
   void on_sleep_changed(const std::string& name, bool asleep);
+  void on_models_listed(const std::string& engine_id, const std::vector<ServedModel>& models,
+                        TimePoint asked_at);
 
   const EngineAccess& access() const { return access_; }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "engines/vllm/engine_queries.h"
-#include "lib/async/mailbox.h"
 #include "lib/base/url.h"
 #include "lib/telemetry/log.h"
 #include "protocol/api_error.h"
@@ -18,13 +17,6 @@ constexpr Duration kChangeTimeout = 10min;
 constexpr Duration kQueryTimeout = 10s;
 // Leaves a caller with the usual timeout of 30 s time for the sleep itself.
 constexpr Duration kTimeToFinishRequests = 20s;
-
-http::Response response_of(ApiError error) {
-  http::Response response;
-  response.status = error.status;
-  response.body = std::move(error.body);
-  return response;
-}
 
 // Unless it is given a mode, vLLM aborts the requests that it is running.
 Task<> let_requests_finish(const Engine& engine, Cancellation& cancellation) {
@@ -58,44 +50,35 @@ struct SleepRoutes::Call {
   Member member;
   EngineAccess access;
   http::Fetch fetch;
-  Cancellation& cancellation;
+  const OperatorCall& admin;
   bool names_mode = false;
 };
 
-SleepRoutes::SleepRoutes(Fleet& fleet, FleetKeeper& keeper)
-    : fleet_(fleet), keeper_(keeper), control_loop_(Loop::current().inbox()) {}
-
-Task<http::Response> SleepRoutes::handle(const http::RequestHead& head, std::string_view body,
-                                         std::string_view request_id, http::Client& client,
-                                         Cancellation& cancellation) const {
-  std::string id = query_parameter(head.query, "id").value_or("");
-  if (id.empty()) {
-    co_return response_of(plain_error(400, kMissingEngineId));
-  }
-  SharedSnapshot snapshot = fleet_.snapshot();
-  const Member* member = snapshot->find_engine(id);
-  if (member == nullptr) {
-    co_return response_of(plain_error(400, fmt::format("Engine with Id {} not found.", id)));
-  }
+Task<http::Response> SleepRoutes::handle(OperatorCall admin) const {
+  const SharedSnapshot snapshot = fleet_.snapshot();
+  auto named = named_engine(admin, *snapshot);
+  if (!named) co_return response_of(std::move(named.error()));
+  const Member* member = *named;
+  const http::RequestHead& head = admin.head;
 
   std::string query = query_without(head.query, "id");
   std::string target = fmt::format("{}{}{}", head.path, query.empty() ? "" : "?", query);
-  Call call{*member, {client, keeper_.access().api_key, keeper_.access().tls}, {}, cancellation};
+  Call call{*member, {admin.client, keeper_.access().api_key, keeper_.access().tls}, {}, admin};
   call.names_mode = query_parameter(head.query, "mode").has_value();
-  call.fetch = call.access.request(member->engine->url, target, kQueryTimeout, cancellation);
-  call.fetch.headers.add("X-Request-Id", request_id);
+  call.fetch = call.access.request(member->engine->url, target, kQueryTimeout, admin.cancellation);
+  call.fetch.headers.add("X-Request-Id", admin.request_id);
 
   http::Response response;
   if (head.path == "/is_sleeping") {
-    response = relay(co_await client.fetch(std::move(call.fetch)), *member->engine);
+    response = relay(co_await admin.client.fetch(std::move(call.fetch)), *member->engine);
   } else {
     call.fetch.method = "POST";
     call.fetch.timeout = kChangeTimeout;
-    call.fetch.body = body;
-    if (!body.empty()) call.fetch.headers.add("Content-Type", "application/json");
+    call.fetch.body = admin.body;
+    if (!admin.body.empty()) call.fetch.headers.add("Content-Type", "application/json");
     response = co_await change_state(call, head.path == "/sleep");
   }
-  response.headers.add("X-Warmroute-Engine", id);
+  response.headers.add("X-Warmroute-Engine", member->engine->id);
   co_return response;
 }
 
@@ -103,21 +86,22 @@ Task<http::Response> SleepRoutes::change_state(Call& call, bool to_asleep) const
   const Engine& engine = *call.member.engine;
   // Falling asleep takes a while, and a request that arrived meanwhile would be lost.
   if (to_asleep) {
-    control_loop_->post([this, url = engine.url] { fleet_.begin_sleep_call(url); });
+    call.admin.control_loop.post([this, url = engine.url] { fleet_.begin_sleep_call(url); });
     co_await record(call, true, false);
-    if (!call.names_mode) co_await let_requests_finish(engine, call.cancellation);
+    if (!call.names_mode) co_await let_requests_finish(engine, call.admin.cancellation);
   }
   auto reply = co_await call.access.client.fetch(std::move(call.fetch));
-  if (to_asleep) control_loop_->post([this, url = engine.url] { fleet_.end_sleep_call(url); });
+  if (to_asleep)
+    call.admin.control_loop.post([this, url = engine.url] { fleet_.end_sleep_call(url); });
   // The engine may yet obey. Discovery's next question to it settles the state.
-  if (call.cancellation.cancelled()) co_return relay(std::move(reply), engine);
+  if (call.admin.cancellation.cancelled()) co_return relay(std::move(reply), engine);
 
   bool obeyed = reply && reply->head.status / 100 == 2;
   bool asleep = obeyed ? to_asleep : call.member.asleep;
   if (obeyed && !to_asleep) {
     // A wake-up with ?tags= restores only a part, and the engine still cannot serve.
     auto still =
-        co_await fetch_is_sleeping(call.access, engine.url, kQueryTimeout, call.cancellation);
+        co_await fetch_is_sleeping(call.access, engine.url, kQueryTimeout, call.admin.cancellation);
     asleep = still && still->value_or(false);
   }
   co_await record(call, asleep, obeyed);
@@ -131,14 +115,11 @@ Task<http::Response> SleepRoutes::change_state(Call& call, bool to_asleep) const
 }
 
 Task<> SleepRoutes::record(Call& call, bool asleep, bool announce) const {
-  Mailbox<bool> recorded;
-  control_loop_->post(
-      [this, spec = call.member.spec, asleep, announce, sender = recorded.sender()] {
-        fleet_.set_asleep(spec->url, asleep);
-        if (announce) keeper_.on_sleep_changed(spec->name, asleep);
-        sender.send(true);
-      });
-  co_await recorded.receive(kNever, &call.cancellation);
+  co_await call.admin.on_control_loop([this, spec = call.member.spec, asleep, announce] {
+    fleet_.set_asleep(spec->url, asleep);
+    if (announce) keeper_.on_sleep_changed(spec->name, asleep);
+    return true;
+  });
 }
 
 }  // namespace warmroute

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <string_view>
-
 #include "discovery/fleet_keeper.h"
 #include "fleet/fleet.h"
-#include "lib/async/loop.h"
-#include "lib/http/client.h"
+#include "server/operator_call.h"
 
 namespace warmroute {
 
@@ -14,13 +10,10 @@ namespace warmroute {
 // knows the engine's new state before the reply goes out. One object serves every loop.
 class SleepRoutes {
  public:
-  // Make it on the control loop.
-  SleepRoutes(Fleet& fleet, FleetKeeper& keeper);
+  SleepRoutes(Fleet& fleet, FleetKeeper& keeper) : fleet_(fleet), keeper_(keeper) {}
 
   // The caller has matched the path and the method, and adds X-Request-Id to the reply.
-  Task<http::Response> handle(const http::RequestHead& head, std::string_view body,
-                              std::string_view request_id, http::Client& client,
-                              Cancellation& cancellation) const;
+  Task<http::Response> handle(OperatorCall admin) const;
 
  private:
   struct Call;
@@ -30,7 +23,6 @@ class SleepRoutes {
 
   Fleet& fleet_;
   FleetKeeper& keeper_;
-  std::shared_ptr<LoopInbox> control_loop_;
 };
 
 }  // namespace warmroute

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "discovery/keyed_tasks.h"
+#include "discovery/latest_models.h"
 #include "lib/base/backoff.h"
 #include "lib/base/uuid.h"
 #include "lib/telemetry/log.h"
@@ -30,6 +31,7 @@ struct EngineTracker::Tracked {
   Target target;
   std::string engine_id;
   std::vector<ServedModel> models;
+  LatestModels latest;
   bool asleep = false;
   bool may_sleep = true;  // false once the engine has shown that it has no such route
   bool awaited = false;
@@ -104,6 +106,23 @@ void EngineTracker::note_listed() {
   mark_changed();
 }
 
+void EngineTracker::on_models_listed(EngineSpec member, std::vector<ServedModel> models,
+                                     TimePoint asked_at) {
+  const auto known = tracked_.find(member.name);
+  if (known != tracked_.end() && known->second->target.url == member.url) {
+    take_models(*known->second, std::move(models), asked_at);
+    models = known->second->models;
+  }
+  const std::string label = member.models.empty() ? "" : member.models.front().label;
+  for (ServedModel& model : models) model.label = label;
+  member.models = std::move(models);
+  fleet_.set_models(member.url, member.models);
+  // Just after a reload, the engine may not be tracked yet.
+  if (auto earlier = inherited_.find(member.url); earlier != inherited_.end()) {
+    earlier->second = std::make_shared<const EngineSpec>(std::move(member));
+  }
+}
+
 Task<> EngineTracker::follow(std::shared_ptr<Tracked> tracked) {
   const Target& target = tracked->target;
   Duration interval = settings_.refresh_interval;
@@ -135,6 +154,7 @@ Task<> EngineTracker::follow(std::shared_ptr<Tracked> tracked) {
 // A failure keeps the models last seen: a busy engine may be slow to answer, and its readiness is
 // for Kubernetes to judge.
 Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
+  const TimePoint asked_at = Clock::now();
   auto models =
       co_await fetch_models(access_, tracked.target.url, settings_.engine_timeout, tracked.gone);
   if (!models) co_return fail(models.error());
@@ -142,11 +162,15 @@ Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
     if (!std::exchange(tracked.models, {}).empty()) mark_changed();
     co_return fail("it is another router, which --k8s-label-selector should leave out");
   }
-  if (*models != tracked.models) {
-    tracked.models = std::move(*models);
-    mark_changed();
-  }
+  take_models(tracked, std::move(*models), asked_at);
   co_return {};
+}
+
+void EngineTracker::take_models(Tracked& tracked, std::vector<ServedModel> models,
+                                TimePoint asked_at) {
+  if (!tracked.latest.accept(asked_at) || models == tracked.models) return;
+  tracked.models = std::move(models);
+  mark_changed();
 }
 
 Task<bool> EngineTracker::refresh_sleep_state(Tracked& tracked) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "discovery/kubernetes/settings.h"
 #include "engines/vllm/engine_queries.h"
@@ -35,12 +36,15 @@ class EngineTracker {
   void forget(const std::string& name);
   // Every target that exists has been given.
   void note_listed();
+  // As Discovery::on_models_listed.
+  void on_models_listed(EngineSpec member, std::vector<ServedModel> models, TimePoint asked_at);
 
  private:
   struct Tracked;
 
   Task<> follow(std::shared_ptr<Tracked> tracked);
   Task<Result<>> refresh(Tracked& tracked);
+  void take_models(Tracked& tracked, std::vector<ServedModel> models, TimePoint asked_at);
   // False if the target did not answer as an engine does.
   Task<bool> refresh_sleep_state(Tracked& tracked);
   Task<bool> is_router(Tracked& tracked);

@@ -46,6 +46,11 @@ class KubernetesDiscovery final : public Discovery {
     label_writer_.notify();
   }
 
+  void on_models_listed(const EngineSpec& member, const std::vector<ServedModel>& models,
+                        TimePoint asked_at) override {
+    tracker_.on_models_listed(member, models, asked_at);
+  }
+
   std::optional<std::string> warning() const override {
     for (const Watcher& watcher : watchers_) {
       if (auto warning = watcher.warning()) return warning;

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "discovery/keyed_tasks.h"
+#include "discovery/latest_models.h"
 #include "discovery/static/static_list.h"
 #include "lib/base/backoff.h"
 #include "lib/telemetry/log.h"
@@ -29,6 +30,7 @@ class StaticDiscovery final : public Discovery {
         access_(access),
         refresh_interval_(settings.static_list.refresh_interval),
         engines_(static_engines(settings.static_list)),
+        latest_(engines_.size()),
         membership_{.aliases = static_aliases(settings.static_list),
                     .declared_models = settings.expected_models} {}
 
@@ -47,6 +49,14 @@ class StaticDiscovery final : public Discovery {
       publish();
     }
     co_await followers.stop();
+  }
+
+  void on_models_listed(const EngineSpec& member, const std::vector<ServedModel>& models,
+                        TimePoint asked_at) override {
+    const auto spec = std::ranges::find(membership_.engines, member.url, &EngineSpec::url);
+    if (spec == membership_.engines.end()) return;
+    take_cards(spec - membership_.engines.begin(), models, asked_at);
+    fleet_.set_models(spec->url, spec->models);
   }
 
   std::optional<std::string> warning() const override {
@@ -112,16 +122,23 @@ class StaticDiscovery final : public Discovery {
   // A failure keeps the cards that are known: whether the engine gets requests is for health
   // checks and ejection to say.
   Task<Result<>> refresh_cards(size_t index, Cancellation& stop) {
-    EngineSpec& spec = membership_.engines[index];
-    auto reported = co_await fetch_models(access_, spec.url, kQueryTimeout, stop);
+    const TimePoint asked_at = Clock::now();
+    auto reported =
+        co_await fetch_models(access_, engines_[index].configured.url, kQueryTimeout, stop);
     if (!reported) co_return fail(std::move(reported.error()));
     if (reported->empty()) co_return fail("it lists none");
-    if (EngineSpec fresh = engines_[index].with_cards(*reported); fresh != spec) {
+    take_cards(index, *reported, asked_at);
+    co_return Result<>();
+  }
+
+  void take_cards(size_t index, const std::vector<ServedModel>& reported, TimePoint asked_at) {
+    if (reported.empty() || !latest_[index].accept(asked_at)) return;
+    EngineSpec& spec = membership_.engines[index];
+    if (EngineSpec fresh = engines_[index].with_cards(reported); fresh != spec) {
       spec = std::move(fresh);
       changed_ = true;
       change_.notify();
     }
-    co_return Result<>();
   }
 
   // False if the engine has no sleep mode.
@@ -145,7 +162,8 @@ class StaticDiscovery final : public Discovery {
   const EngineAccess& access_;
   const Duration refresh_interval_;
   const std::vector<StaticEngine> engines_;
-  Membership membership_;  // its engines match engines_ by index
+  std::vector<LatestModels> latest_;  // matches engines_ by index
+  Membership membership_;             // so do its engines
   bool changed_ = false;
   Wakeup change_;
   std::atomic<size_t> without_models_ = 0;
