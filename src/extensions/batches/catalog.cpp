@@ -74,6 +74,10 @@ sqlite::Database open_catalog(const Folder& folder) {
       database.run_script(fmt::format("{} PRAGMA user_version = {}", kTables, kFormatVersion));
     });
   }
+  // Earlier releases ignore a column at the end, so it needs no new format.
+  if (database.integer("SELECT 1 FROM pragma_table_info('batches') WHERE name = 'model'") == 0) {
+    database.run_script("ALTER TABLE batches ADD COLUMN model TEXT DEFAULT ''");
+  }
   return database;
 }
 
@@ -86,13 +90,13 @@ StoredFile read_file_row(const sqlite::Statement& row) {
 
 Batch read_batch_row(const sqlite::Statement& row) {
   Batch batch;
-  Columns(row).into(batch.serial, batch.id, batch.owner, batch.credentials_digest, batch.endpoint,
-                    batch.window, batch.metadata, batch.input_file_id, batch.input_disk_name,
-                    batch.output_lifetime_s, batch.created_at, batch.expires_at, batch.status,
-                    batch.in_progress_at, batch.cancelling_at, batch.ended_at, batch.total,
-                    batch.completed, batch.failed, batch.tokens.input, batch.tokens.cached,
-                    batch.tokens.output, batch.tokens.reasoning, batch.output_bytes,
-                    batch.error_bytes, batch.output_file_id, batch.error_file_id, batch.faults);
+  Columns(row).into(
+      batch.serial, batch.id, batch.owner, batch.credentials_digest, batch.endpoint, batch.window,
+      batch.metadata, batch.input_file_id, batch.input_disk_name, batch.output_lifetime_s,
+      batch.created_at, batch.expires_at, batch.status, batch.in_progress_at, batch.cancelling_at,
+      batch.ended_at, batch.total, batch.completed, batch.failed, batch.tokens.input,
+      batch.tokens.cached, batch.tokens.output, batch.tokens.reasoning, batch.output_bytes,
+      batch.error_bytes, batch.output_file_id, batch.error_file_id, batch.faults, batch.model);
   return batch;
 }
 
@@ -132,11 +136,11 @@ void update_batch_row(sqlite::Database& database, const Batch& batch) {
       "UPDATE batches SET status = ?, in_progress_at = ?, cancelling_at = ?, ended_at = ?,"
       "  total = ?, completed = ?, failed = ?, input_tokens = ?, cached_tokens = ?,"
       "  output_tokens = ?, reasoning_tokens = ?, output_bytes = ?, error_bytes = ?,"
-      "  output_file_id = ?, error_file_id = ?, faults = ? WHERE serial = ?",
+      "  output_file_id = ?, error_file_id = ?, faults = ?, model = ? WHERE serial = ?",
       static_cast<int64_t>(batch.status), batch.in_progress_at, batch.cancelling_at, batch.ended_at,
       batch.total, batch.completed, batch.failed, batch.tokens.input, batch.tokens.cached,
       batch.tokens.output, batch.tokens.reasoning, batch.output_bytes, batch.error_bytes,
-      batch.output_file_id, batch.error_file_id, batch.faults, batch.serial);
+      batch.output_file_id, batch.error_file_id, batch.faults, batch.model, batch.serial);
 }
 
 }  // namespace warmroute::batches

@@ -175,6 +175,8 @@ void InputReader::take_line(std::string_view text, int64_t offset, Portion& port
     return;
   }
   const std::string_view body = (*view)["body"].raw();
+  if (place_.requests == 1) place_.model = *model;
+  if (place_.model != *model) place_.model.clear();
   if (!is_known_(*model)) model->clear();
   portion.lines.push_back({place_.number, *(*view)["custom_id"].string(),
                            offset + (body.data() - start), std::ssize(body), std::move(*model)});

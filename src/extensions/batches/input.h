@@ -21,6 +21,7 @@ class InputReader {
     int64_t number = 0;  // of the last line read
     int64_t requests = 0;
     bool ended = false;
+    std::string model;  // empty if two requests have named different ones
   };
   struct Portion {
     std::vector<Line> lines;

@@ -91,7 +91,7 @@ Task<bool> Job::validate() {
   faults_.resize(std::min(faults_.size(), kMaxReportedFaults));
   if (!faults_.empty()) co_return false;
   co_return co_await persist_in_store(
-      stop_, [&](Store& store) { store.accept_input(batch_.serial, total); });
+      stop_, [&](Store& store) { store.accept_input(batch_.serial, total, reader.place().model); });
 }
 
 Task<> Job::send_lines() {

@@ -35,15 +35,18 @@ JsonObjectBuilder usage_json(const Tokens& tokens) {
       .set("total_tokens", tokens.input + tokens.output);
 }
 
-// Chats and completions have one set of names, and responses and messages another.
-Tokens tokens_in(JsonValue usage) {
+// Chats and completions have one set of names, and responses, messages and Cohere's APIs another.
+Tokens tokens_in(JsonValue reply) {
+  JsonValue usage = reply["usage"];
+  if (!usage) usage = reply["meta"];
+  if (usage["billed_units"]) usage = usage["billed_units"];
   const auto either = [&](std::string_view one, std::string_view other) {
     return usage[one] ? usage[one] : usage[other];
   };
   const auto count = [](JsonValue value) {
-    return std::clamp<int64_t>(value.integer().value_or(0), 0, UINT32_MAX);
+    return static_cast<int64_t>(std::clamp<double>(value.number().value_or(0), 0, UINT32_MAX));
   };
-  return {count(either("prompt_tokens", "input_tokens")),
+  return {count(either("prompt_tokens", "input_tokens")) + count(usage["image_tokens"]),
           count(either("prompt_tokens_details", "input_tokens_details")["cached_tokens"]),
           count(either("completion_tokens", "output_tokens")),
           count(either("completion_tokens_details", "output_tokens_details")["reasoning_tokens"])};
@@ -93,6 +96,7 @@ std::string to_json(const Batch& batch) {
       .set("object", "batch")
       .set("status", name_of(batch.status))
       .set("endpoint", batch.endpoint)
+      .set("model", null_if_empty(batch.model))
       .set("completion_window", batch.window)
       .set("input_file_id", batch.input_file_id)
       .set("output_file_id", null_if_empty(batch.output_file_id))
@@ -145,7 +149,7 @@ LineResult result_of_reply(const Batch& batch, const Line& line, int status,
   return {line.number, is_ok && is_json,
           result_line(batch, line, response.take(), is_ok && !is_json ? "invalid_response" : "",
                       "The reply is not valid JSON."),
-          is_json ? tokens_in(JsonValue(json)["usage"]) : Tokens{}};
+          is_json ? tokens_in(JsonValue(json)) : Tokens{}};
 }
 
 LineResult result_without_reply(const Batch& batch, const Line& line, std::string_view code,

@@ -72,6 +72,7 @@ struct Batch {
   std::string output_file_id;
   std::string error_file_id;
   std::string faults;  // the JSON array of what is wrong with the input, or empty
+  std::string model;   // empty unless the input is valid and all its lines name this one
 };
 
 // A request in an input file.

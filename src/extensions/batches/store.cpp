@@ -146,9 +146,10 @@ std::vector<LineFault> Store::add_lines(int64_t serial, std::span<const Line> li
   return faults;
 }
 
-void Store::accept_input(int64_t serial, int64_t total) {
+void Store::accept_input(int64_t serial, int64_t total, std::string_view model) {
   Batch batch = load(serial);
   batch.total = total;
+  batch.model = model;
   if (batch.status == Status::validating) {
     batch.status = Status::in_progress;
     batch.in_progress_at = unix_now();

@@ -40,7 +40,7 @@ class Store {
   std::vector<Batch> unfinished_batches();
   // Gives the lines whose custom_id an earlier one has. Adding a line again changes nothing.
   std::vector<LineFault> add_lines(int64_t serial, std::span<const Line> lines);
-  void accept_input(int64_t serial, int64_t total);
+  void accept_input(int64_t serial, int64_t total, std::string_view model = {});
   // The next few without a result.
   std::vector<Line> lines_after(int64_t serial, int64_t number);
   // Skips those that have been recorded before.

@@ -28,6 +28,7 @@ def test_upload_create_poll_and_download(start, backend):
     batch = api.batches.retrieve(batch_id)
     assert (batch.status, batch.metadata, batch.errors) == ("completed", {"run": "<7>"}, None)
     assert batch.created_at <= batch.in_progress_at <= batch.finalizing_at <= batch.completed_at
+    assert batch.model is None
     assert batch.expires_at == batch.created_at + 86400
     assert (batch.usage.input_tokens, batch.usage.total_tokens) == (7 * 31, 9 * 31)
     assert (batch.total_requests, batch.completed_requests, batch.failed_requests) == (32, 31, 1)
@@ -36,6 +37,11 @@ def test_upload_create_poll_and_download(start, backend):
     assert router.metrics().value("warmroute_batch_lines_total", outcome="completed") == 31
     with pytest.raises(openai.BadRequestError, match="Cannot cancel a batch with status"):
         api.batches.cancel(batch_id)
+
+
+def test_a_batch_names_the_model_of_its_lines(start):
+    _, api = start()
+    assert api.wait_for_end(api.start(jsonl(map(chat_line, "ab")))).model == "m"
 
 
 def test_each_endpoint_reaches_an_engine(start, start_engine):
