@@ -18,6 +18,8 @@ class Connection {
   Socket& socket() { return socket_; }
   bool has_unread_bytes() const { return !unread_.empty(); }
 
+  // Never waits. Bytes that came with an earlier message are read first.
+  Socket::Transfer try_read(std::span<char> into);
   // Never waits. `moved` means that a message has begun to arrive.
   Socket::Transfer::Status peek();
 
@@ -35,7 +37,6 @@ class Connection {
   Task<> linger(TimePoint deadline, Cancellation* cancellation);
 
  private:
-  Socket::Transfer try_read(std::span<char> into);
   void put_back(std::string_view bytes) { unread_.insert(0, bytes); }
 
   Socket socket_;
