@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace warmroute {
 
@@ -10,7 +12,8 @@ namespace warmroute {
 struct ApiError {
   int status = 500;
   std::string body;
-  int64_t retry_after_s = 0;  // if above 0, sent as Retry-After
+  int64_t retry_after_s = 0;                                      // if above 0, sent as Retry-After
+  std::vector<std::pair<std::string_view, std::string>> headers;  // the names are literals
 };
 
 // {"error":"text"}, for the errors that the Python router also gives.

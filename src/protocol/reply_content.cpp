@@ -94,11 +94,14 @@ ReplyContent read_reply_content(std::string_view json) {
   if (type.equals("message_delta")) {
     return read_message_end(root, root["delta"]["stop_reason"]);
   }
+  if (type.equals("message-end") && root["delta"]["finish_reason"].equals("ERROR")) {
+    return read_error({});
+  }
   for (const char* end : {"response.completed", "response.incomplete", "response.failed"}) {
     if (type.equals(end)) return read_response(root["response"]);
   }
   for (const char* frame : {"message_start", "message_stop", "ping", "response.created",
-                            "response.in_progress", "response.queued"}) {
+                            "response.in_progress", "response.queued", "message-start"}) {
     if (type.equals(frame)) return {};
   }
   return {.has_output = true};

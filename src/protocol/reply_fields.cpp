@@ -103,6 +103,8 @@ void ReplyFields::finish_token() {
   } else if (state_ == State::id && token_.starts_with(kResponseIdStart)) {
     response_id_.assign(token_, 0, token_.size() - 1);
   } else if (state_ == State::count) {
+    // Cohere's counts are floats.
+    if (token_.ends_with(".0")) token_.resize(token_.size() - 2);
     const auto value = parse_integer(token_);
     if (value && *value <= std::numeric_limits<int32_t>::max()) store_count(*value);
   }
@@ -117,6 +119,12 @@ ReplyFields::Scope ReplyFields::scope_for_key() const {
   if (scope == Scope::usage && (key == "prompt_tokens_details" || key == "input_tokens_details")) {
     return Scope::details;
   }
+  // The rest are Cohere's.
+  if (scope == Scope::root && key == "delta") return Scope::delta;
+  if (scope == Scope::root && key == "meta") return Scope::meta;
+  if (scope == Scope::delta && key == "usage") return Scope::usage;
+  if ((scope == Scope::usage || scope == Scope::meta) && key == "billed_units")
+    return Scope::billed;
   return Scope::ignored;
 }
 
@@ -124,11 +132,13 @@ ReplyFields::Count ReplyFields::count_for_key() const {
   const Scope scope = scopes_[depth_ - 1];
   const std::string_view key = token_;
   if (scope == Scope::details && key == "cached_tokens") return Count::cached;
-  if (scope != Scope::usage) return Count::none;
+  if (scope != Scope::usage && scope != Scope::billed) return Count::none;
   if (key == "prompt_tokens" || key == "input_tokens") return Count::input;
   if (key == "completion_tokens" || key == "output_tokens") return Count::output;
   if (key == "cache_read_input_tokens") return Count::cache_read;
   if (key == "cache_creation_input_tokens") return Count::cache_written;
+  if (key == "cached_tokens") return Count::cached;
+  if (scope == Scope::billed && key == "image_tokens") return Count::images;
   return Count::none;
 }
 
@@ -140,7 +150,8 @@ void ReplyFields::store_count(uint32_t value) {
   if (count_ == Count::input) input_tokens_ = value;
   if (count_ == Count::cache_read) cache_read_tokens_ = value;
   if (count_ == Count::cache_written) cache_written_tokens_ = value;
-  usage_.prompt_tokens = input_tokens_ + cache_read_tokens_ + cache_written_tokens_;
+  if (count_ == Count::images) image_tokens_ = value;
+  usage_.prompt_tokens = input_tokens_ + cache_read_tokens_ + cache_written_tokens_ + image_tokens_;
 }
 
 }  // namespace warmroute

@@ -20,8 +20,8 @@ struct Usage {
 };
 
 // Picks the usage and the response id out of JSON documents that arrive in pieces. It looks at
-// the top level and inside a top-level "response" or "message", and skips all else, so nothing
-// that a model or a client wrote can pass for either.
+// the top level and inside a top-level "response", "message", "delta" or "meta", and skips all
+// else, so nothing that a model or a client wrote can pass for either.
 class ReplyFields {
  public:
   void start_document();
@@ -36,8 +36,8 @@ class ReplyFields {
 
  private:
   enum class State : uint8_t { start, between_tokens, key, id, count, skipping, done };
-  enum class Scope : uint8_t { ignored, root, envelope, usage, details };
-  enum class Count : uint8_t { none, input, output, cached, cache_read, cache_written };
+  enum class Scope : uint8_t { ignored, root, envelope, delta, meta, usage, details, billed };
+  enum class Count : uint8_t { none, input, output, cached, cache_read, cache_written, images };
 
   bool wants_id() const { return documents_for_id_ > 0 && response_id_.empty(); }
   void read_punctuation(char c);
@@ -56,10 +56,11 @@ class ReplyFields {
   JsonSkip skip_;
   std::string token_;  // the last key, or the value being read
 
-  // Messages counts these three apart.
+  // Messages counts the first three apart, and Cohere's embeddings the last.
   uint32_t input_tokens_ = 0;
   uint32_t cache_read_tokens_ = 0;
   uint32_t cache_written_tokens_ = 0;
+  uint32_t image_tokens_ = 0;
   Usage usage_;
   std::string response_id_;
 };

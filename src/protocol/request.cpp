@@ -35,6 +35,12 @@ auto model_too_long() {
       openai_error(400, "invalid_request_error", "The model's name is longer than 16 KiB."));
 }
 
+std::optional<uint32_t> token_limit(JsonValue value) {
+  const auto limit = value.integer();
+  if (!limit || *limit < 0) return std::nullopt;
+  return std::min<int64_t>(*limit, std::numeric_limits<uint32_t>::max());
+}
+
 }  // namespace
 
 Result<Request, ApiError> Request::read(const ApiRoute& route, SharedBytes body,
@@ -43,8 +49,9 @@ Result<Request, ApiError> Request::read(const ApiRoute& route, SharedBytes body,
   state->route = &route;
   state->body = std::move(body);
   const std::string_view text = state->body ? state->body->view() : std::string_view();
-  auto read = route.body == BodyKind::multipart ? state->read_form(text, content_type)
-                                                : state->read_json(text, query);
+  auto read = route.body == BodyKind::multipart   ? state->read_form(text, content_type)
+              : route.body == BodyKind::websocket ? state->read_handshake(query)
+                                                  : state->read_json(text, query);
   if (!read) return fail(std::move(read.error()));
   return Request(std::move(state));
 }
@@ -90,11 +97,19 @@ Result<void, ApiError> Request::State::read_form(std::string_view text,
   return {};
 }
 
+Result<void, ApiError> Request::State::read_handshake(std::string_view query) {
+  model = query_parameter(query, "model").value_or("");
+  if (model.size() > kMaxModelBytes) return model_too_long();
+  if (!model.empty()) return {};
+  return fail(openai_error(
+      400, "invalid_request_error",
+      "A WebSocket must name its model in the URL: " + std::string(route->path) + "?model=NAME."));
+}
+
 std::optional<uint32_t> Request::max_tokens() const {
+  if (route().api == Api::generate) return token_limit(field("sampling_params")["max_tokens"]);
   for (std::string_view key : {"max_completion_tokens", "max_tokens", "max_output_tokens"}) {
-    if (const auto limit = field(key).integer(); limit && *limit >= 0) {
-      return std::min<int64_t>(*limit, std::numeric_limits<uint32_t>::max());
-    }
+    if (const auto limit = token_limit(field(key))) return limit;
   }
   return std::nullopt;
 }

@@ -33,7 +33,7 @@ class Request {
   std::string_view body() const { return state_->body ? state_->body->view() : std::string_view(); }
   const std::string& model() const { return state_->model; }
   bool streaming() const { return state_->streaming; }
-  // From max_completion_tokens, max_tokens or max_output_tokens.
+  // From max_completion_tokens, max_tokens, max_output_tokens or sampling_params.
   std::optional<uint32_t> max_tokens() const;
 
   // Null without a JSON body.
@@ -62,6 +62,7 @@ class Request {
 
     Result<void, ApiError> read_json(std::string_view text, std::string_view query);
     Result<void, ApiError> read_form(std::string_view text, std::string_view content_type);
+    Result<void, ApiError> read_handshake(std::string_view query);
   };
 
   explicit Request(std::shared_ptr<const State> state) : state_(std::move(state)) {}

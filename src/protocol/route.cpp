@@ -24,6 +24,22 @@ constexpr ApiRoute kRoutes[] = {
     {"/v1/audio/translations", "POST", Api::translations, BodyKind::multipart},
     {"/v1/images/generations", "POST", Api::image_generations},
     {"/v1/images/edits", "POST", Api::image_edits, BodyKind::multipart},
+    {"/v1/realtime", "GET", Api::realtime, BodyKind::websocket},
+    {"/v1/chat/completions/batch", "POST", Api::chat_batch},
+    {"/inference/v1/generate", "POST", Api::generate, BodyKind::json, true},
+    {"/cohere/v2/chat", "POST", Api::cohere_chat, BodyKind::json, true},
+    {"/v2/embed", "POST", Api::cohere_embed},
+    {"/v2/rerank", "POST", Api::rerank},
+    {"/generative_scoring", "POST", Api::generative_scoring},
+    {"/v1/systemone", "POST", Api::decisions},
+    {"/invocations", "POST", Api::invocations},
+    {"/v1/chat/completions/render", "POST", Api::render},
+    {"/v1/completions/render", "POST", Api::render},
+    {"/v1/responses/render", "POST", Api::render},
+    {"/v1/messages/render", "POST", Api::render},
+    {"/cohere/v2/chat/render", "POST", Api::render},
+    {"/v1/chat/completions/derender", "POST", Api::render},
+    {"/v1/completions/derender", "POST", Api::render},
 };
 
 }  // namespace

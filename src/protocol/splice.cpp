@@ -55,7 +55,7 @@ void Splice::set_model(std::string_view name) {
   if (request_.json() != nullptr) {
     set("model", json_string(name));
   } else {
-    form_model_ = name;
+    plain_model_ = name;
   }
 }
 
@@ -104,8 +104,8 @@ std::vector<std::string_view> Splice::json_pieces() const {
 std::vector<std::string_view> Splice::form_pieces() const {
   Cutter cutter(request_.body());
   for (const FormPart& part : request_.form()) {
-    if (!form_model_ || part.name != "model") continue;
-    cutter.replace(part.content.data(), part.content.data() + part.content.size(), *form_model_);
+    if (!plain_model_ || part.name != "model") continue;
+    cutter.replace(part.content.data(), part.content.data() + part.content.size(), *plain_model_);
   }
   return cutter.finish();
 }

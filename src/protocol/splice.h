@@ -20,8 +20,12 @@ class Splice {
   void set(std::string_view key, std::string_view raw_json);
   // Removes every member of that name.
   void erase(std::string_view key);
-  // For JSON and multipart bodies.
+  // For every kind of request.
   void set_model(std::string_view name);
+
+  const Request& request() const { return request_; }
+  // Of a request without a JSON body: the name that the server is to be sent.
+  const std::string& plain_model() const { return plain_model_ ? *plain_model_ : request_.model(); }
 
   // The new body, for writev: views into the request and into this object, which are valid until
   // it is changed, moved or destroyed.
@@ -42,7 +46,7 @@ class Splice {
 
   Request request_;
   std::vector<Edit> edits_;
-  std::optional<std::string> form_model_;
+  std::optional<std::string> plain_model_;
 };
 
 }  // namespace warmroute

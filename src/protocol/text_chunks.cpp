@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <span>
 
 #include "lib/json/json_skip.h"
 #include "protocol/request.h"
@@ -18,6 +19,25 @@ namespace {
 constexpr std::string_view kPromptKeys[] = {"system", "instructions", "messages", "prompt",
                                             "input",  "tokens",       "query",    "queries",
                                             "text_1", "documents",    "text_2"};
+
+std::span<const std::string_view> prompt_keys(Api api) {
+  static constexpr std::string_view kOfGenerate[] = {"token_ids"};
+  static constexpr std::string_view kOfCohereEmbed[] = {"texts", "inputs"};
+  static constexpr std::string_view kOfScoring[] = {"query", "items"};
+  static constexpr std::string_view kOfDecisions[] = {"instructions", "state", "questions"};
+  switch (api) {
+    case Api::generate:
+      return kOfGenerate;
+    case Api::cohere_embed:
+      return kOfCohereEmbed;
+    case Api::generative_scoring:
+      return kOfScoring;
+    case Api::decisions:
+      return kOfDecisions;
+    default:
+      return kPromptKeys;
+  }
+}
 
 // Members that hold none of the prompt's text, or that clients change from turn to turn.
 bool is_ignored(std::string_view key) {
@@ -136,7 +156,7 @@ std::vector<TextChunk> text_chunks(const Request& request, std::string_view mode
   // This runs on an event loop. Only prompts with media exceed this bound, and the text before the
   // media is still hashed.
   size_t bytes_left = 4 << 20;
-  for (std::string_view key : kPromptKeys) {
+  for (std::string_view key : prompt_keys(request.route().api)) {
     const std::string_view value = request.field(key).raw().substr(0, bytes_left);
     bytes_left -= value.size();
     add_value(value, chunker);

@@ -2,6 +2,8 @@
 
 #include "lib/base/text.h"
 #include "lib/base/uuid.h"
+#include "proxy/errors.h"
+#include "proxy/reply_headers.h"
 
 namespace warmroute {
 
@@ -24,7 +26,7 @@ void add_credentials(http::Headers& headers, const Call& call, std::string_view 
 
 Task<Outcome> respond(const Call& call, http::ReplyWriter& out, http::Response response) {
   const int status = response.status;
-  response.headers.add("X-Request-Id", call.id);
+  add_request_id(response.headers, call);
   co_await out.respond(std::move(response));
   co_return Outcome{
       .verdict = status < 500 || status == 503 ? verdict_of_status(status) : Verdict::inconclusive,
@@ -32,12 +34,9 @@ Task<Outcome> respond(const Call& call, http::ReplyWriter& out, http::Response r
 }
 
 Task<Outcome> refuse(const Call& call, http::ReplyWriter& out, ApiError error) {
-  http::Response response{error.status, std::move(error.body)};
-  if (error.retry_after_s > 0) {
-    response.headers.add("Retry-After", std::to_string(error.retry_after_s));
-  }
-  Outcome outcome = co_await respond(call, out, std::move(response));
-  outcome.retry_after = std::chrono::seconds(error.retry_after_s);
+  const std::chrono::seconds retry_after(error.retry_after_s);
+  Outcome outcome = co_await respond(call, out, to_response(std::move(error)));
+  outcome.retry_after = retry_after;
   co_return outcome;
 }
 

@@ -18,8 +18,15 @@ void EarlyHead::open(const http::Headers& headers) {
 
 void EarlyHead::start_reply(int status, const http::Headers& headers,
                             std::optional<uint64_t> content_length) {
-  if (!is_open_) return next_.start_reply(status, headers, content_length);
-  other_status_ = opens_event_stream(status, headers) ? 0 : status;
+  if (is_open_) {
+    other_status_ = opens_event_stream(status, headers) ? 0 : status;
+  } else if (forbids_retry_ && status >= 500) {
+    next_.start_reply(
+        status, http::Headers(headers).remove("x-should-retry").add("X-Should-Retry", "false"),
+        content_length);
+  } else {
+    next_.start_reply(status, headers, content_length);
+  }
 }
 
 Task<bool> EarlyHead::write(std::string_view bytes) {

@@ -19,6 +19,8 @@ class EarlyHead final : public http::ReplyWriter {
   // Does nothing if a head has gone already. This one goes out with the next write.
   void open(const http::Headers& headers);
   bool is_open() const { return is_open_; }
+  // An error that follows will tell client libraries not to send the request again.
+  void forbid_retry() { forbids_retry_ = true; }
 
   void start_reply(int status, const http::Headers& headers,
                    std::optional<uint64_t> content_length) override;
@@ -31,6 +33,7 @@ class EarlyHead final : public http::ReplyWriter {
   http::ReplyWriter& next_;
   const Api api_;
   bool is_open_ = false;
+  bool forbids_retry_ = false;
   int other_status_ = 0;  // of a later reply that is no stream
   std::string other_body_;
 };

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "proxy/call_observer.h"
 #include "proxy/routing_log.h"
+#include "proxy/socket_relay.h"
 
 namespace warmroute {
 namespace {
@@ -40,7 +42,8 @@ Destination destination_of(const Forwarding& forwarding, const Prepared& prepare
             .silence_timeout = provider->timeout,
             .hidden_headers = kProviderHeaders,
             .owes_json = !forwarding.streaming && route.api != Api::speech &&
-                         route.body != BodyKind::multipart};
+                         route.body != BodyKind::multipart && route.body != BodyKind::websocket &&
+                         route.api != Api::other};
   }
   const Engine& engine = prepared.leg.engine();
   const LoopContext::EngineLink& link = loop.link_to(engine);
@@ -51,6 +54,21 @@ Destination destination_of(const Forwarding& forwarding, const Prepared& prepare
           .connect_timeout = forwarding.settings.connect_timeout,
           .reply_timeout = forwarding.settings.reply_timeout,
           .silence_timeout = forwarding.settings.stream_silence_timeout};
+}
+
+// Adds what makes a request the handshake of a WebSocket.
+void ask_upgrade(const Call& call, const Prepared& prepared, std::string_view model,
+                 http::Headers& headers, std::string& target) {
+  target.append("?model=").append(percent_encode(model));
+  if (prepared.provider) {
+    for (std::string_view name : {"Sec-WebSocket-Key", "Sec-WebSocket-Version"}) {
+      headers.add(name, call.head.find(name).value_or(""));
+    }
+  }
+  // Compressed frames would hide their usage.
+  headers.remove("sec-websocket-extensions")
+      .add("Upgrade", "websocket")
+      .add("Connection", "Upgrade");
 }
 
 Task<http::IoResult<http::Reply>> send(const Forwarding& forwarding, const Destination& server,
@@ -68,15 +86,32 @@ Task<http::IoResult<http::Reply>> send(const Forwarding& forwarding, const Desti
   std::string target(server.base_path);
   target += body ? forwarding.route.path : call.head.path;
   if (!body && !call.head.query.empty()) target.append("?").append(call.head.query);
-  co_return co_await server.upstream->send(
-      {.method = body ? forwarding.route.method : call.head.method,
-       .target = target,
-       .headers = headers,
-       .body = pieces,
-       .connect_timeout = server.connect_timeout,
-       .head_deadline = deadline_after(now, server.reply_timeout),
-       .cancellation = &cancellation,
-       .may_repeat = !prepared.has_side_effects});
+  const bool is_socket = forwarding.route.body == BodyKind::websocket;
+  if (is_socket) ask_upgrade(call, prepared, body->plain_model(), headers, target);
+  // An engine's front end answers a handshake at once, however busy the engine is.
+  const Duration timeout =
+      is_socket && !prepared.provider ? server.connect_timeout : server.reply_timeout;
+  // vLLM refuses HEAD, and the client's exchange drops the body.
+  const std::string_view method = body                         ? forwarding.route.method
+                                  : call.head.method == "HEAD" ? "GET"
+                                                               : call.head.method;
+  co_return co_await server.upstream->send({.method = method,
+                                            .target = target,
+                                            .headers = headers,
+                                            .body = pieces,
+                                            .connect_timeout = server.connect_timeout,
+                                            .head_deadline = deadline_after(now, timeout),
+                                            .cancellation = &cancellation,
+                                            .may_repeat = !prepared.has_side_effects,
+                                            .asks_upgrade = is_socket});
+}
+
+// A client must not repeat what the router would not, since the server may have acted on it.
+void note_side_effects(Forwarding& forwarding, const Prepared& prepared, const Outcome& outcome) {
+  if (prepared.has_side_effects && outcome.verdict == Verdict::engine_fault &&
+      !outcome.has_fault(http::Fault::unreachable)) {
+    forwarding.out.forbid_retry();
+  }
 }
 
 }  // namespace
@@ -86,9 +121,18 @@ Task<Outcome> forward(Forwarding& forwarding, Prepared prepared, Cancellation& c
   const Destination server = destination_of(forwarding, prepared);
   const TimePoint now = Clock::now();
   log_routing(call, prepared.session, server.url, now);
-  Attempt attempt(call, prepared, server.traffic, forwarding.model_traffic, cancellation, now);
+  std::optional<SocketModel> socket_model;
+  if (forwarding.route.body == BodyKind::websocket) {
+    socket_model = {prepared.body->request().model(), prepared.body->plain_model()};
+  }
+  // A socket's output keeps the pace of its speaker, which must not count as the model's latency.
+  Attempt attempt(call, prepared, server.traffic, socket_model ? nullptr : forwarding.model_traffic,
+                  cancellation, now);
   auto reply = co_await send(forwarding, server, prepared, now, cancellation);
-  if (!reply) co_return std::move(attempt.end(std::move(reply.error())));
+  if (!reply) {
+    note_side_effects(forwarding, prepared, attempt.end(std::move(reply.error())));
+    co_return std::move(attempt.end());
+  }
 
   const http::ResponseHead& head = reply->head();
   attempt.on_head(head);
@@ -98,12 +142,16 @@ Task<Outcome> forward(Forwarding& forwarding, Prepared prepared, Cancellation& c
         http::Error{http::Fault::malformed,
                     fmt::format("its reply, with status {}, is not JSON", head.status)}));
   }
-  const bool relayed = co_await relay(
-      forwarding, attempt, *reply,
-      {server.id, server.silence_timeout, server.hidden_headers, prepared.stage}, cancellation);
+  const RelayOptions options{server.id, server.silence_timeout, server.hidden_headers,
+                             prepared.stage};
+  const bool relayed =
+      co_await (head.status == 101 ? relay_socket(forwarding, attempt, *reply, options,
+                                                  std::move(*socket_model), cancellation)
+                                   : relay(forwarding, attempt, *reply, options, cancellation));
   // An attempt that is still open has lost its client.
   Outcome& outcome = attempt.end(http::Error{http::Fault::cancelled});
   outcome.relayed = relayed;
+  note_side_effects(forwarding, prepared, outcome);
   co_return std::move(outcome);
 }
 

@@ -1,6 +1,7 @@
 #include "proxy/intake.h"
 
 #include "protocol/decoding.h"
+#include "proxy/errors.h"
 
 namespace warmroute {
 namespace {
@@ -22,6 +23,9 @@ Result<SharedBytes, ApiError> decode(const http::Exchange& exchange, std::string
         if (!charge.resize(bytes)) return fail(unreadable(exchange.out_of_budget()));
         return {};
       });
+  if (!decoded && decoded.error().status == 415) {
+    decoded.error().headers = {{"Accept-Encoding", "gzip, deflate, zstd"}};
+  }
   if (!decoded) return fail(std::move(decoded.error()));
   charge.resize(decoded->size());
   return share(std::move(*decoded), std::move(charge));
@@ -30,6 +34,12 @@ Result<SharedBytes, ApiError> decode(const http::Exchange& exchange, std::string
 Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& route,
                                SharedBytes body, const http::ServerLimits& limits) {
   const http::RequestHead& head = exchange.head();
+  // The engine would serve the header's model, whichever one the request was authorised for.
+  if (route.api == Api::invocations && head.find("x-amzn-sagemaker-adapter-identifier")) {
+    return fail(openai_error(400, "invalid_request_error",
+                             "Name the adapter as the body's 'model', not in "
+                             "X-Amzn-SageMaker-Adapter-Identifier."));
+  }
   if (auto encoding = head.find("content-encoding")) {
     auto decoded = decode(exchange, *encoding, body->view(), limits.max_body_bytes);
     if (!decoded) return fail(std::move(decoded.error()));
@@ -47,11 +57,31 @@ Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& r
   return request;
 }
 
+Result<Request, ApiError> view_handshake(http::Exchange& exchange, const ApiRoute& route) {
+  const http::RequestHead& head = exchange.head();
+  if (head.method != "GET" || head.http_1_0 || !head.lists("upgrade", "websocket") ||
+      !head.lists("connection", "upgrade")) {
+    return fail(upgrade_required("websocket", "This path takes only WebSockets."));
+  }
+  if (head.find("sec-websocket-version") != "13") {
+    ApiError error = upgrade_required("websocket", "Sec-WebSocket-Version must be 13.");
+    error.headers.emplace_back("Sec-WebSocket-Version", "13");
+    return fail(std::move(error));
+  }
+  if (!head.find("sec-websocket-key") || head.chunked || head.content_length > 0U) {
+    return fail(openai_error(400, "invalid_request_error",
+                             "A WebSocket's handshake needs a Sec-WebSocket-Key, and no body."));
+  }
+  exchange.allow_upgrade();
+  return Request::read(route, nullptr, "", head.query);
+}
+
 }  // namespace
 
 Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const ApiRoute& route,
                                              Bytes body, const http::ServerLimits& limits,
                                              WorkerPool& workers) {
+  if (route.body == BodyKind::websocket) co_return view_handshake(exchange, route);
   const bool quick =
       body.size() <= kMaxBytesViewedOnLoop && !exchange.head().find("content-encoding");
   SharedBytes shared = share(std::move(body), exchange.take_body_charge());

@@ -1,5 +1,7 @@
 #include "proxy/keep_alive.h"
 
+#include "proxy/reply_headers.h"
+
 namespace warmroute {
 
 KeepAlive::KeepAlive(const Call& call, http::Exchange& exchange, const KeepAliveSettings& settings)
@@ -34,7 +36,8 @@ void KeepAlive::on_tick(TimePoint now) {
   silent_since_ = now;
   if (settings_.in_queue && exchange_.status() == 0 && call_.api->generates_text) {
     http::Headers headers;
-    headers.add("Content-Type", "text/event-stream; charset=utf-8").add("X-Request-Id", call_.id);
+    headers.add("Content-Type", "text/event-stream; charset=utf-8");
+    add_request_id(headers, call_);
     out_.open(headers);
     takes_comments_ = true;
   }

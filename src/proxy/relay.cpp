@@ -1,8 +1,13 @@
 #include "proxy/relay.h"
 
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/telemetry/log.h"
 #include "proxy/body_check.h"
 #include "proxy/errors.h"
+#include "proxy/reply_headers.h"
 
 namespace warmroute {
 namespace {
@@ -15,12 +20,6 @@ constexpr size_t kMaxOwnReplyBytes = 64 << 20;
 constexpr Duration kTimeToEndFailedStream = std::chrono::milliseconds(250);
 // How long a stream's opening events wait for its first output. A freeze shows within this time.
 constexpr Duration kLongestHoldOfOpeningEvents = std::chrono::seconds(12);
-
-constexpr std::string_view kReplacedHeaders[] = {
-    "date", "server", "x-request-id", "x-warmroute-engine",
-    // vLLM allows every origin, and that is the router's to decide.
-    "access-control-allow-origin", "access-control-allow-credentials",
-    "access-control-expose-headers"};
 
 class Relay {
  public:
@@ -138,11 +137,9 @@ class Relay {
   }
 
   http::Headers client_headers() const {
-    http::Headers headers;
-    headers.add_end_to_end(head(), kReplacedHeaders);
-    for (std::string_view name : options_.hidden_headers) headers.remove(name);
+    http::Headers headers =
+        relayed_headers(head(), forwarding_.call, options_.server_id, options_.hidden_headers);
     if (!head().find("content-type")) headers.add("Content-Type", "text/event-stream");
-    headers.add("X-Request-Id", forwarding_.call.id).add("X-Warmroute-Engine", options_.server_id);
     return headers;
   }
 
@@ -170,6 +167,7 @@ class Relay {
   // A client that has some of the reply can tell: it gets an error event, or a reply that is never
   // terminated.
   Task<bool> break_off(http::Error error) {
+    const uint32_t events = attempt_.so_far().events;
     attempt_.end(error);
     if (!is_committed_) co_return false;
     if (error.fault != http::Fault::cancelled) {
@@ -178,7 +176,13 @@ class Relay {
     const ReplyScanner* scanner = attempt_.scanner();
     if (forwarding_.reports_breaks && !head().content_length && scanner != nullptr &&
         scanner->between_events()) {
-      co_await out_.write(break_event(forwarding_.route.api, error));
+      const Call& call = forwarding_.call;
+      // A stored response may be streamed from its middle.
+      const auto skipped =
+          parse_integer(query_parameter(call.head.query, "starting_after").value_or(""));
+      const int64_t first_event = std::clamp<int64_t>(skipped.value_or(-1), -1, INT32_MAX) + 1;
+      co_await out_.write(break_event(forwarding_.route.api, error,
+                                      {scanner->response_id(), call.model, first_event + events}));
     }
     co_return true;
   }

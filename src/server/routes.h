@@ -23,12 +23,14 @@ class Routes {
   // `root_path` is the prefix that a proxy in front has stripped.
   explicit Routes(std::string root_path) : root_path_(std::move(root_path)) {}
 
-  // The path may have one {}, which stands for a segment.
+  // The path may have one {}, which stands for a segment, or end in {...}, which stands for all the
+  // rest. A handler of GET also gets HEAD, and the body that it writes is dropped.
   void add(std::string_view method, std::string_view path, Audience audience, Handler handler);
   // For a route that answers at once.
   void add_simple(std::string_view method, std::string_view path, Audience audience,
                   std::function<http::Response(const Incoming&)> answer);
   void add_guard(Guard guard) { guards_.push_back(std::move(guard)); }
+  bool has(std::string_view path) const;
 
   Task<> dispatch(http::Exchange& exchange, LoopContext& loop) const;
 

@@ -24,7 +24,7 @@ struct StatusSources {
   std::function<void(MetricsWriter&)> write_metrics;
 };
 
-// /health, /ready, /version, /metrics, /v1/models and /engines.
+// /health, /ready, /version, /metrics, /v1/models, /v1/models/NAME and /engines.
 void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& workers);
 
 }  // namespace warmroute

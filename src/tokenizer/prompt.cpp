@@ -74,7 +74,7 @@ std::optional<Tokens> read_token_ids(JsonValue array) {
 
 bool Prompt::may_be_in(Api api) {
   return api == Api::chat || api == Api::completions || api == Api::responses ||
-         api == Api::messages || is_pooling(api);
+         api == Api::messages || is_pooling(api) || api == Api::generate;
 }
 
 std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
@@ -91,6 +91,8 @@ std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
     read_chat(body, prompt);
     prompt.add_generation_prompt =
         body["add_generation_prompt"].boolean().value_or(api == Api::chat);
+  } else if (api == Api::generate) {
+    prompt.ids = read_token_ids(body["token_ids"]).value_or(Tokens());
   } else if (may_be_in(api) && body["prompt_embeds"].is_missing_or_null()) {
     read_text_or_ids(body[is_pooling(api) ? "input" : "prompt"], prompt);
   }

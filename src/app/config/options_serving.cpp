@@ -1,7 +1,24 @@
+#include <algorithm>
+
 #include "app/config/options.h"
 #include "lib/http/memory_budget.h"
 
 namespace warmroute {
+namespace {
+
+Result<> check_extra_routes(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const bool is_plain = std::ranges::none_of(path, [](char c) {
+      return c <= ' ' || c > '~' || c == '?' || c == '#' || c == '{' || c == '*';
+    });
+    if (!path.starts_with('/') || !is_plain) {
+      return fail("--extra-routes: '" + path + "' must be an exact path, such as /v1/videos");
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 void add_serving_options(flags::Table& table, Settings& settings) {
   table.section("Listening");
@@ -33,6 +50,10 @@ void add_serving_options(flags::Table& table, Settings& settings) {
   table.add("keep-alive-in-queue", flags::toggle(proxy.keep_alive.in_queue),
             "Sends the head and comments to a stream that is still waiting for an engine. A later "
             "refusal is then an error event instead of a status.");
+  table.add("extra-routes", flags::list(settings.extra_routes, "PATH,..."),
+            "Further paths to forward. A POST to one goes to an engine of the model that its JSON "
+            "or form names.");
+  table.require([&settings] { return check_extra_routes(settings.extra_routes); });
   table
       .add("engine-ca-file", flags::text(settings.engine_ca_file, "FILE"),
            "PEM certificates that https:// engines are verified against.")

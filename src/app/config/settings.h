@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "app/config/feature_gates.h"
 #include "discovery/kubernetes/settings.h"
@@ -42,6 +43,7 @@ struct Settings {
   ResumeSettings resume;
 
   std::string engine_ca_file;
+  std::vector<std::string> extra_routes;
 
   log::Settings logging;
   bool access_log = true;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "lib/telemetry/log.h"
+#include "proxy/errors.h"
 
 namespace warmroute::batches {
 
@@ -23,12 +24,8 @@ ApiError storage_failed(std::string_view doing, const StorageError& error) {
 }
 
 Task<> send_answer(http::Exchange& exchange, Answer answer) {
-  http::Response response{answer ? 200 : answer.error().status,
-                          std::move(answer ? *answer : answer.error().body)};
-  if (!answer && answer.error().retry_after_s > 0) {
-    response.headers.add("Retry-After", std::to_string(answer.error().retry_after_s));
-  }
-  co_await exchange.respond(std::move(response));
+  co_await exchange.respond(answer ? http::Response{200, std::move(*answer)}
+                                   : to_response(std::move(answer.error())));
 }
 
 Task<> answer_from_store(Incoming& incoming, Storage& storage, std::string_view doing,

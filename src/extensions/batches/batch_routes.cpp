@@ -45,9 +45,12 @@ Task<> BatchRoutes::create(Incoming incoming) {
     const std::optional<StoredFile> input = store.find_file(batch.owner, batch.input_file_id);
     if (!input) return fail(not_found("File", batch.input_file_id));
     if (store.count_unfinished(batch.owner) >= kMaxUnfinishedPerOwner) {
-      return fail(openai_error(
+      ApiError error = openai_error(
           429, "rate_limit_error",
-          fmt::format("{} batches are unfinished, which is the most.", kMaxUnfinishedPerOwner)));
+          fmt::format("{} batches are unfinished, which is the most.", kMaxUnfinishedPerOwner));
+      // Client libraries would try again within seconds.
+      error.headers = {{"X-Should-Retry", "false"}};
+      return fail(std::move(error));
     }
     // A batch without its input would hold up its owner's others until its window ends.
     storage_.folder().open_whole(input->disk_name, input->bytes);

@@ -37,7 +37,9 @@ Task<http::IoResult<std::string_view>> read_piece(http::Exchange& exchange,
 Task<Result<void, ApiError>> admit_upload(const http::RequestHead& head, Storage& storage,
                                           size_t max_file_bytes) {
   if (head.find("content-encoding").value_or("identity") != "identity") {
-    co_return fail(openai_error(415, "invalid_request_error", "An upload cannot be compressed."));
+    ApiError error = openai_error(415, "invalid_request_error", "An upload cannot be compressed.");
+    error.headers = {{"Accept-Encoding", "identity"}};
+    co_return fail(std::move(error));
   }
   const uint64_t length = head.content_length.value_or(0);
   const uint64_t least_bytes = length - std::min<uint64_t>(length, kMaxFormOverheadBytes);
@@ -129,7 +131,8 @@ Task<> send_content(http::Exchange& exchange, Storage& storage, const StoredFile
   http::Headers headers;
   headers.add("Content-Type", "application/octet-stream").add("X-Content-Type-Options", "nosniff");
   exchange.start_reply(200, headers, file.bytes);
-  for (int64_t sent = 0; sent < file.bytes; sent += kPieceBytes) {
+  const bool wants_content = exchange.head().method != "HEAD";
+  for (int64_t sent = 0; wants_content && sent < file.bytes; sent += kPieceBytes) {
     const auto piece = co_await storage.with_disk(
         [&] { return content.read(sent, std::min(kPieceBytes, file.bytes - sent)); });
     if (!piece) log::warning("The download of {} broke off: {}", file.id, piece.error().cause);

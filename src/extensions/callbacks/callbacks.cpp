@@ -85,7 +85,9 @@ Task<Outcome> Callbacks::call_around(const Call& call, Request request, http::Re
     called.reset();
     co_return co_await rest(call, std::move(request), out);
   }
-  ReplyCapture capture(out, settings_.max_reply_bytes, &reply_memory_);
+  // A socket's frames are no body.
+  const bool is_socket = request.route().body == BodyKind::websocket;
+  ReplyCapture capture(out, is_socket ? 0 : settings_.max_reply_bytes, &reply_memory_);
   Outcome outcome = co_await rest(call, std::move(request), capture);
   if (outcome.relayed || outcome.succeeded()) queue_post(std::move(*called), CalledReply(capture));
   co_return outcome;

@@ -80,6 +80,7 @@ Result<http::Response> read_response(JsonValue given) {
   } else if (!body.is_missing_or_null()) {
     response.body = body.raw();
   }
+  if (status == 204 || status == 205 || status == 304) response.body.clear();
   if (response.body.empty() || response.headers.find("content-type")) response.content_type = "";
   return response;
 }

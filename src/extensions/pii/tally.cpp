@@ -8,6 +8,8 @@ namespace {
 // The default of Prometheus's Python client, which the Python router declares for both histograms.
 constexpr double kBounds[] = {0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25,
                               0.5,   0.75, 1,     2.5,  5,     7.5, 10};
+// The one label of all the paths that the operator has added.
+constexpr std::string_view kExtraRoutes = "other";
 
 }  // namespace
 
@@ -16,11 +18,13 @@ Tally::Endpoint::Endpoint(std::string_view route_path)
 
 Tally::Tally(std::span<const Type> types) : types_(types.begin(), types.end()) {
   for (const ApiRoute& route : proxy_routes()) endpoints_.emplace_back(route.path);
+  endpoints_.emplace_back(kExtraRoutes);
   while (scores_.size() < kTypeCount) scores_.emplace_back(kBounds);
 }
 
 void Tally::count(const ApiRoute& route, const Result<Findings, Failure>& outcome, Duration taken) {
-  Endpoint& endpoint = *std::ranges::find(endpoints_, route.path, &Endpoint::path);
+  const std::string_view path = route.api == Api::other ? kExtraRoutes : route.path;
+  Endpoint& endpoint = *std::ranges::find(endpoints_, path, &Endpoint::path);
   endpoint.requests.add();
   (outcome ? endpoint.success_s : endpoint.error_s).observe(to_seconds(taken));
   if (!outcome) return failures_[static_cast<size_t>(outcome.error())].add();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <ctime>
+#include <utility>
 
 #include "lib/base/text.h"
 #include "lib/http/connection.h"
@@ -19,6 +20,8 @@ constexpr size_t kTrustedLengthBytes = 128 << 10;
 constexpr size_t kFirstChunkedBytes = 16 << 10;
 // A body that nobody read is skipped up to here; a longer one closes the connection.
 constexpr size_t kMaxSkippedBytes = 64 << 10;
+// A longer error is sent as it is.
+constexpr size_t kMaxEditedErrorBytes = 64 << 10;
 constexpr Duration kLingerTime = std::chrono::seconds(2);
 
 std::string_view date_header() {
@@ -97,14 +100,48 @@ Task<IoResult<std::string_view>> Exchange::read_body_piece(std::span<char> into)
   co_return piece;
 }
 
+void Exchange::allow_upgrade() {
+  duplex_ = std::make_unique<Duplex>(peer_.connection);
+  head_.duplex = duplex_.get();
+}
+
 void Exchange::start_reply(int status, const Headers& headers,
                            std::optional<uint64_t> content_length) {
+  if (status < 400 || peer_.edit_error == nullptr || !content_length ||
+      *content_length > kMaxEditedErrorBytes) {
+    return write_head(status, headers, content_length);
+  }
+  status_ = status;
+  error_ = std::make_unique<Response>(Response{status, {}, {}, headers});
+  const Headers standing = std::exchange(standing_headers_, {});
+  for (const Header& header : standing.list()) error_->headers.add(header.name, header.value);
+}
+
+Task<bool> Exchange::keep_error(std::string_view bytes, bool last) {
+  error_->body += bytes;
+  if (!last) co_return true;
+  const std::unique_ptr<Response> error = std::move(error_);
+  peer_.edit_error(head_, *error);
+  write_head(error->status, error->headers, error->body.size());
+  co_return co_await send_body(error->body, true);
+}
+
+void Exchange::write_head(int status, const Headers& headers,
+                          std::optional<uint64_t> content_length) {
   constexpr size_t kRoomForOwnLines = 160;
   status_ = status;
   std::string& out = unsent_;
   out.reserve(headers.text().size() + kRoomForOwnLines);
   out.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(reason_phrase(status));
   out.append("\r\n").append(date_header()).append(headers.text()).append(standing_headers_.text());
+  if (status == 101) {
+    framing_ = Framing::until_close;
+    head_.keep_alive = false;
+    // What the client sent before it hung up must still be read.
+    peer_.connection.socket().watch_hangup(nullptr);
+    out += "\r\n";
+    return;
+  }
   if (!status_has_body(status)) {
     framing_ = Framing::no_body;
   } else if (content_length) {
@@ -148,7 +185,17 @@ Task<bool> Exchange::send_body(std::string_view bytes, bool last) {
   }
   if (framing_ == Framing::chunked && last) pieces[4] = "0\r\n\r\n";
   finished_ = last;
-  co_return co_await send(pieces);
+  co_return co_await (status_ == 101 ? send_upgraded(head, bytes) : send(pieces));
+}
+
+Task<bool> Exchange::send_upgraded(std::string_view head, std::string_view bytes) {
+  std::string joined;
+  if (!head.empty()) bytes = joined.append(head).append(bytes);
+  if (!broken_ &&
+      !co_await duplex_->write(bytes, peer_.limits.send_silence_timeout, peer_.cancellation)) {
+    abort(true);
+  }
+  co_return !broken_;
 }
 
 void Exchange::write_if_idle(std::string_view bytes) {
@@ -194,7 +241,7 @@ Task<bool> Exchange::conclude() {
   body_charge_.resize(0);
   if (!head_.keep_alive) {
     peer_.connection.socket().end_writing();
-    if (!body_.done() || peer_.connection.peek() == Socket::Transfer::moved) {
+    if (!body_.done() || status_ == 101 || peer_.connection.peek() == Socket::Transfer::moved) {
       co_await peer_.connection.linger(Clock::now() + kLingerTime, &peer_.cancellation);
     }
     co_return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "lib/async/wakeup.h"
 #include "lib/base/bytes.h"
 #include "lib/http/body_decoder.h"
+#include "lib/http/duplex.h"
 #include "lib/http/memory_budget.h"
 #include "lib/http/message.h"
 #include "lib/http/reply_writer.h"
@@ -19,12 +21,17 @@ namespace warmroute::http {
 class Connection;
 struct ServerCommons;
 
+// Has the last word on each whole reply with a status of 400 or more, whoever wrote it. The type of
+// the content is among the reply's headers.
+using ErrorEditor = void (*)(const RequestHead& request, Response& reply);
+
 // A client's connection, as its exchanges see it.
 struct Peer {
   Connection& connection;
   const ServerLimits& limits;
   ServerCommons* commons;  // may be null
   std::string address;
+  ErrorEditor edit_error = nullptr;
   // Fires when the client hangs up during an exchange, or when the server stops waiting for it.
   Cancellation cancellation;
   bool in_exchange = false;
@@ -56,10 +63,18 @@ class Exchange final : public ReplyWriter {
   // Headers that the reply will have, whoever writes it.
   Headers& standing_headers() { return standing_headers_; }
 
+  // Sets head().duplex. After a 101, that reads what the client sends, write() sends bytes as they
+  // are, and a client that hangs up no longer fires the cancellation.
+  void allow_upgrade();
+
   void start_reply(int status, const Headers& headers,
                    std::optional<uint64_t> content_length) override;
-  Task<bool> write(std::string_view bytes) override { return send_body(bytes, false); }
-  Task<bool> finish(std::string_view bytes = {}) override { return send_body(bytes, true); }
+  Task<bool> write(std::string_view bytes) override {
+    return error_ ? keep_error(bytes, false) : send_body(bytes, false);
+  }
+  Task<bool> finish(std::string_view bytes = {}) override {
+    return error_ ? keep_error(bytes, true) : send_body(bytes, true);
+  }
   // Writes without waiting, even while the handler waits elsewhere. Does nothing if earlier bytes
   // are still waiting to be sent. For a reply without a length.
   void write_if_idle(std::string_view bytes);
@@ -76,7 +91,10 @@ class Exchange final : public ReplyWriter {
   enum class Framing { no_body, counted, chunked, until_close };
 
   bool expects_continue() const;
+  void write_head(int status, const Headers& headers, std::optional<uint64_t> content_length);
+  Task<bool> keep_error(std::string_view bytes, bool last);
   Task<bool> send_body(std::string_view bytes, bool last);
+  Task<bool> send_upgraded(std::string_view head, std::string_view bytes);
   Task<bool> send(std::span<std::string_view> pieces);
   // Readies the connection for its next request. False if it must close.
   Task<bool> conclude();
@@ -87,7 +105,9 @@ class Exchange final : public ReplyWriter {
   MemoryBudget::Charge body_charge_;
   TimePoint body_deadline_;
   Headers standing_headers_;
-  std::string unsent_;  // goes out before the next piece of the body
+  std::unique_ptr<Duplex> duplex_;
+  std::unique_ptr<Response> error_;  // held until it is whole, for the editor
+  std::string unsent_;               // goes out before the next piece of the body
   Framing framing_ = Framing::counted;
   int status_ = 0;
   bool body_read_began_ = false;

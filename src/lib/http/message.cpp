@@ -56,6 +56,12 @@ std::optional<std::string_view> Head::find(std::string_view name) const {
   return std::nullopt;
 }
 
+bool Head::lists(std::string_view name, std::string_view token) const {
+  return std::ranges::any_of(headers, [&](const Header& header) {
+    return equals_ignoring_case(header.name, name) && is_among(token, split(header.value, ','));
+  });
+}
+
 Headers& Headers::add(std::string_view name, std::string_view value) {
   for (char& c : append_line(text_, name, value)) {
     c = static_cast<unsigned char>(c) < ' ' || c == 0x7f ? ' ' : c;

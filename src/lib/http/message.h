@@ -9,6 +9,8 @@
 
 namespace warmroute::http {
 
+class Duplex;
+
 struct Header {
   std::string_view name;
   std::string_view value;
@@ -22,6 +24,8 @@ struct Head {
 
   // The first header of that name, in any case.
   std::optional<std::string_view> find(std::string_view name) const;
+  // Whether any header of that name has `token` in its comma-separated list, in any case.
+  bool lists(std::string_view name, std::string_view token) const;
 
   std::vector<char> storage;
   std::vector<Header> headers;
@@ -33,9 +37,10 @@ struct Head {
 
 struct RequestHead : Head {
   std::string_view method;
-  std::string_view target;  // as sent
-  std::string_view path;    // not decoded
-  std::string_view query;   // without the "?"
+  std::string_view target;   // as sent
+  std::string_view path;     // not decoded
+  std::string_view query;    // without the "?"
+  Duplex* duplex = nullptr;  // the client's connection, if the reply may be 101
 };
 
 struct ResponseHead : Head {

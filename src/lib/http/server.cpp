@@ -33,8 +33,13 @@ RequestHead unreadable_head() {
 
 }  // namespace
 
-Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons)
-    : limits_(limits), surplus_limits_(limits), handler_(std::move(handler)), commons_(commons) {
+Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons,
+               ErrorEditor edit_error)
+    : limits_(limits),
+      surplus_limits_(limits),
+      handler_(std::move(handler)),
+      commons_(commons),
+      edit_error_(edit_error) {
   surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
       kSurplusTime;
 }
@@ -81,7 +86,8 @@ Task<> Server::converse(Accepted accepted, bool surplus) {
   Connection connection(std::move(accepted.socket));
   if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
     connection.socket().start_server_tls(*tls);
-  Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text()};
+  Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text(),
+            edit_error_};
   peer.refuses_keep_alive = surplus || !keep_alive_;
   auto entry = peers_.insert(peers_.end(), &peer);
   // The header timeout also bounds the wait for a first request, TLS handshake included.
@@ -100,12 +106,13 @@ Task<bool> Server::serve_one(Peer& peer, bool surplus) {
   IoResult<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
                                                        &peer.cancellation);
   if (read) read = parse_head(head);
+  const bool has_head = read.has_value();
   if (read && surplus && !ServerCommons::is_probe(head.path)) {
     commons_->shed_for_connections.add();
     read = fail_with(Fault::exhausted, "the router has too many connections (--max-connections)");
   }
 
-  Exchange exchange(peer, read ? std::move(head) : unreadable_head());
+  Exchange exchange(peer, has_head ? std::move(head) : unreadable_head());
   if (read) {
     peer.connection.socket().watch_hangup(&peer.cancellation);
     co_await handle(exchange);

@@ -15,7 +15,8 @@ using Handler = std::function<Task<>(Exchange&)>;
 // Serves connections on the current loop. Await stop() before destroying it.
 class Server {
  public:
-  Server(const ServerLimits& limits, Handler handler, ServerCommons* commons = nullptr);
+  Server(const ServerLimits& limits, Handler handler, ServerCommons* commons = nullptr,
+         ErrorEditor edit_error = nullptr);
 
   // The listener must outlive stop().
   void accept_from(const Listener& listener);
@@ -38,6 +39,7 @@ class Server {
   ServerLimits surplus_limits_;  // for connections past the limit
   Handler handler_;
   ServerCommons* commons_;
+  ErrorEditor edit_error_;
   TaskGroup acceptors_;
   TaskGroup connections_;
   std::list<Peer*> peers_;

@@ -61,10 +61,11 @@ Task<IoResult<ResponseHead>> round_trip(Connection& connection, std::string_view
                                                     request.cancellation);
     if (read) read = parse_head(head);
     if (!read) co_return fail(read.error());
-    if (head.status == 101)
+    const bool upgrades = head.status == 101;
+    if (upgrades && !request.asks_upgrade)
       co_return fail_with(Fault::malformed, "an upgrade that nobody asked for");
-    head.keep_alive &= *sent_whole;
-    if (head.status >= 200) co_return head;
+    head.keep_alive &= *sent_whole && !upgrades;
+    if (head.status >= 200 || upgrades) co_return head;
   }
   co_return fail_with(Fault::malformed, "too many interim replies");
 }

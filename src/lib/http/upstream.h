@@ -26,7 +26,8 @@ struct Outgoing {
   Duration connect_timeout{};  // zero: until the head's deadline
   TimePoint head_deadline = kNever;
   Cancellation* cancellation = nullptr;
-  bool may_repeat = true;  // if not, it goes on a new connection, which cannot have gone stale
+  bool may_repeat = true;     // if not, it goes on a new connection, which cannot have gone stale
+  bool asks_upgrade = false;  // the headers do, so the reply may be 101
 };
 
 // A connection and the time at which it stops being reused.
@@ -50,6 +51,9 @@ class Reply {
   const ResponseHead& head() const { return head_; }
   ResponseHead take_head() { return std::move(head_); }
   bool done() const { return body_.done(); }
+
+  // After a 101, it carries the new protocol. It closes with this object.
+  Connection& connection() { return *link_.connection; }
 
   // Whether some of the body came with the head.
   bool has_unread_bytes() const;

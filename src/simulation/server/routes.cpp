@@ -52,6 +52,7 @@ constexpr EngineRoute kRoutes[] = {
     {"POST", "/v1/score", score},
     {"POST", "/rerank", rerank},
     {"POST", "/v1/rerank", rerank},
+    {"POST", "/v2/rerank", rerank},
     {"POST", "/v1/audio/transcriptions", transcribe},
     {"POST", "/v1/audio/translations", transcribe},
     {"POST", "/v1/audio/speech", speak},
@@ -127,6 +128,8 @@ Task<bool> survive_faults(Call& call) {
   const std::string_view path = call.head.path;
   if (path.starts_with(kControlPrefix)) co_return true;
   const ApiRoute* proxied = find_route(path);
+  // A router renders prompts for its own use, which must leave no trace and use up no fault.
+  if (proxied != nullptr && proxied->api == Api::render) proxied = nullptr;
   if (proxied != nullptr) {
     call.logged = call.engine.request_log.add(path, call.json["user"].string().value_or(""));
   }

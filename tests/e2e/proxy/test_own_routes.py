@@ -49,9 +49,9 @@ def test_a_wrong_method_is_not_allowed(router):
     for method, path in [("GET", CHAT), ("PUT", CHAT), ("POST", "/health"), ("GET", "/sleep")]:
         reply = router.request(method, path)
         assert (reply.status, reply.json()) == (405, {"detail": "Method Not Allowed"})
-        assert reply.headers["allow"] == ("GET" if path == "/health" else "POST")
+        assert reply.headers["allow"] == ("GET, HEAD" if path == "/health" else "POST")
     with router.connect() as connection:
-        assert connection.request("HEAD", "/health").status == 405
+        assert connection.request("HEAD", "/health").status == 200
         assert connection.request("GET", "/health").status == 200
 
 

@@ -3,13 +3,20 @@
 import gzip
 import uuid
 
+import pytest
 from support.client import CHAT, chat_body, multipart
+from support.process import policy_names, run_warmroute
 
 JSON_PATHS = [
     *("/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/responses"),
     *("/v1/messages", "/v1/messages/count_tokens", "/tokenize", "/detokenize"),
     *("/v1/rerank", "/rerank", "/v1/score", "/score", "/pooling", "/classify"),
     *("/v1/audio/speech", "/v1/images/generations"),
+    *("/v2/rerank", "/v2/embed", "/cohere/v2/chat", "/v1/chat/completions/batch"),
+    *("/inference/v1/generate", "/generative_scoring", "/v1/systemone", "/invocations"),
+    *("/v1/chat/completions/render", "/v1/completions/render", "/v1/responses/render"),
+    *("/v1/messages/render", "/cohere/v2/chat/render"),
+    *("/v1/chat/completions/derender", "/v1/completions/derender"),
 ]
 FORM_PATHS = ["/v1/audio/transcriptions", "/v1/audio/translations", "/v1/images/edits"]
 ODD_BODY = '{ "z":1.0e0,\n"model" : "m", "text":"é\\u00e9", "z":[ ] }\n'.encode()
@@ -38,6 +45,88 @@ def test_every_form_route_passes_bodies_byte_for_byte(router, backend):
         assert router.post(path, body, headers).body == body, path
         assert backend.requests[-1].target == path
         assert backend.requests[-1].headers["content-type"] == headers["Content-Type"]
+
+
+@pytest.mark.parametrize("policy", policy_names())
+def test_every_policy_places_every_route(start_router, start_backend, policy):
+    router = start_router(
+        *(f"--routing-logic={policy}", "--session-key=x-user", "--lmcache-controller-port=0"),
+        *("--static-model-labels=prefill,decode", "--extra-routes=/v1/videos"),
+        *("--prefill-model-labels=prefill", "--decode-model-labels=decode"),
+        backends=[start_backend(), start_backend()],
+    )
+    prompts = {"messages": [[{"content": "a"}]], "token_ids": [1, 2], "texts": ["a"], "state": {}}
+    for path in [*JSON_PATHS, "/v1/videos"]:
+        for body in (prompts, {"token_ids": "no ids"}):
+            assert router.post(path, body | {"model": "m"}).status == 200, path
+
+
+def test_usage_is_read_from_coheres_replies(router, backend):
+    billed = {"billed_units": {"input_tokens": 7.0, "output_tokens": 2.0}}
+    backend.handler = lambda request: request.reply({"message": {}, "usage": billed})
+    router.post("/cohere/v2/chat", chat_body())
+    backend.handler = lambda request: request.reply({"meta": {"billed_units": {"input_tokens": 5}}})
+    router.post("/v2/embed", {"model": "m", "texts": ["a"]})
+    metrics = router.metrics()
+    assert [metrics.total(f"vllm:{each}_tokens_total") for each in ("input", "output")] == [12, 2]
+
+
+def test_a_prefill_of_token_ids_generates_one_token(start_router, start_backend):
+    prefill, decode = start_backend(), start_backend()
+    router = start_router(
+        *("--routing-logic=disaggregated_prefill", "--static-model-labels=prefill,decode"),
+        *("--prefill-model-labels=prefill", "--decode-model-labels=decode"),
+        backends=[prefill, decode],
+    )
+    body = {"model": "m", "token_ids": [1, 2], "sampling_params": {"max_tokens": 50}}
+    assert router.post("/inference/v1/generate", body).status == 200
+    assert prefill.requests[0].json()["sampling_params"] == {"max_tokens": 1}
+    assert decode.requests[0].json() == body
+
+
+def test_an_invocation_cannot_name_a_second_model_in_a_header(router, backend):
+    reply = router.post("/invocations", chat_body(), {"X-Amzn-SageMaker-Adapter-Identifier": "b"})
+    assert (reply.status, backend.requests) == (400, [])
+
+
+def test_extra_routes_take_json_and_forms_through_the_filters(start_router, backend):
+    router = start_router(
+        *("--extra-routes", "/v1/videos,/plugin/run", "--feature-gates", "PIIDetection=true"),
+        backends=[backend],
+    )
+    backend.handler = echo
+    form, headers = multipart([("file", ALL_BYTES), ("model", "m")])
+    assert router.post("/v1/videos", form, headers).body == form
+    assert router.post("/plugin/run", ODD_BODY).body == ODD_BODY
+    assert router.post("/plugin/run", {"model": "absent"}).status == 404
+    assert router.post("/plugin/run", chat_body("jo@example.com")).status == 400
+    assert [each.path for each in backend.requests] == ["/v1/videos", "/plugin/run"]
+    assert router.metrics().value("vllm_pii_requests_total", endpoint="other") == 4
+
+
+@pytest.mark.parametrize("path", ["videos", "/v1/*", "/a?b", "/sleep", CHAT, "/v1/models/x"])
+def test_an_extra_route_must_be_a_free_path(backend, path):
+    run = run_warmroute(
+        *("--host", "127.0.0.1", "--port", "0", "--static-backends", backend.url),
+        *("--extra-routes", path),
+    )
+    assert run.returncode != 0 and "--extra-routes" in run.stderr and path in run.stderr
+
+
+def test_a_models_card_is_the_one_that_its_key_is_listed(start_router, start_backend, tmp_path):
+    keys = tmp_path / "keys.yaml"
+    keys.write_text("keys: [{name: a, key: sk-a, models: [org/name]}]")
+    backends = [start_backend(model=name) for name in ("org/name", "hidden")]
+    router = start_router("--client-keys-file", keys, backends=backends)
+    key = {"Authorization": "Bearer sk-a"}
+    [card] = router.get("/v1/models", key).json()["data"]
+    for name in ("org/name", "org%2Fname"):
+        found = router.get(f"/v1/models/{name}", key).json()
+        assert (found["id"], found["created"]) == (card["id"], card["created"])
+    for name in ("hidden", "org"):
+        reply = router.get(f"/v1/models/{name}", key)
+        assert (reply.status, f"'{name}'" in reply.json()["error"]["message"]) == (404, True)
+    assert router.get("/v1/models/org/name").status == 401
 
 
 def test_voices_takes_its_model_from_the_query_or_the_body(router, backend):

@@ -36,6 +36,17 @@ void expect_under_any_split(bool stream, std::string_view reply, const Scan& exp
   }
 }
 
+TEST(ReplyScanner, ReadsCoheresBilledUnits) {
+  const std::string usage =
+      R"("usage":{"billed_units":{"input_tokens":7.0,"output_tokens":2.0},)"
+      R"("tokens":{"input_tokens":7.0,"output_tokens":2.0},"cached_tokens":4.0})";
+  expect_under_any_split(false, R"({"message":{"role":"assistant"},)" + usage + "}", {{7, 2, 4}});
+  expect_under_any_split(true, R"(data: {"type":"message-end","delta":{)" + usage + "}}\n\n",
+                         {{7, 2, 4}, 1});
+  expect_under_any_split(false, R"({"meta":{"billed_units":{"input_tokens":3,"image_tokens":5}}})",
+                         {{8}});
+}
+
 TEST(ReplyScanner, ReadsAChat) {
   expect_under_any_split(
       false,

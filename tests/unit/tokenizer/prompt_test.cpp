@@ -30,6 +30,7 @@ TEST(PromptTest, TakesTheFirstPromptOfABatch) {
   EXPECT_EQ(read(Api::completions, R"({"prompt":["x","y"]})").value().text.raw(), "\"x\"");
   EXPECT_EQ(read(Api::completions, R"({"prompt":[1, 2]})").value().ids, (Tokens{1, 2}));
   EXPECT_EQ(read(Api::completions, R"({"prompt":[[3],[4]]})").value().ids, (Tokens{3}));
+  EXPECT_EQ(read(Api::generate, R"({"token_ids":[5,6]})").value().ids, (Tokens{5, 6}));
   EXPECT_EQ(read(Api::embeddings, R"({"input":["x"]})").value().text.raw(), "\"x\"");
 }
 
