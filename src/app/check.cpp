@@ -7,6 +7,7 @@
 #include <set>
 
 #include "app/check_engine.h"
+#include "app/check_routes.h"
 #include "app/config/load.h"
 #include "app/engine_tls.h"
 #include "cache_index/index.h"
@@ -73,6 +74,8 @@ class Checker {
     }
     check_models();
     mention_providers();
+    for (Finding& finding : check_routes(settings_, fleet_.snapshot(), providers_))
+      report(std::move(finding));
     mention_lmcache();
     if (!settings_.replicas.state_url.empty()) co_await check_store();
     if (policy_needs_tokens(settings_)) co_await check_tokenizers();
@@ -127,7 +130,7 @@ class Checker {
     TaskGroup inspections;
     for (size_t i = 0; i < engines.size(); ++i) inspections.spawn(inspect(i));
     co_await inspections.join();
-    Membership membership;
+    Membership membership{.aliases = static_aliases(settings_.discovery.static_list)};
     for (EngineInspection& result : results) {
       for (Finding& finding : result.findings) report(std::move(finding));
       membership.engines.push_back(std::move(result.spec));
@@ -151,7 +154,9 @@ class Checker {
 
   void check_aliases() {
     for (const auto& [alias, model] : static_aliases(settings_.discovery.static_list)) {
-      bool is_served = engines_of(model) > 0 || is_of_provider(model);
+      bool is_served =
+          engines_of(model) > 0 || is_of_provider(model) ||
+          std::ranges::count(settings_.proxy.routes.plans, model, &RoutePlan::name) > 0;
       bool is_expected = std::ranges::count(settings_.discovery.expected_models, model) > 0;
       report({is_served || is_expected ? ok : failure, "alias",
               alias + " stands for " + model + (is_served ? "" : ", which no engine serves")});
@@ -228,9 +233,7 @@ Result<> check_files(const Settings& settings) {
     if (auto opened = open_certificate(access, commons.tls); !opened) return fail(opened.error());
   }
   if (access.keys_path.empty()) return {};
-  return open_client_keys(access.keys_path, std::make_shared<Published<KeyRing>>(),
-                          std::make_shared<KeyRates>())
-      .map([](const auto&) {});
+  return check_client_keys(access.keys_path);
 }
 
 Result<> check_trace_destinations(Configuration& configuration) {

@@ -9,6 +9,7 @@
 #include "extensions/pii/pii_filter.h"
 #include "extensions/providers/providers.h"
 #include "extensions/replicas/shared_state.h"
+#include "extensions/request_log/request_log.h"
 #include "extensions/resume/resumer.h"
 #include "extensions/semantic_cache/semantic_cache.h"
 #include "extensions/tracing/otel/tracing.h"
@@ -55,7 +56,10 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
       {wants_tracing(settings.otel),
        [&] { return open_tracing(settings.otel, host, serves_tls, tracer); }},
       {!settings.sentry.dsn.empty(), [&] { return open_sentry(settings.sentry, host, tracer); }},
-      {has_keys, [&] { return open_client_keys(access.keys_path, keys, rates); }},
+      {has_keys,
+       [&] { return open_client_keys(access, host, settings.proxy.engine_key, keys, rates); }},
+      {!settings.proxy.request_log.empty(),
+       [&] { return open_request_log(settings.proxy.request_log); }},
       {has_keys || settings.console.enabled, [&] { return open_console(settings.console, host); }},
       {!settings.replicas.state_url.empty(),
        [&] { return open_shared_state(settings.replicas, host, rates); }},

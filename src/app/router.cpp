@@ -49,6 +49,7 @@ class Router::Parts {
                  settings_.queue),
         dispatcher_(settings_.proxy, placer_, traffic_),
         watcher_(std::move(configuration), [this](const Settings& next) { return apply(next); }) {
+    routing_.set_routes(settings_.proxy.routes);
     fleet_.observe([this](const SharedSnapshot& snapshot) {
       kv_index_->follow(snapshot);
       kv_feeds_.follow(snapshot);
@@ -64,7 +65,10 @@ class Router::Parts {
   }
 
   uint16_t port() const { return listener_.port(); }
-  void reload() { watcher_.reload_now(); }
+  void reload() {
+    watcher_.reload_now();
+    for (const auto& extension : extensions_.all) extension->on_hangup();
+  }
 
   Result<> start_feeds(const Settings& settings) {
     const PolicyEntry& policy = *find_policy(settings.routing_logic);
@@ -125,6 +129,7 @@ class Router::Parts {
     }
     keeper_.apply(next.discovery);
     routing_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
+    routing_.set_routes(next.proxy.routes);
     tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(next.routing_logic)));
     for (const auto& reconfigure : extensions_.on_reload) reconfigure(next);
     log::configure(next.logging);
@@ -171,6 +176,7 @@ class Router::Parts {
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
     write_queue_metrics(*routing_.tables().get(), out);
+    proxy_.usage().write_metrics(out);
     for (const auto& extension : extensions_.all) extension->write_metrics(out);
     commons_.write_metrics(out);
     tokenizers_.write_metrics(out);
@@ -201,7 +207,8 @@ class Router::Parts {
   Routing routing_;
   Placer placer_{tokenizers_, *kv_index_};
   Dispatcher dispatcher_;
-  Proxy proxy_{dispatcher_, workers_, settings_.limits, settings_.proxy.keep_alive};
+  Proxy proxy_{dispatcher_, workers_, settings_.limits, settings_.proxy.keep_alive,
+               settings_.proxy.tenant_header};
   SleepRoutes sleep_routes_{fleet_, keeper_};
   Routes routes_{settings_.root_path};
   ConfigWatcher watcher_;

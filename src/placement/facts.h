@@ -21,6 +21,15 @@ enum class Stage { whole, prefill, decode };
 
 inline constexpr int64_t kBackgroundPriority = 1'000'000;
 
+// Who a request's work is counted against while requests wait. Only the queue reads it.
+struct TenantShare {
+  uint64_t id = 0;  // 0 unless there are tenants
+  double weight = 1;
+  // What the queue expected of the request when it sent it.
+  double charged_work = 0;
+  double charged_cached_tokens = 0;
+};
+
 // All that a policy may know of a request. What the policy did not ask for in its Needs, and
 // what the request does not have, is left empty.
 struct RequestFacts {
@@ -32,6 +41,7 @@ struct RequestFacts {
   std::optional<uint32_t> max_tokens;
   std::optional<std::string> session_id;
   int64_t priority = 0;  // lower is more urgent
+  TenantShare tenant;
 
   std::vector<TextChunk> text;
   std::shared_ptr<const PromptKeys> blocks;  // null if there are no tokens, or none in time

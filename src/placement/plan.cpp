@@ -27,8 +27,9 @@ void Leg::first_output(TimePoint now) {
   tracking_.scheduler->on_first_output(*tracking_.flight, engine().slot, now);
 }
 
-void Leg::more_output(uint32_t events, TimePoint now) {
-  uint32_t& unreported = progress_.unreported_events += events;
+void Leg::more_output(uint32_t tokens, TimePoint now) {
+  progress_.output.total += tokens;
+  uint32_t& unreported = progress_.output.unreported += tokens;
   if (!tracking_.flight || unreported < Flight::kEventsPerReport) return;
   tracking_.scheduler->on_more_output(*tracking_.flight, std::exchange(unreported, 0), now);
 }
@@ -39,7 +40,8 @@ void Leg::finish(const Completion& completion, TimePoint now) {
   const EngineSlot slot = engine().slot;
   lease_.release();
   if (const auto flight = std::move(tracking_.flight)) {
-    tracking_.scheduler->on_finish(*flight, slot, progress_.unreported_events, completion, now);
+    tracking_.scheduler->on_finish(*flight, *tracking_.facts, slot, progress_.output, completion,
+                                   now);
   }
 }
 

@@ -22,6 +22,12 @@ class Leg {
     std::optional<uint32_t> rank;
   };
 
+  // The tokens of a stream, and those of them that the scheduler has not been told of.
+  struct Output {
+    uint32_t total = 0;
+    uint32_t unreported = 0;
+  };
+
   Leg() = default;
   explicit Leg(Engine& engine, Tracking tracking = {})
       : lease_(engine), tracking_(std::move(tracking)) {}
@@ -39,8 +45,8 @@ class Leg {
   void remember_prompt(TimePoint now);
   // The engine has begun its answer. An error's body does not count.
   void first_output(TimePoint now);
-  // A stream has carried `events` more events.
-  void more_output(uint32_t events, TimePoint now);
+  // A stream has carried about this many more tokens.
+  void more_output(uint32_t tokens, TimePoint now);
   // Releases the lease. Later calls do nothing.
   void finish(const Completion& completion, TimePoint now);
 
@@ -48,7 +54,7 @@ class Leg {
   struct Progress {
     std::optional<CacheTracker::Receipt> receipt;
     bool has_output = false;
-    uint32_t unreported_events = 0;
+    Output output;
   };
 
   void update_caches(const Completion& completion, TimePoint now);

@@ -2,11 +2,34 @@
 
 #include <utility>
 
+#include "lib/base/text.h"
+#include "protocol/request.h"
+
 namespace warmroute {
 namespace {
 
 // A longer event counts as output, unread.
 constexpr size_t kMaxJudgedEventBytes = 1 << 20;
+// The first few events are sampled, and then one in so many.
+constexpr uint32_t kFirstSampledEvents = 8;
+constexpr uint32_t kEventsPerSample = 64;
+// Events of one token hold 3 to 5 bytes on average, and a small sample of them may show more.
+constexpr float kLeastBytesOfSeveralTokens = 8;
+
+// The bytes of generated text in a delta, in any of the APIs.
+size_t text_bytes(JsonValue delta, int depth = 0) {
+  constexpr int kDepthOfToolArguments = 4;
+  if (depth > kDepthOfToolArguments) return 0;
+  size_t bytes = delta.escaped().size();
+  for (const auto& [key, value] : delta.members()) {
+    // Some engines repeat `reasoning` under its older name.
+    const bool is_text = !key.equals("role") && !key.equals("type") && !key.equals("id") &&
+                         !(key.equals("reasoning_content") && delta["reasoning"].is_string());
+    if (is_text) bytes += text_bytes(value, depth + 1);
+  }
+  for (JsonValue item : delta.elements()) bytes += text_bytes(item, depth + 1);
+  return bytes;
+}
 
 }  // namespace
 
@@ -70,6 +93,28 @@ void ReplyScanner::read_data(std::string_view data) {
     if (had_output && content_.failure == ReplyContent::Failure::no_tokens) content_ = {};
     content_.has_output |= had_output;
   }
+  if (!content_.has_output) return;
+  ++output_events_;
+  if (output_events_ <= kFirstSampledEvents || output_events_ % kEventsPerSample == 0)
+    sample_text(data);
+}
+
+void ReplyScanner::sample_text(std::string_view data) {
+  if (data.size() > kMaxJudgedEventBytes) return;
+  size_t bytes = 0;
+  for (const auto& [key, value] : JsonValue(trim(data)).members()) {
+    if (key.equals("delta")) bytes += text_bytes(value);
+    if (!key.equals("choices")) continue;
+    for (JsonValue choice : value.elements()) {
+      const JsonValue delta = choice["delta"];
+      bytes += text_bytes(delta ? delta : choice["text"]);
+    }
+    break;
+  }
+  if (bytes == 0 || bytes > UINT32_MAX - sampled_bytes_) return;
+  sampled_bytes_ += bytes;
+  const float mean = static_cast<float>(sampled_bytes_) / static_cast<float>(++sampled_events_);
+  tokens_per_event_ = mean < kLeastBytesOfSeveralTokens ? 1 : mean / kBytesPerToken;
 }
 
 bool ReplyScanner::end_line() {

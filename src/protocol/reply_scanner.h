@@ -20,6 +20,9 @@ class ReplyScanner {
 
   // The latest counts that the engine has sent.
   const Usage& usage() const { return fields_.usage(); }
+  // Of a stream: about how many tokens an event holds, judged by the text in a sample of them.
+  // Speculative decoding and vLLM's --stream-interval make it more than 1.
+  double tokens_per_event() const { return tokens_per_event_; }
   // The id (resp_...) of a Responses reply, or empty while none has passed.
   std::string_view response_id() const { return fields_.response_id(); }
   // Of a stream: whether it had output before any failure, and its first failure.
@@ -39,6 +42,7 @@ class ReplyScanner {
 
   void read_line(std::string_view text, bool ends);
   void read_data(std::string_view data);
+  void sample_text(std::string_view data);
   // Returns whether this completed an event with data.
   bool end_line();
 
@@ -48,6 +52,10 @@ class ReplyScanner {
   Line line_ = Line::blank;
   uint8_t name_bytes_ = 0;  // how much of "data:" has passed
   uint8_t done_bytes_ = 0;  // how much of the data is kDone's start; above its size if none
+  uint32_t output_events_ = 0;
+  uint32_t sampled_events_ = 0;
+  uint32_t sampled_bytes_ = 0;
+  float tokens_per_event_ = 1;
   ReplyFields fields_;
   ReplyContent content_;
   std::string partial_data_;  // of a line that comes in pieces

@@ -3,6 +3,7 @@
 #include "lib/base/delay.h"
 #include "lib/base/text.h"
 #include "proxy/call_observer.h"
+#include "proxy/recording.h"
 
 namespace warmroute {
 namespace {
@@ -27,6 +28,8 @@ Attempt::Attempt(const Call& call, Prepared& prepared, std::shared_ptr<ServerTra
     : call_(call),
       cancellation_(cancellation),
       leg_(std::move(prepared.leg)),
+      stage_(prepared.stage),
+      provider_(prepared.provider),
       traffic_(std::move(traffic)),
       model_traffic_(model_traffic),
       may_hide_failure_(prepared.route != nullptr && prepared.route->generates_text) {
@@ -61,6 +64,7 @@ bool Attempt::on_body(std::string_view piece, TimePoint now) {
   if (piece.empty()) return false;
   const uint32_t events = scanner_ ? scanner_->feed(piece) : 0;
   outcome_.events += events;
+  body_bytes_ += piece.size();
   // An error comes at once, and says nothing of the engine's speed.
   if (outcome_.status >= 400) return true;
   if (!scanner_ || !event_stream_) {
@@ -71,10 +75,11 @@ bool Attempt::on_body(std::string_view piece, TimePoint now) {
   if (events == 0 || !scanner_->content().has_output) return events > 0 || scanner_->is_in_data();
   if (!outcome_.has_output) {
     on_first_output(now);
-    if (outcome_.events > 1) leg_.more_output(outcome_.events - 1, now);
-  } else {
-    leg_.more_output(events, now);
-    if (outcome_.engine) outcome_.engine->activity.note_output();
+  } else if (outcome_.engine) {
+    outcome_.engine->activity.note_output();
+  }
+  if (const uint32_t tokens = guess_output_tokens(); tokens > reported_tokens_) {
+    leg_.more_output(tokens - std::exchange(reported_tokens_, tokens), now);
   }
   if (model_traffic_ != nullptr) on_events(events, now);
   return true;
@@ -93,6 +98,17 @@ void Attempt::on_whole_body(std::string_view body, TimePoint now) {
   if (!wants_whole_body()) return;
   if (may_report_failure(body)) content_ = read_reply_content(body);
   if (!has_failed()) on_first_output(now);
+}
+
+uint32_t Attempt::guess_output_tokens() const {
+  if (scanner_ && event_stream_) {
+    return static_cast<uint32_t>(
+        std::min<double>(outcome_.events * scanner_->tokens_per_event(), INT32_MAX));
+  }
+  const Api api = call_.api->api;
+  const bool is_text =
+      call_.api->generates_text || api == Api::transcriptions || api == Api::translations;
+  return is_text ? std::min<uint64_t>(body_bytes_ / kBytesPerToken, INT32_MAX) : 0;
 }
 
 void Attempt::on_first_output(TimePoint now) {
@@ -162,7 +178,15 @@ Outcome& Attempt::end(std::optional<http::Error> error) {
   if (outcome_.error) record_.fault = outcome_.error->fault;
   if (!outcome_.has_output) outcome_.events = 0;
   if (scanner_) outcome_.usage = record_.usage = scanner_->usage();
-  record_.model = call_.model;
+  // An unlisted adapter's name is whatever the client wrote, so it counts as its base model.
+  record_.model = call_.target != nullptr ? call_.target->model : call_.model;
+  if (Recording* recording = call_.recording) {
+    if (outcome_.has_output && call_.api != nullptr)
+      outcome_.guessed_output_tokens = guess_output_tokens();
+    if (scanner_) recording->on_response_id(scanner_->response_id());
+    recording->on_attempt_end(provider_ ? provider_->name : outcome_.engine->url, stage_, outcome_,
+                              record_.first_output_at, record_.ended_at);
+  }
   std::exchange(traffic_, nullptr)->record_end(record_);
   if (call_.observer != nullptr) call_.observer->on_attempt_end(outcome_);
   leg_.finish({.verdict = outcome_.verdict,

@@ -40,6 +40,7 @@ class Attempt {
   const ReplyScanner* scanner() const { return scanner_ ? &*scanner_ : nullptr; }
 
  private:
+  uint32_t guess_output_tokens() const;
   void on_events(uint32_t count, TimePoint now);
   void on_first_output(TimePoint now);
   void stop_awaiting_output();
@@ -49,6 +50,8 @@ class Attempt {
   const Call& call_;
   const Cancellation& cancellation_;
   Leg leg_;
+  const Stage stage_;
+  const std::shared_ptr<const Provider> provider_;
   std::shared_ptr<ServerTraffic> traffic_;  // null once ended
   ModelTraffic* model_traffic_;
   AttemptRecord record_;
@@ -58,6 +61,8 @@ class Attempt {
   ReplyContent content_;
   bool event_stream_ = false;
   bool may_hide_failure_;
+  uint64_t body_bytes_ = 0;
+  uint32_t reported_tokens_ = 1;  // to the leg, which counts the first output as one
   bool is_awaiting_output_ = false;
 };
 

@@ -14,6 +14,7 @@
 namespace warmroute {
 
 class AttemptObserver;
+class Recording;
 
 // Who asks for what. It is constant input to the filters and the dispatcher, and stays on one loop.
 // The body travels beside it as a Request, so that an open stream need not hold its prompt.
@@ -25,16 +26,29 @@ struct Call {
   std::string id;
   TimePoint received_at;
   std::shared_ptr<const ClientKey> key;  // null unless keys are on
+  std::string_view tenant;               // the key's name, or the tenant header's value
   std::string_view peer_address;         // empty unless a client sent it
   bool is_internal = false;  // the router made it for a client's request, and no filter sees it
   bool background = false;   // nobody waits for it, so other requests go first
 
   // These are empty if the body could not be read.
-  std::string model;          // after aliases
+  std::string model;          // as the server is sent it
   std::string pinned_engine;  // the id that ?id= names
   bool streaming = false;
 
+  // These are set only for a configured route.
+  std::shared_ptr<const RoutePlan> route;
+  const RouteTarget* target = nullptr;  // in that route
+  uint32_t conversation = 0;
+
   AttemptObserver* observer = nullptr;
+  Recording* recording = nullptr;
+  http::Headers* reply_headers = nullptr;  // added to any reply; null unless a client sent it
+
+  // Where it goes, in this table. Null if nothing is known by its name.
+  const Target* target_in(const RoutingTable& table) const {
+    return target != nullptr ? table.find(*target) : table.find(model);
+  }
 };
 
 // The client's X-Request-Id, or a new id.

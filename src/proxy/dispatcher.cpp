@@ -3,10 +3,15 @@
 #include <algorithm>
 
 #include "lib/telemetry/log.h"
+#include "proxy/aim.h"
 #include "proxy/blame.h"
 #include "proxy/errors.h"
+#include "proxy/fallbacks.h"
 #include "proxy/forwarder.h"
 #include "proxy/owner_search.h"
+#include "proxy/recording.h"
+#include "proxy/response_id.h"
+#include "proxy/usage_hider.h"
 
 namespace warmroute {
 namespace {
@@ -24,7 +29,7 @@ bool is_served(const Target* target) {
 Task<> wait_for_model(const Call& call) {
   for (;;) {
     const RoutingTable& table = *call.loop.routing();
-    if (is_served(table.find(call.model)) || !table.fleet->awaiting_models ||
+    if (is_served(call.target_in(table)) || !table.fleet->awaiting_models ||
         Clock::now() >= table.fleet->models_due_by ||
         !co_await sleep_for(10ms, &call.cancellation)) {
       co_return;
@@ -32,11 +37,16 @@ Task<> wait_for_model(const Call& call) {
   }
 }
 
-// Null if that engine cannot take the call now.
-std::shared_ptr<const Engine> find_engine(const Call& call, std::string_view engine_id) {
-  const Target* target = call.loop.routing()->find(call.model);
-  const Engine* engine = target != nullptr ? target->model->find_engine(engine_id) : nullptr;
+// Null if that engine cannot take the target's requests now.
+std::shared_ptr<const Engine> find_engine(const Target* target, std::string_view engine_id) {
+  const Engine* engine =
+      target != nullptr && !target->provider ? target->model->find_engine(engine_id) : nullptr;
   return engine != nullptr ? engine->shared_from_this() : nullptr;
+}
+
+ApiError no_such_response(std::string_view id) {
+  return openai_error(404, "invalid_request_error",
+                      "Response with id '" + std::string(id) + "' not found.");
 }
 
 void log_failure(const Call& call, const Provider* provider, const Outcome& outcome) {
@@ -61,7 +71,10 @@ Task<Outcome> give_up(Forwarding& forwarding, Outcome last, std::optional<ApiErr
     last.status = held.status;
     last.relayed = true;
   } else if (!out.is_open() || !last.error) {
-    last.status = (co_await refuse(forwarding.call, out, std::move(*error))).status;
+    if (forwarding.call.recording != nullptr) forwarding.call.recording->on_refusal(error->body);
+    Outcome refusal = co_await refuse(forwarding.call, out, std::move(*error));
+    if (last.started_at == TimePoint()) co_return refusal;
+    last.status = refusal.status;
   } else if (forwarding.reports_breaks) {
     co_await out.write(break_event(forwarding.route.api, *last.error));
   }
@@ -73,63 +86,171 @@ Task<Outcome> give_up(Forwarding& forwarding, Outcome last, std::optional<ApiErr
 // The attempts of one call.
 class Dispatcher::Dispatch final : Ticker::Listener {
  public:
-  Dispatch(Dispatcher& dispatcher, const Call& call, const Target& target, Request request,
-           http::ReplyWriter& out, std::shared_ptr<const Engine> pinned, DispatchOptions options)
-      : call_(call),
-        traffic_(dispatcher.traffic_),
-        provider_(target.provider),
-        pool_(target.pool),
-        model_traffic_(target.traffic),
-        forwarding_{.call = call,
+  Dispatch(Dispatcher& dispatcher, const Call& call, Request request, http::ReplyWriter& out,
+           const DispatchOptions& options)
+      : dispatcher_(dispatcher),
+        options_(options),
+        routed_call_(call.route ? std::optional(call) : std::nullopt),
+        call_(routed_call_ ? *routed_call_ : call),
+        usage_hider_(call.key && streams_without_usage(request) ? std::make_unique<UsageHider>(out)
+                                                                : nullptr),
+        forwarding_{.call = call_,
                     .route = request.route(),
-                    .out = {out, request.route().api},
+                    .out = {usage_hider_ ? *usage_hider_ : out, request.route().api},
                     .settings = dispatcher.settings_,
                     .response_owners = dispatcher.response_owners_,
-                    .model_traffic = model_traffic_.get(),
                     .streaming = request.streaming(),
                     .reports_breaks = options.reports_breaks,
                     .on_commit = [this](const Outcome& so_far) { commit(so_far); }},
-        preparation_(dispatcher.placer_, dispatcher.settings_, call, std::move(request)),
-        retries_({.after_faults = provider_ ? static_cast<uint32_t>(provider_->max_retries)
-                                            : dispatcher.settings_.failover_attempts,
-                  .is_pinned = pinned != nullptr,
-                  .has_side_effects = preparation_.has_side_effects(),
-                  .is_for_provider = provider_ != nullptr},
-                 pool_ ? &pool_->retry_budget : nullptr) {
-    forwarding_.may_retry = retries_.is_movable();
-    placement_.pinned = std::move(pinned);
-    placement_.excluded.assign(options.avoided_engines.begin(), options.avoided_engines.end());
-    // The front end of a sick engine may still tokenize, so such a request would prove nothing.
-    placement_.may_be_trial =
-        retries_.is_movable() && placement_.excluded.empty() && forwarding_.route.runs_model();
+        preparation_(dispatcher.placer_, dispatcher.settings_, call_, std::move(request)) {
     call.loop.ticker().add(*this);
   }
 
-  // Adds what is true of the whole call to the result of try_servers().
-  Outcome conclude(Outcome outcome) const {
-    if (forwarding_.out.is_open()) outcome.status = 200;
-    outcome.model_is_known = true;
-    outcome.policy = placement_.policy;
-    return outcome;
+  // Finds the engine that the call is tied to, if any, and turns the call to its target.
+  Task<Result<void, ApiError>> find_pinned_engine() {
+    const Request& request = preparation_.request();
+    std::string engine_id = call_.pinned_engine;
+    std::string previous;
+    if (request.route().api == Api::responses) {
+      previous = request.string_field("previous_response_id").value_or("");
+      // A response that is given another's id would replace it.
+      for (const std::string& id : {previous, request.string_field("request_id").value_or("")}) {
+        if (access_to_response(id, call_.key.get()) == ResponseAccess::foreign)
+          co_return fail(no_such_response(id));
+      }
+    }
+    const Target* own = call_.target_in(*call_.loop.routing());
+    if (own == nullptr || (own->provider && !call_.route)) co_return Result<void, ApiError>();
+    if (engine_id.empty() && !previous.empty()) {
+      engine_id = co_await find_owner(dispatcher_.response_owners_, previous, call_,
+                                      dispatcher_.settings_.engine_key);
+    }
+
+    auto holds_engine = [&](const Target* target) {
+      return (pinned_ = find_engine(target, engine_id)) != nullptr;
+    };
+    auto is_provider = [](const Target* target) { return target != nullptr && target->provider; };
+    if (!engine_id.empty() && turn_to_first(holds_engine)) co_return Result<void, ApiError>();
+    if (!call_.pinned_engine.empty()) co_return fail(model_unavailable(call_.model));
+    // The router named every response that an engine made for a route. If the owner of one is gone,
+    // any engine can say that the response is.
+    if (!previous.empty() && !conversation_of_response(previous)) turn_to_first(is_provider);
+    co_return Result<void, ApiError>();
   }
 
-  Task<Outcome> try_servers() {
+  Task<Outcome> run() {
+    if (!is_served(call_.target_in(*call_.loop.routing()))) co_await wait_for_model(call_);
+    Result<void, ApiError> allowed;
+    if (!call_.pinned_engine.empty() || forwarding_.route.api == Api::responses)
+      allowed = co_await find_pinned_engine();
+    if (call_.route && !pinned_ && options_.may_fall_back)
+      fallbacks_ = std::make_unique<Fallbacks>(call_);
+
+    TargetResult result;
+    for (;;) {
+      const Target* target = call_.target_in(*call_.loop.routing());
+      count_incoming(target);
+      if (!allowed) {
+        result = {.error = std::move(allowed.error())};
+        break;
+      }
+      if (target == nullptr) {
+        result = {.error =
+                      no_such_model(*call_.loop.routing()->fleet, forwarding_.route, call_.model)};
+      } else {
+        begin(*target);
+        result = co_await try_servers();
+      }
+      if (result.outcome.relayed || !fall_back(result)) break;
+    }
+
+    Outcome& outcome = result.outcome;
+    if (!outcome.relayed)
+      outcome = co_await give_up(forwarding_, std::move(outcome), std::move(result.error));
+    if (forwarding_.out.is_open()) outcome.status = 200;
+    outcome.model_is_known = model_is_known_;
+    outcome.policy = placement_.policy;
+    outcome.target = call_.target;
+    co_return std::move(outcome);
+  }
+
+ private:
+  // Whether the call's target fits, or else another of its route, to which the call then turns.
+  bool turn_to_first(const auto& fits) {
+    const RoutingTable& table = *call_.loop.routing();
+    if (fits(call_.target_in(table))) return true;
+    if (!routed_call_) return false;
+    for (const auto* targets : {&call_.route->targets, &call_.route->fallbacks}) {
+      for (const RouteTarget& target : *targets) {
+        if (!fits(table.find(target))) continue;
+        aim_at(*routed_call_, target);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // An autoscaler reads this count, so each target that is asked has its own.
+  void count_incoming(const Target* target) {
+    model_is_known_ |= target != nullptr;
+    if (!options_.is_counted) return;
+    const bool has_series = target != nullptr && target->traffic;
+    has_series ? target->traffic->incoming.add() : traffic_.count_unknown_model(call_.model);
+  }
+
+  void begin(const Target& target) {
+    pool_ = target.pool;
+    model_traffic_ = target.traffic;
+    preparation_.turn_to(target.provider);
+    retries_ = RetryPolicy(
+        {.after_faults = target.provider ? static_cast<uint32_t>(target.provider->max_retries)
+                                         : dispatcher_.settings_.failover_attempts,
+         .is_pinned = pinned_ != nullptr,
+         .has_side_effects = preparation_.has_side_effects(),
+         .is_for_provider = target.provider != nullptr},
+        pool_ ? &pool_->retry_budget : nullptr);
+    forwarding_.model_traffic = model_traffic_.get();
+    forwarding_.may_retry = retries_.is_movable();
+    forwarding_.held.reset();
+    placement_.pinned = pinned_;
+    placement_.excluded.assign(options_.avoided_engines.begin(), options_.avoided_engines.end());
+    // The front end of a sick engine may still tokenize, so such a request would prove nothing.
+    placement_.may_be_trial =
+        retries_.is_movable() && placement_.excluded.empty() && forwarding_.route.runs_model();
+    if (fallbacks_ && fallbacks_->has_next()) {
+      const Duration limit = call_.loop.routing()->queue.max_wait;
+      // Twice the queue's own limit is never reached.
+      placement_.longest_wait = call_.route->fall_back_after.value_or(2 * limit);
+    }
+  }
+
+  bool fall_back(TargetResult& result) {
+    if (!fallbacks_ || call_.cancellation.cancelled()) return false;
+    const RouteTarget* next =
+        fallbacks_->after(result, forwarding_.held, preparation_.has_side_effects());
+    aim_at(*routed_call_, fallbacks_->present());
+    if (next != nullptr) blame_ = {};
+    return next != nullptr;
+  }
+
+  Task<TargetResult> try_servers() {
     auto prepared = co_await preparation_.prepare();
-    if (prepared && !provider_) {
+    if (prepared && !prepared->provider) {
       traffic_.router_delay_s().observe(to_seconds(Clock::now() - call_.received_at));
     }
     if (placement_.on_trial != nullptr) traffic_.trials.add();
+
     while (prepared) {
       const Stage stage = prepared->stage;
       attempt_.emplace(call_.cancellation, prepared->leg ? &prepared->leg.engine() : nullptr);
       Outcome outcome = co_await forward(forwarding_, std::move(*prepared), attempt_->cancellation);
       attempt_.reset();
       const TimePoint now = Clock::now();
-      log_failure(call_, provider_.get(), outcome);
+      log_failure(call_, preparation_.provider(), outcome);
       if (forwarding_.route.runs_model() || outcome.error) blame_.on_end(outcome, now);
       if (outcome.relayed) {
         settle_blame(now);
-        co_return outcome;
+        co_return TargetResult{std::move(outcome)};
       }
       if (outcome.succeeded()) {
         preparation_.finish_prefill(*outcome.engine, std::exchange(forwarding_.held, {})->body);
@@ -154,17 +275,17 @@ class Dispatcher::Dispatch final : Ticker::Listener {
         blame_.clear_suspects(now);
       }
       settle_blame(now);
-      co_return co_await give_up(forwarding_, outcome, own_error(stage, outcome));
+      co_return TargetResult{outcome, own_error(stage, outcome)};
     }
-    co_return co_await refuse(call_, forwarding_.out, std::move(prepared.error()));
+    co_return TargetResult{.error = std::move(prepared.error()), .gave_way = placement_.gave_way};
   }
 
- private:
   // Nothing if the client should get the held reply as it is.
   std::optional<ApiError> own_error(Stage stage, const Outcome& last) const {
     const std::optional<HeldReply>& held = forwarding_.held;
     if (!held || last.has_fault(http::Fault::cancelled)) {
-      if (provider_) return provider_error(provider_->name, *last.error);
+      if (const Provider* provider = preparation_.provider())
+        return provider_error(provider->name, *last.error);
       return stage == Stage::whole
                  ? transport_error(forwarding_.route, *last.error)
                  : leg_transport_error(stage, preparation_.handoff(), *last.error);
@@ -185,8 +306,8 @@ class Dispatcher::Dispatch final : Ticker::Listener {
 
   void settle_blame(TimePoint now) {
     if (!blame_.has_suspects()) return;
-    const Target* target = call_.loop.routing()->find(call_.model);
-    if (target != nullptr) blame_.settle(*target->model, now);
+    const Target* target = call_.target_in(*call_.loop.routing());
+    if (target != nullptr && !target->provider) blame_.settle(*target->model, now);
   }
 
   // An attempt is given up only when another engine can take it. So mistaking a slow engine for a
@@ -196,7 +317,8 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     if (engine == nullptr || !engine->health.is_frozen() || !retries_.may_leave_frozen_engine())
       return;
     if (attempt_->frozen_from_start && now - attempt_->started_at < kTimeOnFrozenEngine) return;
-    if (preparation_.has_alternative_to(*engine)) attempt_->cancellation.cancel();
+    if (preparation_.has_alternative_to(*engine) || (fallbacks_ && fallbacks_->has_next()))
+      attempt_->cancellation.cancel();
   }
 
   struct OpenAttempt {
@@ -212,58 +334,29 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     TimePoint started_at;  // only if frozen from the start
   };
 
+  Dispatcher& dispatcher_;
+  Traffic& traffic_ = dispatcher_.traffic_;
+  const DispatchOptions& options_;
+  std::optional<Call> routed_call_;  // a copy, whose target can change
   const Call& call_;
-  Traffic& traffic_;
-  const std::shared_ptr<const Provider> provider_;
-  const std::shared_ptr<Pool> pool_;
-  const std::shared_ptr<ModelTraffic> model_traffic_;
+  const std::unique_ptr<UsageHider> usage_hider_;
+  std::unique_ptr<Fallbacks> fallbacks_;
+  std::shared_ptr<const Engine> pinned_;
+  bool model_is_known_ = false;
+  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ModelTraffic> model_traffic_;
   Forwarding forwarding_;
   Preparation preparation_;
   PlacementState& placement_ = preparation_.state();
-  RetryPolicy retries_;
+  RetryPolicy retries_{{}, nullptr};
   Blame blame_;
   std::optional<OpenAttempt> attempt_;
 };
 
 Task<Outcome> Dispatcher::dispatch(const Call& call, Request request, http::ReplyWriter& out,
                                    DispatchOptions options) {
-  const Target* target = call.loop.routing()->find(call.model);
-  if (!is_served(target)) {
-    co_await wait_for_model(call);
-    target = call.loop.routing()->find(call.model);
-  }
-  if (options.is_counted) {
-    const bool has_series = target != nullptr && target->traffic;
-    has_series ? target->traffic->incoming.add() : traffic_.count_unknown_model(call.model);
-  }
-  const bool is_for_fleet = target != nullptr && !target->provider;
-  const bool names_engine = is_for_fleet && !call.pinned_engine.empty();
-  std::shared_ptr<const Engine> pinned =
-      names_engine ? find_engine(call, call.pinned_engine) : nullptr;
-  if (is_for_fleet && !names_engine && request.route().api == Api::responses) {
-    pinned = co_await owner_of_previous(call, request);
-    target = call.loop.routing()->find(call.model);
-  }
-  if (target == nullptr || (names_engine && !pinned)) {
-    Outcome refusal = co_await refuse(
-        call, out,
-        target != nullptr
-            ? model_unavailable(call.model)
-            : no_such_model(*call.loop.routing()->fleet, request.route(), call.model));
-    refusal.model_is_known = names_engine;
-    co_return refusal;
-  }
-  Dispatch dispatch(*this, call, *target, std::move(request), out, std::move(pinned), options);
-  co_return dispatch.conclude(co_await dispatch.try_servers());
-}
-
-// If the owner is gone, any engine can say that the response is.
-Task<std::shared_ptr<const Engine>> Dispatcher::owner_of_previous(const Call& call,
-                                                                  const Request& request) {
-  const JsonValue previous = request.field("previous_response_id");
-  if (!previous.is_string()) co_return nullptr;
-  co_return find_engine(
-      call, co_await find_owner(response_owners_, previous.escaped(), call, settings_.engine_key));
+  Dispatch dispatch(*this, call, std::move(request), out, options);
+  co_return co_await dispatch.run();
 }
 
 Task<Outcome> Dispatcher::dispatch_to_owner(const Call& call, std::string_view response_id,
@@ -271,12 +364,8 @@ Task<Outcome> Dispatcher::dispatch_to_owner(const Call& call, std::string_view r
   const std::string owner_id =
       co_await find_owner(response_owners_, response_id, call, settings_.engine_key);
   const Member* owner = call.loop.routing()->fleet->find_engine(owner_id);
-  if (owner == nullptr) {
-    co_return co_await refuse(
-        call, out,
-        openai_error(404, "invalid_request_error",
-                     "Response with id '" + std::string(response_id) + "' not found."));
-  }
+  if (owner == nullptr) co_return co_await refuse(call, out, no_such_response(response_id));
+
   const ApiRoute& route = *find_route("/v1/responses");
   Forwarding forwarding{call, route, {out, route.api}, settings_, response_owners_};
   Outcome outcome = co_await forward(forwarding, prepare_for_owner(call, *owner->engine, settings_),

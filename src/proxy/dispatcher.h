@@ -11,10 +11,12 @@ namespace warmroute {
 struct DispatchOptions {
   std::span<const uint64_t> avoided_engines;  // by serial
   bool is_counted = true;      // false if it continues a request that has been counted as incoming
+  bool may_fall_back = true;   // false if it must stay with its target
   bool reports_breaks = true;  // false if the caller itself ends a stream that breaks off
 };
 
-// The only retry loop: prepares an attempt, forwards it, and then answers or goes round again.
+// The only retry loop: prepares an attempt, forwards it, and then answers or goes round again, with
+// another engine or another target.
 class Dispatcher {
  public:
   Dispatcher(ProxySettings settings, Placer& placer, Traffic& traffic)
@@ -31,8 +33,6 @@ class Dispatcher {
 
  private:
   class Dispatch;
-
-  Task<std::shared_ptr<const Engine>> owner_of_previous(const Call& call, const Request& request);
 
   const ProxySettings settings_;
   Placer& placer_;

@@ -47,6 +47,8 @@ void write_queue_metrics(const RoutingTable& table, MetricsWriter& out) {
     out.sample({{"model", name}, {"reason", "full"}}, queue->full);
     out.sample({{"model", name}, {"reason", "timed_out"}}, queue->timed_out);
     out.sample({{"model", name}, {"reason", "client_left"}}, queue->abandoned);
+    if (queue->fell_back.value() > 0)
+      out.sample({{"model", name}, {"reason", "fell_back"}}, queue->fell_back);
   }
 }
 

@@ -31,6 +31,7 @@ struct ModelQueue {
   Counter full;
   Counter timed_out;
   Counter abandoned;
+  Counter fell_back;
 };
 
 void write_queue_metrics(const RoutingTable& table, MetricsWriter& out);

@@ -22,6 +22,16 @@ enum class Symptom : uint8_t {
   missing_model,  // the engine no longer has the adapter
 };
 
+struct RouteTarget;
+
+// Whose fault it was that a request got no whole answer.
+enum class Culprit : uint8_t { nobody, client, engine, router };
+
+constexpr std::string_view name_of(Culprit culprit) {
+  constexpr std::string_view kNames[] = {"none", "client", "engine", "router"};
+  return kNames[static_cast<size_t>(culprit)];
+}
+
 // How an attempt ended, and in the end how a call did. Nothing works out success for itself.
 struct Outcome {
   Verdict verdict = Verdict::inconclusive;
@@ -35,10 +45,13 @@ struct Outcome {
   std::shared_ptr<Engine> engine;  // of the last attempt; null for a provider
   bool relayed = false;            // the client has a server's reply, or the start of it
   bool model_is_known = false;
-  std::string_view policy;  // the name of the one that placed it
+  const RouteTarget* target = nullptr;  // of the call's route: the one that it ended at
+  std::optional<Culprit> culprit;       // if the verdict would suggest another
+  std::string_view policy;              // the name of the one that placed it
 
   Usage usage;
-  uint32_t events = 0;  // of a stream
+  uint32_t events = 0;                 // of a stream
+  uint32_t guessed_output_tokens = 0;  // from the size of the output
 
   bool succeeded() const { return verdict == Verdict::success; }
   // Whether a server gave the whole answer, rather than a cache or a callback.

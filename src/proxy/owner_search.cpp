@@ -4,6 +4,7 @@
 
 #include "lib/async/task_group.h"
 #include "lib/base/url.h"
+#include "proxy/response_id.h"
 
 namespace warmroute {
 namespace {
@@ -32,9 +33,11 @@ struct Search {
 };
 
 // A key must not reach, through an id, an engine whose models it may not use.
-bool may_hold(const Member& member, const Call& call) {
+bool may_hold(const Member& member, const Call& call, std::string_view response_id) {
+  if (access_to_response(response_id, call.key.get()) == ResponseAccess::own) return true;
   return std::ranges::any_of(member.spec->models, [&](const ServedModel& served) {
-    return call.model.empty() ? !call.key || call.key->may_use(served.name)
+    if (call.route) return call.route->leads_to(served.name);
+    return call.model.empty() ? !call.key || call.key->may_use(served.name, *call.loop.routing())
                               : served.name == call.model;
   });
 }
@@ -43,11 +46,14 @@ bool may_hold(const Member& member, const Call& call) {
 
 Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_id, const Call& call,
                              std::string_view engine_key) {
-  if (response_id.size() > ResponseOwners::kMaxIdBytes) co_return "";
+  if (response_id.size() > ResponseOwners::kMaxIdBytes ||
+      access_to_response(response_id, call.key.get()) == ResponseAccess::foreign) {
+    co_return "";
+  }
   const SharedSnapshot fleet = call.loop.routing()->fleet;
   // An engine that is not listed may be here under another id, as when its URL is spelt anew.
   if (const Member* known = fleet->find_engine(owners.owner_of(response_id))) {
-    co_return may_hold(*known, call) ? known->engine->id : "";
+    co_return may_hold(*known, call, response_id) ? known->engine->id : "";
   }
   if (!response_id.starts_with("resp")) co_return "";
 
@@ -55,7 +61,7 @@ Task<std::string> find_owner(ResponseOwners& owners, std::string_view response_i
   add_credentials(search.headers, call, engine_key);
   size_t asked = 0;
   for (const Member& member : fleet->members) {
-    if (!member.ejected && may_hold(member, call) && asked++ < kMaxEnginesAsked) {
+    if (!member.ejected && may_hold(member, call, response_id) && asked++ < kMaxEnginesAsked) {
       search.asking.spawn(search.ask(member.engine));
     }
   }

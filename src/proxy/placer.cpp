@@ -6,7 +6,9 @@
 #include "fleet/availability.h"
 #include "lib/async/mailbox.h"
 #include "placement/describe.h"
+#include "protocol/conversation.h"
 #include "proxy/errors.h"
+#include "proxy/recording.h"
 
 namespace warmroute {
 namespace {
@@ -41,11 +43,11 @@ Placement place_trial(const Candidate& trial, const Target& target, PlacementSta
 
 ApiError queue_error(Refusal refusal, const Target& target) {
   const bool is_full = refusal == Refusal::queue_full;
-  (is_full ? target.queue->full : target.queue->timed_out).add();
+  if (target.queue) (is_full ? target.queue->full : target.queue->timed_out).add();
   ApiError error = openai_error(429, is_full ? "queue_full" : "queue_timeout",
                                 is_full ? "The engines are busy and the router's queue is full."
                                         : "No engine had room within the router's time limit.");
-  error.retry_after_s = target.pool->scheduler->retry_after(Clock::now()).count();
+  error.retry_after_s = target.pool ? target.pool->scheduler->retry_after(Clock::now()).count() : 1;
   return error;
 }
 
@@ -63,22 +65,77 @@ Result<Plan, ApiError> plan_or_error(Placement placement, const Call& call, cons
   }
 }
 
+// Counts a request as waiting for as long as it lives.
+class Wait {
+ public:
+  Wait(const Call& call, const Request& request, ModelQueue& queue)
+      : call_(call), held_(queue, request.body().size()) {}
+  ~Wait() {
+    if (call_.recording != nullptr) call_.recording->on_queued(Clock::now() - since);
+  }
+
+  const TimePoint since = Clock::now();
+
+ private:
+  const Call& call_;
+  const ModelQueue::Held held_;
+};
+
+auto give_way(const Call& call, PlacementState& state) {
+  state.gave_way = true;
+  return fail(model_unavailable(call.model));
+}
+
+bool may_wait_for_engine(const RoutingTable& table, const Target* target,
+                         const PlacementState& state) {
+  return table.queue.wait_for_engine > Duration::zero() && target != nullptr && target->queue &&
+         state.excluded.empty() && !state.pinned;
+}
+
+// An autoscaler sees the request among those that wait, and can start an engine for it.
+Task<Result<void, ApiError>> wait_for_engine(const Call& call, const Request& request,
+                                             const Target& target, const QueueSettings& limits) {
+  constexpr Duration kPollInterval = std::chrono::milliseconds(100);
+  ModelQueue& queue = *target.queue;
+  const Wait wait(call, request, queue);
+  if (queue.requests > limits.max_requests || queue.bytes > limits.max_bytes) {
+    co_return fail(queue_error(Refusal::queue_full, target));
+  }
+  while (!has_engines(call.target_in(*call.loop.routing()))) {
+    if (Clock::now() >= call.received_at + limits.wait_for_engine) {
+      queue.timed_out.add();
+      co_return fail(model_unavailable(call.model));
+    }
+    if (!co_await sleep_for(kPollInterval, &call.cancellation)) {
+      queue.abandoned.add();
+      co_return fail(transport_error(request.route(), {http::Fault::cancelled}));
+    }
+  }
+  queue.wait_s.observe(to_seconds(Clock::now() - wait.since));
+  co_return Result<void, ApiError>();
+}
+
 // `target` is the one that gave the ticket; the engines are looked up afresh at each poll.
 Task<Result<Plan, ApiError>> wait_in_queue(const Call& call, const Request& request,
-                                           const Target& target, Ticket ticket) {
-  const ModelQueue::Held held(*target.queue, request.body().size());
+                                           const Target& target, Ticket ticket,
+                                           PlacementState& state) {
+  const Wait wait(call, request, *target.queue);
   Mailbox<bool> alarm;
   ticket.on_wake([sender = alarm.sender()] { sender.send(true); });
-  const TimePoint held_at = Clock::now();
+  const TimePoint leaves_at = state.longest_wait ? wait.since + *state.longest_wait : kNever;
   while (!call.cancellation.cancelled()) {
-    const Target* latest = call.loop.routing()->find(call.model);
+    const Target* latest = call.target_in(*call.loop.routing());
     if (!has_engines(latest)) co_return fail(model_unavailable(call.model));
     const TimePoint now = Clock::now();
     if (std::optional<Placement> placement = ticket.poll(usable_engines(*latest->model, {}), now)) {
-      if (*placement) target.queue->wait_s.observe(to_seconds(now - held_at));
+      if (*placement) target.queue->wait_s.observe(to_seconds(now - wait.since));
       co_return plan_or_error(std::move(*placement), call, target);
     }
-    co_await alarm.receive(ticket.next_poll(), &call.cancellation);
+    if (now >= leaves_at) {
+      target.queue->fell_back.add();
+      co_return give_way(call, state);
+    }
+    co_await alarm.receive(std::min(ticket.next_poll(), leaves_at), &call.cancellation);
   }
   target.queue->abandoned.add();
   co_return fail(transport_error(request.route(), {http::Fault::cancelled}));
@@ -131,7 +188,7 @@ Task<Result<Plan, ApiError>> Placer::decide_for(DecisionObserver& observer, cons
 
 Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const Request& request) {
   const std::shared_ptr<const RoutingTable> table = call.loop.routing();
-  const Target* target = table->find(call.model);
+  const Target* target = call.target_in(*table);
   if (target == nullptr) co_return fail(no_such_model(*table->fleet, request.route(), call.model));
   if (target->provider) {
     co_return ObservedDecision{
@@ -154,12 +211,19 @@ Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const
 Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& request, Stage stage,
                                             PlacementState& state, DecisionTrace* trace) {
   std::shared_ptr<const RoutingTable> table = call.loop.routing();
-  const Target* target = table->find(call.model);
+  const Target* target = call.target_in(*table);
+  if (!has_engines(target) && may_wait_for_engine(*table, target, state)) {
+    if (state.longest_wait) co_return give_way(call, state);
+    auto started = co_await wait_for_engine(call, request, *target, table->queue);
+    if (!started) co_return fail(std::move(started.error()));
+    table = call.loop.routing();
+    target = call.target_in(*table);
+  }
   if (!state.facts && !state.pinned && has_engines(target)) {
     state.facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/true);
     // The fleet may have changed during the wait.
     table = call.loop.routing();
-    target = table->find(call.model);
+    target = call.target_in(*table);
   }
   state.policy = table->policy;
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
@@ -174,13 +238,21 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
 
   const SharedCandidates candidates = usable_engines(model, state.excluded);
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
+  // The candidates are all of one class, and another target is a better chance than a sick engine.
+  if (state.longest_wait && !(*candidates)[0].engine->health.is_available()) {
+    co_return give_way(call, state);
+  }
   Scheduler& scheduler = *target->pool->scheduler;
   // Retries skip the queue, because the request has already waited once.
   std::variant<Placement, Ticket> admission = state.excluded.empty()
                                                   ? scheduler.admit(state.facts, candidates, now)
                                                   : scheduler.place(state.facts, candidates, now);
   if (auto* ticket = std::get_if<Ticket>(&admission)) {
-    co_return co_await wait_in_queue(call, request, *target, std::move(*ticket));
+    auto plan = co_await wait_in_queue(call, request, *target, std::move(*ticket), state);
+    const RoutingTable& latest = *call.loop.routing();
+    const Target* left = call.target_in(latest);
+    if (plan || has_engines(left) || !may_wait_for_engine(latest, left, state)) co_return plan;
+    co_return co_await decide(call, request, stage, state, trace);
   }
   Placement placement = std::get<Placement>(std::move(admission));
   // An engine that is out of service is a better chance than none of its role.
@@ -199,6 +271,10 @@ Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Req
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
   auto facts = std::make_shared<RequestFacts>();
   fill_facts(*facts, request, call.model, needs, table.settings, headers);
+  if (call.key && call.key->min_priority)
+    facts->priority = std::max(facts->priority, *call.key->min_priority);
+  if (!call.tenant.empty())
+    facts->tenant = {stable_hash(call.tenant), call.key ? call.key->weight : 1};
   if (call.background) facts->priority = std::max(facts->priority, kBackgroundPriority);
   if (!needs.wants_tokens()) co_return facts;
   SharedTokens tokens = co_await tokenizers_.encode(request, *target.model, call.loop.client(),
@@ -207,6 +283,7 @@ Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Req
     const std::string salt = request.string_field("cache_salt").value_or("");
     facts->blocks = kv_index_.keys_for(*target.model, salt, *tokens);
     facts->prompt_tokens = static_cast<uint32_t>(tokens->size());
+    if (call.recording != nullptr) call.recording->on_tokenized(facts->prompt_tokens);
   } else if (needs.prompt == PromptNeed::tokens_or_text) {
     facts->text = text_chunks(request, call.model);
   }

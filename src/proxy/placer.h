@@ -19,7 +19,10 @@ struct PlacementState {
   bool may_be_trial = false;             // cleared by the first placement
   const Engine* on_trial = nullptr;      // the engine that this request is a trial of
   std::shared_ptr<RequestFacts> facts;   // learnt once
-  std::string_view policy;               // the name of the one that placed it
+  // Set if the call has another target to turn to: how long it may wait for this one.
+  std::optional<Duration> longest_wait;
+  bool gave_way = false;    // it was refused only because of that
+  std::string_view policy;  // the name of the one that placed it
 };
 
 // The one way to a policy, for every route, every kind of body and every retry. Any loop.

@@ -2,22 +2,30 @@
 
 #include <algorithm>
 
+#include "lib/base/text.h"
 #include "lib/telemetry/log.h"
 #include "proxy/leg_body.h"
+#include "proxy/response_id.h"
+#include "proxy/usage_hider.h"
 
 namespace warmroute {
 namespace {
 
-// The body has been decoded. The last is dropped only if the router itself reads the reply.
-constexpr std::string_view kDroppedHeaders[] = {kCredentialHeaders[0], kCredentialHeaders[1],
-                                                kCredentialHeaders[2], "x-request-id",
-                                                "content-encoding",    "accept-encoding"};
+constexpr std::string_view kEnginePriorityHeader = "x-vllm-priority";
+// The body has been decoded. The last but one is dropped only if the router has to read the reply,
+// and the last only if the key has a bound on priorities.
+constexpr std::string_view kDroppedHeaders[] = {
+    kCredentialHeaders[0], kCredentialHeaders[1], kCredentialHeaders[2], "x-request-id",
+    "content-encoding",    "accept-encoding",     kEnginePriorityHeader};
 
 Prepared with_engine_headers(const Call& call, Leg leg, Stage stage, std::string_view engine_key) {
-  Prepared prepared{.leg = std::move(leg), .stage = stage, .dropped_headers = kDroppedHeaders};
-  if (stage == Stage::whole) {
-    prepared.dropped_headers = prepared.dropped_headers.first(std::size(kDroppedHeaders) - 1);
-  }
+  const size_t kept = call.key && call.key->min_priority  ? 0
+                      : call.key || stage != Stage::whole ? 1
+                                                          : 2;
+  Prepared prepared{
+      .leg = std::move(leg),
+      .stage = stage,
+      .dropped_headers = std::span(kDroppedHeaders).first(std::size(kDroppedHeaders) - kept)};
   add_credentials(prepared.added_headers, call, engine_key);
   prepared.added_headers.add("X-Request-Id", call.id);
   if (const auto rank = prepared.leg.rank(); rank && !call.head.find("x-data-parallel-rank")) {
@@ -56,10 +64,19 @@ Preparation::Preparation(Placer& placer, const ProxySettings& settings, const Ca
       request_(std::move(request)),
       has_side_effects_(may_act(*request_)) {}
 
+void Preparation::turn_to(std::shared_ptr<const Provider> provider) {
+  provider_ = std::move(provider);
+  state_ = {};
+  stage_ = Stage::whole;
+  has_plan_ = false;
+  decode_ = {};
+  transfer_params_.reset();
+}
+
 Task<Result<Prepared, ApiError>> Preparation::prepare() {
-  const Target* target = call_.loop.routing()->find(call_.model);
-  if (target != nullptr && target->provider) co_return for_provider(target->provider);
+  if (provider_) co_return for_provider();
   if (stage_ == Stage::decode && decode_) {
+    const Target* target = call_.target_in(*call_.loop.routing());
     Leg leg = std::move(decode_);
     const bool is_on_trial = state_.on_trial == &leg.engine();
     if (is_on_trial) co_return for_engine(std::move(leg));
@@ -92,8 +109,8 @@ void Preparation::finish_prefill(const Engine& engine, std::string_view reply) {
 }
 
 bool Preparation::has_alternative_to(const Engine& engine) const {
-  const Target* target = call_.loop.routing()->find(call_.model);
-  if (target == nullptr) return false;
+  const Target* target = call_.target_in(*call_.loop.routing());
+  if (target == nullptr || target->provider) return false;
   const PolicySettings& policy = call_.loop.routing()->settings;
   return std::ranges::any_of(*target->model->candidates, [&](const Candidate& other) {
     const auto& labels =
@@ -124,6 +141,12 @@ Prepared Preparation::for_engine(Leg leg) const {
 
   Splice& body = add_body(prepared);
   if (call_.model != request_->model()) body.set_model(call_.model);
+  if (call_.key && call_.key->min_priority) bound_priority(prepared, *call_.key->min_priority);
+  if (call_.key && streams_without_usage(*request_)) ask_for_usage(body, *request_);
+  if (request_->route().api == Api::responses && (call_.key || call_.route) &&
+      !request_->field("request_id").is_string()) {
+    body.set("request_id", json_string(make_response_id(call_.conversation, call_.key.get())));
+  }
   if (forwards_priority_) {
     body.set(call_.loop.routing()->settings.priority_field, std::to_string(state_.facts->priority));
   }
@@ -133,8 +156,23 @@ Prepared Preparation::for_engine(Leg leg) const {
   return prepared;
 }
 
-Prepared Preparation::for_provider(std::shared_ptr<const Provider> provider) const {
-  Prepared prepared{.provider = std::move(provider), .reason = "provider"};
+// An engine reads priorities itself, whatever the router's policy is.
+void Preparation::bound_priority(Prepared& prepared, int64_t most_urgent) const {
+  auto bounded = [&](std::optional<int64_t> asked) {
+    return std::to_string(std::max(asked.value_or(most_urgent), most_urgent));
+  };
+  if (const auto header = call_.head.find(kEnginePriorityHeader)) {
+    prepared.added_headers.add(kEnginePriorityHeader, bounded(parse_priority(*header)));
+  }
+  for (std::string_view field : {std::string_view("priority"),
+                                 std::string_view(call_.loop.routing()->settings.priority_field)}) {
+    if (!request_->field(field).is_missing_or_null())
+      prepared.body->set(field, bounded(request_->priority(field)));
+  }
+}
+
+Prepared Preparation::for_provider() const {
+  Prepared prepared{.provider = provider_, .reason = "provider"};
   http::Headers& headers = prepared.added_headers = prepared.provider->headers;
   if (request_->route().body == BodyKind::multipart) {
     headers.remove("content-type")
@@ -149,6 +187,8 @@ Prepared Preparation::for_provider(std::shared_ptr<const Provider> provider) con
   // These are the router's own, and OpenAI refuses a member that it does not know.
   body.erase("skip_cache");
   body.erase("cache_similarity_threshold");
+  // Resuming adds this for the engines that a route tries first.
+  if (call_.route) body.erase("return_token_ids");
   return prepared;
 }
 

@@ -32,6 +32,8 @@ class Preparation {
  public:
   Preparation(Placer& placer, const ProxySettings& settings, const Call& call, Request request);
 
+  // Begins anew, for the target that the call has now. `provider` is null for the fleet.
+  void turn_to(std::shared_ptr<const Provider> provider);
   // The first attempt, the same stage again after a failure, or the decode after a prefill.
   Task<Result<Prepared, ApiError>> prepare();
   // Reports that the prefill has succeeded.
@@ -43,12 +45,15 @@ class Preparation {
 
   // Whether running it twice could do something twice.
   bool has_side_effects() const { return has_side_effects_; }
+  const Request& request() const { return *request_; }
+  const Provider* provider() const { return provider_.get(); }
   PlacementState& state() { return state_; }
   Handoff handoff() const { return handoff_; }
 
  private:
   Prepared for_engine(Leg leg) const;
-  Prepared for_provider(std::shared_ptr<const Provider> provider) const;
+  Prepared for_provider() const;
+  void bound_priority(Prepared& prepared, int64_t most_urgent) const;
   Splice& add_body(Prepared& prepared) const;
 
   Placer& placer_;
@@ -56,6 +61,7 @@ class Preparation {
   const Call& call_;
   std::optional<Request> request_;
   const bool has_side_effects_;
+  std::shared_ptr<const Provider> provider_;
   PlacementState state_;
   Stage stage_ = Stage::whole;
   std::string_view reason_;

@@ -1,25 +1,58 @@
 #include "proxy/proxy.h"
 
 #include "lib/base/url.h"
+#include "proxy/aim.h"
 #include "proxy/intake.h"
 #include "proxy/keep_alive.h"
+#include "proxy/recording.h"
 
 namespace warmroute {
-namespace {
 
-Call begin_call(Incoming& incoming, const ApiRoute* api) {
+Call Proxy::begin_call(Incoming& incoming, const ApiRoute* api) const {
   http::Exchange& exchange = incoming.exchange;
-  return {.loop = incoming.loop,
-          .head = exchange.head(),
-          .cancellation = exchange.cancellation(),
-          .api = api,
-          .id = request_id_of(exchange.head()),
-          .received_at = Clock::now(),
-          .key = std::move(incoming.key),
-          .peer_address = exchange.peer_address()};
+  Call call{.loop = incoming.loop,
+            .head = exchange.head(),
+            .cancellation = exchange.cancellation(),
+            .api = api,
+            .id = request_id_of(exchange.head()),
+            .received_at = Clock::now(),
+            .key = std::move(incoming.key),
+            .peer_address = exchange.peer_address(),
+            .reply_headers = &exchange.standing_headers()};
+  if (call.key) {
+    call.tenant = call.key->name;
+  } else if (!tenant_header_.empty()) {
+    call.tenant = call.head.find(tenant_header_).value_or("");
+  }
+  return call;
 }
 
-}  // namespace
+bool Proxy::wants_record(const Call& call) const {
+  return !record_observers_.empty() || !observers_.empty() || !call.tenant.empty() || call.route;
+}
+
+void Proxy::publish_record(const Call& call, const Outcome& outcome) {
+  if (call.is_internal) return;
+  const RequestRecord& record = call.recording->finish(outcome);
+  if (record.tokens.total() > 0) {
+    usage_.count_tokens(record.tenant,
+                        record.route_is_known || !call.route ? record.model : call.route->name,
+                        record.tokens);
+  }
+  if (call.route && record.route_is_known) usage_.count_routed(record);
+  for (RecordObserver* observer : record_observers_) observer->on_record(record);
+}
+
+void Proxy::record_refusal(Incoming& incoming, http::Response& response) {
+  const ApiRoute* api = find_route(incoming.exchange.head().path);
+  Call call = begin_call(incoming, api);
+  call.tenant = {};
+  response.headers.add("X-Request-Id", call.id);
+  Recording recording(call, nullptr);
+  call.recording = &recording;
+  recording.on_refusal(response.body);
+  publish_record(call, {.verdict = Verdict::client_fault, .status = response.status});
+}
 
 void Proxy::add_filter(Filter& filter) {
   filters_.push_back(&filter);
@@ -45,9 +78,13 @@ Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
 }
 
 Task<> Proxy::serve_stored_response(Incoming incoming) {
-  co_await observe_from(0, begin_call(incoming, nullptr), [&](const Call& call) {
-    return dispatcher_.dispatch_to_owner(call, incoming.parameter, incoming.exchange);
-  });
+  Call call = begin_call(incoming, nullptr);
+  Recording recording(call, nullptr);
+  call.recording = &recording;
+  publish_record(call, co_await observe_from(0, call, [&](const Call& observed) {
+                   return dispatcher_.dispatch_to_owner(observed, incoming.parameter,
+                                                        incoming.exchange);
+                 }));
 }
 
 Task<Outcome> Proxy::serve_own(LoopContext& loop, OwnRequest request, http::ReplyWriter& out,
@@ -66,22 +103,27 @@ Task<Outcome> Proxy::serve_own(LoopContext& loop, OwnRequest request, http::Repl
             .key = std::move(request.key),
             .is_internal = request.is_internal,
             .background = request.background};
+  if (call.key) call.tenant = call.key->name;
   co_return co_await run(
       call, Request::read(request.route, std::make_shared<Bytes>(request.body), kJson, ""), out);
 }
 
 Task<Outcome> Proxy::run(Call& call, Result<Request, ApiError> request, http::ReplyWriter& out) {
   if (request) {
-    call.model = call.loop.routing()->resolve(request->model());
+    aim(call, *request);
     call.pinned_engine = query_parameter(call.head.query, "id").value_or("");
     call.streaming = request->streaming();
   }
+  std::optional<Recording> recording;
+  if (wants_record(call)) call.recording = &recording.emplace(call, request ? &*request : nullptr);
   auto answer = [&](const Call& observed) {
     if (!request) return refuse(observed, out, std::move(request.error()));
     return filter_from(call.is_internal ? filters_.size() : 0, observed, std::move(*request), out);
   };
   const CallObserver::Rest rest = std::ref(answer);
-  co_return co_await (observers_.empty() ? answer(call) : observe_from(0, call, rest));
+  Outcome outcome = co_await (observers_.empty() ? answer(call) : observe_from(0, call, rest));
+  if (recording) publish_record(call, outcome);
+  co_return outcome;
 }
 
 Task<Outcome> Proxy::observe_from(size_t observer, const Call& call,

@@ -8,6 +8,8 @@
 #include "proxy/dispatcher.h"
 #include "proxy/filter.h"
 #include "proxy/incoming.h"
+#include "proxy/metrics/usage_metrics.h"
+#include "proxy/request_record.h"
 
 namespace warmroute {
 
@@ -27,12 +29,17 @@ struct OwnRequest {
 class Proxy {
  public:
   Proxy(Dispatcher& dispatcher, WorkerPool& workers, const http::ServerLimits& limits,
-        KeepAliveSettings keep_alive)
-      : dispatcher_(dispatcher), workers_(workers), limits_(limits), keep_alive_(keep_alive) {}
+        KeepAliveSettings keep_alive, std::string tenant_header = {})
+      : dispatcher_(dispatcher),
+        workers_(workers),
+        limits_(limits),
+        keep_alive_(keep_alive),
+        tenant_header_(std::move(tenant_header)) {}
 
   // Before serving begins. Requests pass the observers and then the filters, each in this order.
   void add_observer(CallObserver& observer) { observers_.push_back(&observer); }
   void add_filter(Filter& filter);
+  void add_record_observer(RecordObserver& observer) { record_observers_.push_back(&observer); }
 
   // These are for any loop.
   Task<> serve(Incoming incoming, const ApiRoute& route);
@@ -40,8 +47,14 @@ class Proxy {
   Task<> serve_stored_response(Incoming incoming);
   Task<Outcome> serve_own(LoopContext& loop, OwnRequest request, http::ReplyWriter& out,
                           Cancellation& cancellation);
+  // For a request for a model that a guard is about to refuse with `response`.
+  void record_refusal(Incoming& incoming, http::Response& response);
+  UsageMetrics& usage() { return usage_; }
 
  private:
+  Call begin_call(Incoming& incoming, const ApiRoute* api) const;
+  bool wants_record(const Call& call) const;
+  void publish_record(const Call& call, const Outcome& outcome);
   Task<Outcome> run(Call& call, Result<Request, ApiError> request, http::ReplyWriter& out);
   Task<Outcome> observe_from(size_t observer, const Call& call, const CallObserver::Rest& rest);
   Task<Outcome> filter_from(size_t filter, const Call& call, Request request,
@@ -51,6 +64,9 @@ class Proxy {
   WorkerPool& workers_;
   const http::ServerLimits limits_;
   const KeepAliveSettings keep_alive_;
+  const std::string tenant_header_;
+  UsageMetrics usage_;
+  std::vector<RecordObserver*> record_observers_;
   std::vector<CallObserver*> observers_;
   std::vector<Filter*> filters_;
   std::vector<Filter::Rest> rests_;  // what follows each filter

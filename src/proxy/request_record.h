@@ -9,16 +9,9 @@
 #include "fleet/verdict.h"
 #include "lib/base/clock.h"
 #include "placement/facts.h"
+#include "proxy/outcome.h"
 
 namespace warmroute {
-
-// Whose fault it was that a request got no whole answer.
-enum class Culprit : uint8_t { nobody, client, engine, router };
-
-constexpr std::string_view name_of(Culprit culprit) {
-  constexpr std::string_view kNames[] = {"none", "client", "engine", "router"};
-  return kNames[static_cast<size_t>(culprit)];
-}
 
 struct TokenCounts {
   uint64_t prompt = 0;
@@ -67,6 +60,29 @@ struct RequestRecord {
   std::optional<Duration> first_token;  // for a reply that is not a stream, when it was whole
   Duration total{};
   TokenCounts tokens;
+
+  // The fields of the request log and of spans, but for the id and the time.
+  void write_fields(auto& out) const {
+    out.text("path", path);
+    out.text("route", route);
+    out.text("model", model);
+    out.text("target", target);
+    out.flag("fallback", is_fallback);
+    out.text("key", tenant);
+    out.text("engine", engine);
+    out.integer("status", status);
+    out.text("blame", name_of(blame));
+    out.text("cause", cause);
+    out.integer("attempts", std::ssize(attempts));
+    out.seconds("queue_s", queued);
+    out.seconds("ttft_s", first_token);
+    out.seconds("total_s", total);
+    out.integer("prompt_tokens", tokens.prompt);
+    out.integer("cached_tokens",
+                tokens.knows_cached ? std::optional<int64_t>(tokens.cached) : std::nullopt);
+    out.integer("output_tokens", tokens.output);
+    out.flag("estimated", tokens.are_estimates);
+  }
 };
 
 // Is given the record of every request for a model, on the loop that served it.

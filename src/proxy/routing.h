@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "placement/table.h"
 #include "proxy/routing_table.h"
 
@@ -17,9 +19,12 @@ class Routing {
   // A new policy starts afresh, but for the indexes. The old one still places the requests that it
   // holds.
   void set_policy(const PolicyEntry& policy, PolicySettings settings, const QueueSettings& queue);
+  void set_routes(RouteSettings routes);
   // Its models win over the fleet's models of the same name.
   void add_provider(Provider provider);
 
+  // Of the fleet's models that a provider's hide. Each has been logged.
+  const std::set<std::string>& warnings() const { return warnings_; }
   bool needs_tokens(const PolicyEntry& policy) const;
 
   // Any thread.
@@ -27,11 +32,16 @@ class Routing {
 
  private:
   void publish(const SharedSnapshot& snapshot, bool keeps_schedulers);
+  Target target_for(const FleetModel& model, const Target* earlier);
+  Route resolve_route(RoutePlan plan, RoutingTable& table, const RoutingTable* earlier);
+  void add_providers(RoutingTable& table);
 
   Traffic& traffic_;
   const PolicyEntry* policy_;
   PolicyContext context_;
   QueueSettings queue_;
+  RouteSettings routes_;
+  std::set<std::string> warnings_;
   std::vector<std::shared_ptr<const Provider>> providers_;
   RoutingTables tables_;
 };

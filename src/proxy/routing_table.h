@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "proxy/model_queue.h"
 #include "proxy/provider.h"
 #include "proxy/retry_policy.h"
+#include "proxy/route_plan.h"
 
 namespace warmroute {
 
@@ -33,9 +35,10 @@ struct Target {
   std::shared_ptr<ModelQueue> queue;
 };
 
-// What a name that clients use leads to. The name is that of a model or an alias.
+// What a name that clients use leads to: one model, or the targets of a configured route.
 struct Route {
   std::string target;
+  std::shared_ptr<const RoutePlan> plan;
 };
 
 // A model of a provider's, or an alias of one.
@@ -50,12 +53,31 @@ struct RoutingTable {
   SharedSnapshot fleet;
   std::string_view policy;  // its name
   PolicySettings settings;
+  QueueSettings queue;
   StringMap<Route> routes;
   StringMap<Target> targets;               // by the model name that the server is sent
   StringMap<std::shared_ptr<Pool>> pools;  // by base model
   std::vector<std::shared_ptr<const Provider>> providers;
+  std::vector<const RoutePlan*> plans;  // of `routes`, in the config file's order
+  StringMap<Target> route_targets;      // by RouteTarget::name
+  std::deque<FleetModel> own_models;    // those of route targets that the snapshot does not have
+  Route for_unlisted_names;             // without a plan, such names are refused
 
-  // The name of the route's target, or `name` itself if there is no such route.
+  // Null for a name that leads nowhere.
+  const Route* route_of(std::string_view name) const {
+    const auto route = routes.find(name);
+    if (route != routes.end()) return &route->second;
+    return for_unlisted_names.plan ? &for_unlisted_names : nullptr;
+  }
+  const Target* find(const RouteTarget& target) const {
+    const auto found = route_targets.find(target.name);
+    if (found != route_targets.end()) return &found->second;
+    // A reload has dropped it while a request was under way.
+    const Target* plain = find(target.model);
+    return plain != nullptr && !plain->provider && target.provider.empty() ? plain : nullptr;
+  }
+
+  // The model that the name stands for, or a route's first. Any other name stands for itself.
   std::string_view resolve(std::string_view name) const {
     const auto route = routes.find(name);
     return route == routes.end() ? name : std::string_view(route->second.target);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lib/base/clock.h"
+#include "proxy/route_plan.h"
 
 namespace warmroute {
 
@@ -22,6 +23,10 @@ struct ProxySettings {
   Duration reply_timeout{};
   Duration stream_silence_timeout = std::chrono::seconds(600);
   Duration request_stats_window = std::chrono::seconds(60);
+  RouteSettings routes;
+  std::string tenant_header;  // names the tenant of a request without a key
+  std::string request_log;
+
   // Sent in place of the client's key, when clients need keys.
   std::string engine_key;
   // Sent with a split request whose client sent no key, where the engines share a cache.

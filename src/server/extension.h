@@ -22,6 +22,9 @@ class Extension {
   // On the control loop. `stop` fires once the serving loops have drained.
   virtual Task<> run(Cancellation& /*stop*/) { co_return; }
 
+  // On the control loop, after SIGHUP.
+  virtual void on_hangup() {}
+
   // These are for any thread. A warning shows in the body of /health.
   virtual std::optional<std::string> warning() const { return std::nullopt; }
   virtual void write_metrics(MetricsWriter& /*out*/) const {}

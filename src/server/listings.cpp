@@ -26,6 +26,23 @@ JsonObjectBuilder card_of(const FleetModel& served) {
   return card;
 }
 
+// Clients size their prompts by max_model_len, so it is the least of the route's targets'.
+JsonObjectBuilder card_of(const RoutePlan& route, const RoutingTable& table) {
+  int64_t created = 0;
+  std::optional<int64_t> length;
+  for (const RouteTarget& wanted : route.targets) {
+    const Target& target = *table.find(wanted);
+    created = std::max(created, target.provider ? target.provider->added_at_unix_s
+                                                : target.model->first_seen_unix_s);
+    if (target.provider || wanted.weight == 0) continue;
+    const auto own = JsonValue(target.model->model.card)["max_model_len"].integer();
+    if (own) length = std::min(*own, length.value_or(*own));
+  }
+  JsonObjectBuilder card = new_card(route.name, created);
+  card.set("owned_by", "warmroute").set("root", nullptr).set("parent", nullptr);
+  return length ? card.set("max_model_len", *length) : card;
+}
+
 }  // namespace
 
 std::string list_models(const RoutingTable& table, const ClientKey* key) {
@@ -33,18 +50,23 @@ std::string list_models(const RoutingTable& table, const ClientKey* key) {
   const std::vector<ProviderName> outside = table.provider_names();
   JsonArrayBuilder cards;
   std::set<std::string_view> listed;
+  for (const RoutePlan* route : table.plans) {
+    listed.insert(route->name);
+    if (key == nullptr || key->may_use(route->name, table)) cards.push(card_of(*route, table));
+  }
   // They win over the fleet's models of the same name.
   for (const ProviderName& model : outside) listed.insert(model.name);
   for (const Member& member : fleet.members) {
     for (const ServedModel& model : member.spec->models) {
-      if (key != nullptr && !key->may_use(model.name)) continue;
+      if (key != nullptr && !key->may_use(model.name, table)) continue;
       if (member.is_healthy_for(model.name) && listed.insert(model.name).second) {
         cards.push(card_of(*fleet.find_model(model.name)));
       }
     }
   }
   for (const ProviderName& model : outside) {
-    if (key != nullptr && !key->may_use(model.name) && !key->may_use(model.target)) continue;
+    if (table.route_of(model.name)->plan || (key != nullptr && !key->may_use(model.name, table)))
+      continue;
     JsonObjectBuilder card = new_card(model.name, model.provider.added_at_unix_s);
     cards.push(
         card.set("owned_by", model.provider.name).set("root", nullptr).set("parent", nullptr));

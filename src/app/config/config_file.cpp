@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "app/config/routes_file.h"
 #include "lib/base/text.h"
 #include "lib/flags/words.h"
 
@@ -69,6 +70,12 @@ class Flattener {
     }
     if (node.kind == Kind::null) return {};
     if (node.kind == Kind::map && option->name == "static-models") return read_models(node);
+    if (option->name == "routes") {
+      const auto json = routes_as_json(node);
+      if (!json) return fail(place(json.error().line) + ": " + json.error().cause);
+      set(option->name, node, {*json});
+      return {};
+    }
     Result<std::vector<std::string>> values = values_of(node, *option);
     if (!values) return fail(values.error());
     set(option->name, node, *values);

@@ -72,6 +72,21 @@ void warn_of_closed_gates(Configuration& configuration) {
   if (!gates.semantic_cache()) warn("semantic-cache-", "SemanticCache");
 }
 
+void warn_of_repeated_aliases(Configuration& configuration) {
+  std::map<std::string_view, std::string_view> models;
+  for (std::string_view pair : configuration.settings.discovery.static_list.aliases) {
+    const std::string_view alias = trim(pair.substr(0, pair.find(':')));
+    const std::string_view model = trim(pair.substr(pair.find(':') + 1));
+    if (const std::string_view earlier = std::exchange(models[alias], model);
+        !earlier.empty() && earlier != model) {
+      configuration.warnings.push_back(
+          fmt::format("--static-aliases names {} twice, and {} gets all of its requests. To split "
+                      "them, use routes in the config file",
+                      alias, model));
+    }
+  }
+}
+
 // Fills in the settings from the environment, the flags and the file.
 flags::Parsed<> resolve(Configuration& configuration) {
   Settings& settings = configuration.settings = {};
@@ -108,6 +123,11 @@ flags::Parsed<> resolve(Configuration& configuration) {
   if (settings.proxy.keep_alive.in_queue && settings.proxy.keep_alive.interval == Duration()) {
     warnings.emplace_back("--keep-alive-in-queue has no effect with --sse-keep-alive-interval 0");
   }
+  if (!settings.proxy.tenant_header.empty() && !settings.access.keys_path.empty()) {
+    warnings.emplace_back(
+        "--tenant-header has no effect with --client-keys-file: a key names its tenant");
+  }
+  warn_of_repeated_aliases(configuration);
   warn_of_closed_gates(configuration);
   return {};
 }

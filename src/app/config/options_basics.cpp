@@ -40,6 +40,9 @@ void add_logging_options(flags::Table& table, Settings& settings) {
     if (!settings.log_stats || settings.log_stats_interval > Duration::zero()) return {};
     return fail("--log-stats-interval must be greater than 0");
   });
+  table.add("request-log", flags::text(settings.proxy.request_log, "FILE"),
+            "Append a JSON line for each request, with no prompt text. - is standard output. "
+            "SIGHUP reopens the file.");
   table.add("record-trace", flags::text(settings.record_trace, "FILE"),
             "Write a trace of the traffic, with no prompt text, for warmroute replay.");
 }

@@ -1,5 +1,8 @@
 #include "app/config/options.h"
+#include "app/config/routes_file.h"
+#include "lib/http/message.h"
 #include "placement/table.h"
+#include "proxy/secret_headers.h"
 
 namespace warmroute {
 namespace {
@@ -47,6 +50,37 @@ void add_queue_options(flags::Table& table, QueueSettings& queue) {
                  "The most bytes that their bodies may take.");
   add_reloadable(table, "queue-max-wait", flags::positive_seconds(queue.max_wait),
                  "The longest that one may wait. Past any of these bounds the reply is 429.");
+  add_reloadable(
+      table, "queue-wait-for-engine", flags::seconds(queue.wait_for_engine),
+      "How long a request for a model that has no engine waits for an autoscaler to start "
+      "one. With 0 it gets 503 at once.");
+}
+
+void add_route_options(flags::Table& table, RouteSettings& routes) {
+  table.section("Routes");
+  add_reloadable(table, "routes", routes_value(routes),
+                 "Names with weighted targets and fallbacks. In a config file this is a map.");
+  add_reloadable(table, "unlisted-adapters-base",
+                 flags::text(routes.base_of_unlisted_adapters, "MODEL"),
+                 "Sends a name that nothing lists to this model's engines, whose LoRA resolver may "
+                 "load an adapter of that name.");
+}
+
+void add_tenant_options(flags::Table& table, Settings& settings) {
+  table.section("Tenants");
+  std::string& header = settings.proxy.tenant_header;
+  table.add("tenant-header", flags::text(header, "NAME"),
+            "Without client keys, the header that names a request's tenant.");
+  table.require([&header]() -> Result<> {
+    if (is_secret_header(header))
+      return fail("--tenant-header must not name a credential, since its value is logged");
+    if (header.empty() || http::is_header_name(header)) return {};
+    return fail("--tenant-header must be the name of a header, such as X-Team");
+  });
+  table
+      .add("key-usage-file", flags::text(settings.access.usage_path, "FILE"),
+           "Where the keys' daily budgets are kept across a restart.")
+      .default_is("a file in $STATE_DIRECTORY or ~/.local/state/warmroute");
 }
 
 }  // namespace
@@ -60,7 +94,9 @@ void add_routing_options(flags::Table& table, Settings& settings) {
     if (settings.routing_logic != "session" || !settings.policy.session_key.empty()) return {};
     return fail("--routing-logic session needs --session-key");
   });
+  add_route_options(table, settings.proxy.routes);
   add_queue_options(table, settings.queue);
+  add_tenant_options(table, settings);
 }
 
 }  // namespace warmroute

@@ -7,6 +7,12 @@
 namespace warmroute {
 namespace {
 
+constexpr std::string_view kExposedHeaders =
+    "X-Request-Id, X-Warmroute-Engine, Retry-After, X-Warmroute-Target, Request-Id, "
+    "X-Should-Retry, "
+    "X-Ratelimit-Limit-Requests, X-Ratelimit-Remaining-Requests, X-Ratelimit-Reset-Requests, "
+    "X-Ratelimit-Limit-Tokens, X-Ratelimit-Remaining-Tokens, X-Ratelimit-Reset-Tokens";
+
 class Cors : public Extension {
  public:
   explicit Cors(std::vector<std::string> origins) : origins_(std::move(origins)) {
@@ -33,7 +39,7 @@ class Cors : public Extension {
     if (!origin || !allows(*origin)) return std::nullopt;
     always.add("Access-Control-Allow-Origin", *origin);
     if (head.method != "OPTIONS" || !head.find("access-control-request-method")) {
-      always.add("Access-Control-Expose-Headers", "X-Request-Id, X-Warmroute-Engine, Retry-After");
+      always.add("Access-Control-Expose-Headers", kExposedHeaders);
       return std::nullopt;
     }
     http::Response preflight{.status = 204, .content_type = {}};

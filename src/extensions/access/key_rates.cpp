@@ -12,6 +12,12 @@ Duration wait_for_room(double spent, double per_minute) {
   return from_seconds(std::min((spent + 1 - per_minute) * 60 / per_minute, kLongestSeconds));
 }
 
+KeyRates::Allowance allowance_of(double spent, double per_minute) {
+  if (per_minute <= 0) return {};
+  return {per_minute, std::max(0.0, per_minute - spent),
+          wait_for_room(spent + per_minute - 1, per_minute)};
+}
+
 double drained(double spent, double per_minute, Duration elapsed) {
   return per_minute > 0 ? std::max(0.0, spent - per_minute * to_seconds(elapsed) / 60) : 0;
 }
@@ -34,26 +40,51 @@ KeyRates::Spent& KeyRates::spent_by(const Limited& key, TimePoint now) {
   return spent;
 }
 
-std::optional<KeyRates::Refusal> KeyRates::admit(const ClientKey& key, double estimated_tokens,
-                                                 TimePoint now) {
+KeyRates::Admission KeyRates::admit(const ClientKey& key, double estimated_tokens, TimePoint now) {
+  using std::chrono::seconds;
+  const bool has_budget = key.tokens_per_day > 0;
+  const auto spent_today =
+      static_cast<double>(has_budget ? budgets_.spend(key.name, DailyBudgets::today(), 0) : 0);
+  const Duration rest_of_day = has_budget ? DailyBudgets::time_to_next_day() : seconds();
+
   std::lock_guard lock(mutex_);
   Spent& spent = spent_by(key, now);
   const Duration for_requests = wait_for_room(spent.requests, key.requests_per_minute);
   const Duration for_tokens = wait_for_room(spent.tokens, key.tokens_per_minute);
-  if (Duration wait = std::max(for_requests, for_tokens); wait > Duration::zero()) {
-    ++spent.refused_total;
-    return Refusal{wait == for_requests ? "requests_per_minute" : "tokens_per_minute", wait};
+  Admission admission;
+  if (has_budget && spent_today + spent.open_tokens >= key.tokens_per_day) {
+    admission.refusal = {"tokens_per_day",
+                         spent_today >= key.tokens_per_day ? rest_of_day : seconds(1)};
+  } else if (const Duration wait = std::max(for_requests, for_tokens); wait > Duration::zero()) {
+    admission.refusal = {wait == for_requests ? "requests_per_minute" : "tokens_per_minute", wait};
+  } else if (key.max_concurrent > 0 && spent.open_requests >= key.max_concurrent) {
+    admission.refusal = {"max_concurrent", seconds(1)};
+  } else {
+    spent.requests += 1;
+    spent.tokens += estimated_tokens;
+    spent.open_requests += 1;
+    spent.open_tokens += estimated_tokens;
+    keep_unsent(key, 1, estimated_tokens);
   }
-  ++spent.admitted_total;
-  spent.requests += 1;
-  spent.tokens += estimated_tokens;
-  keep_unsent(key, 1, estimated_tokens);
-  return std::nullopt;
+  ++(admission.refusal ? spent.refused_total : spent.admitted_total);
+
+  admission.requests = allowance_of(spent.requests, key.requests_per_minute);
+  admission.tokens = allowance_of(spent.tokens, key.tokens_per_minute);
+  const double left_today = std::max(0.0, key.tokens_per_day - spent_today - spent.open_tokens);
+  if (has_budget && (key.tokens_per_minute == 0 || left_today <= admission.tokens.remaining)) {
+    admission.tokens = {key.tokens_per_day, left_today, rest_of_day};
+  }
+  return admission;
 }
 
 void KeyRates::settle(const ClientKey& key, double estimated_tokens, double tokens, TimePoint now) {
+  if (key.tokens_per_day > 0)
+    budgets_.spend(key.name, DailyBudgets::today(), static_cast<int64_t>(tokens));
   std::lock_guard lock(mutex_);
   Spent& spent = spent_by(key, now);
+  // A name may have left the file and come back meanwhile.
+  spent.open_requests = std::max(0.0, spent.open_requests - 1);
+  spent.open_tokens = spent.open_requests > 0 ? spent.open_tokens - estimated_tokens : 0;
   spent.tokens = std::max(0.0, spent.tokens + tokens - estimated_tokens);
   spent.tokens_total += tokens;
   keep_unsent(key, 0, tokens - estimated_tokens);
@@ -132,6 +163,12 @@ void KeyRates::write_metrics(MetricsWriter& out) const {
   }
   out.counter("warmroute_key_tokens_total", "Prompt and generated tokens by key name.");
   for (const auto& [name, spent] : all) out.sample({{"name", name}}, spent.tokens_total);
+  out.gauge("warmroute_key_open_requests", "Requests that wait or run, by key name.");
+  for (const auto& [name, spent] : all) out.sample({{"name", name}}, spent.open_requests);
+  out.gauge("warmroute_key_tokens_today", "Tokens spent of a daily budget, by all replicas.");
+  for (const DailyBudgets::Total& total : budgets_.totals(DailyBudgets::today())) {
+    out.sample({{"name", total.name}}, static_cast<double>(total.tokens));
+  }
 }
 
 }  // namespace warmroute

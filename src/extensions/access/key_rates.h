@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <string_view>
 #include <vector>
 
+#include "extensions/access/daily_budgets.h"
 #include "lib/base/clock.h"
 #include "lib/base/string_map.h"
 #include "lib/telemetry/metrics.h"
@@ -13,13 +15,26 @@
 
 namespace warmroute {
 
-// What each key name has spent of its rates. Spending drains away at the key's rate, and a minute's
-// worth may be spent at once. Any thread.
+// What each key name has spent of its limits. A rate's spending drains away at the key's rate, and
+// a minute's worth may be spent at once. Any thread.
 class KeyRates {
  public:
   struct Refusal {
     std::string_view limit;  // its name in the key file
     Duration retry_after;
+  };
+
+  // What is left of one limit, which is 0 if there is none.
+  struct Allowance {
+    double limit = 0;
+    double remaining = 0;
+    Duration whole_in{};
+  };
+
+  struct Admission {
+    std::optional<Refusal> refusal;
+    Allowance requests;
+    Allowance tokens;  // of the minute or the day, whichever has fewer left
   };
 
   // What replicas send each other about one rate-limited key name.
@@ -31,11 +46,14 @@ class KeyRates {
     double tokens = 0;  // negative for a refund
   };
 
-  // Spends one request and the estimate, unless a rate is used up. A request that is larger than
+  // Spends one request and the estimate, unless a limit is reached. A request that is larger than
   // what is left still passes, and those after it wait longer.
-  std::optional<Refusal> admit(const ClientKey& key, double estimated_tokens, TimePoint now);
-  // Replaces the estimate by what the request took.
+  Admission admit(const ClientKey& key, double estimated_tokens, TimePoint now);
+  // Ends an admitted request, and replaces the estimate by what it took.
   void settle(const ClientKey& key, double estimated_tokens, double tokens, TimePoint now);
+
+  DailyBudgets& budgets() { return budgets_; }
+  std::atomic<bool> has_budgets = false;  // whether any key has one
 
   // From now on, keeps what is spent here for the other replicas too.
   void share();
@@ -54,6 +72,8 @@ class KeyRates {
     double requests = 0;
     double tokens = 0;
     TimePoint as_of;
+    double open_requests = 0;
+    double open_tokens = 0;  // their estimates, which count against the day's budget here alone
     double requests_per_minute = 0;
     double tokens_per_minute = 0;
     double admitted_total = 0;
@@ -68,6 +88,7 @@ class KeyRates {
   Spent& spent_by(const Limited& key, TimePoint now);
   void keep_unsent(const ClientKey& key, double requests, double tokens);
 
+  DailyBudgets budgets_;
   mutable std::mutex mutex_;
   StringMap<Spent> spent_;
   std::set<std::string, std::less<>> names_;

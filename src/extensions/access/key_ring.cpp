@@ -1,12 +1,15 @@
 #include "extensions/access/key_ring.h"
 
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 
 #include <algorithm>
 #include <optional>
 
+#include "lib/base/environment.h"
 #include "lib/base/text.h"
 #include "lib/config_file/document.h"
+#include "lib/flags/value.h"
 
 namespace warmroute {
 namespace {
@@ -40,6 +43,47 @@ Result<std::vector<std::string>, DocumentError> model_list(const DocumentNode& n
   return models;
 }
 
+struct NumberField {
+  std::string_view name;
+  double ClientKey::* member;
+  double least = 1;
+};
+
+constexpr NumberField kNumberFields[] = {{"requests_per_minute", &ClientKey::requests_per_minute},
+                                         {"tokens_per_minute", &ClientKey::tokens_per_minute},
+                                         {"tokens_per_day", &ClientKey::tokens_per_day},
+                                         {"max_concurrent", &ClientKey::max_concurrent},
+                                         {"weight", &ClientKey::weight, 0.001}};
+
+// ${NAME}, $(NAME) and $NAME stand for a variable of the environment. Left as they are, they would
+// be keys that anyone could guess.
+Result<std::string, DocumentError> secret_in(const DocumentNode& field) {
+  const std::string_view text = trim_value(field.text);
+  const bool is_bracketed = (text.starts_with("${") && text.ends_with('}')) ||
+                            (text.starts_with("$(") && text.ends_with(')'));
+  const std::string_view name = is_bracketed ? text.substr(2, text.size() - 3)
+                                             : text.substr(text.starts_with('$') ? 1 : text.size());
+  const bool is_variable = !name.empty() && std::ranges::all_of(name, [&](char c) {
+    return (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           (is_bracketed && c >= 'a' && c <= 'z');
+  });
+  if (is_variable) {
+    std::string value = environment_variable(std::string(name));
+    if (value.empty())
+      return mistake(field, field.key + " names an environment variable that is not set");
+    return value;
+  }
+  if (text.find("${") != std::string_view::npos || text.starts_with("{{") ||
+      text.starts_with("os.environ/")) {
+    return mistake(
+        field,
+        field.key +
+            " looks like a placeholder; to take it from the environment, write ${NAME} alone");
+  }
+  if (text.empty()) return mistake(field, field.key + " is empty");
+  return std::string(text);
+}
+
 Result<void, DocumentError> read_field(const DocumentNode& field, ClientKey& key,
                                        std::optional<Sha256>& digest) {
   const std::string_view text = trim_value(field.text);
@@ -47,23 +91,34 @@ Result<void, DocumentError> read_field(const DocumentNode& field, ClientKey& key
     key.name = text;
   } else if (field.key == "key" || field.key == "key_sha256") {
     if (digest) return mistake(field, "an entry has one key or key_sha256");
-    if (text.empty()) return mistake(field, field.key + " is empty");
-    digest = field.key == "key" ? sha256_of(text) : digest_from_hex(text);
+    const auto secret = secret_in(field);
+    if (!secret) return fail(secret.error());
+    digest = field.key == "key" ? sha256_of(*secret) : digest_from_hex(*secret);
     if (!digest) return mistake(field, "key_sha256 must be 64 hexadecimal digits");
-  } else if (field.key == "admin") {
-    key.admin = equals_ignoring_case(text, "true");
-    if (!key.admin && !equals_ignoring_case(text, "false"))
-      return mistake(field, "admin must be true or false");
+  } else if (field.key == "admin" || field.key == "adapters") {
+    const bool is_true = (field.key == "admin" ? key.admin : key.with_adapters) =
+        equals_ignoring_case(text, "true");
+    if (!is_true && !equals_ignoring_case(text, "false"))
+      return mistake(field, field.key + " must be true or false");
   } else if (field.key == "models") {
     return model_list(field).map([&](auto models) { key.models = std::move(models); });
-  } else if (field.key == "requests_per_minute" || field.key == "tokens_per_minute") {
-    const double rate = parse_real(text).value_or(0);
-    if (rate < 1) return mistake(field, field.key + " must be a number, 1 or more");
-    (field.key == "requests_per_minute" ? key.requests_per_minute : key.tokens_per_minute) = rate;
+  } else if (field.key == "min_priority") {
+    if (!flags::integer(key.min_priority).assign(text))
+      return mistake(field, "min_priority must be a whole number");
+  } else if (const auto* number = std::ranges::find(kNumberFields, field.key, &NumberField::name);
+             number != std::end(kNumberFields)) {
+    constexpr double kMostOfAnyLimit = 1e18;
+    double& value = key.*number->member;
+    if (!flags::real(value, number->least).assign(text)) {
+      return mistake(field,
+                     fmt::format("{} must be a number, {} or more", field.key, number->least));
+    }
+    value = std::min(value, kMostOfAnyLimit);
   } else {
-    return mistake(field,
-                   "an entry has only name, key, key_sha256, admin, models, requests_per_minute "
-                   "and tokens_per_minute");
+    return mistake(
+        field,
+        "an entry has only name, key, key_sha256, admin, models, adapters, weight, min_priority, "
+        "max_concurrent, requests_per_minute, tokens_per_minute and tokens_per_day");
   }
   return {};
 }
@@ -85,11 +140,19 @@ double lower_rate(double a, double b) { return a == 0 || b == 0 ? a + b : std::m
 
 void narrow(ClientKey& key, const ClientKey& other) {
   key.admin = key.admin && other.admin;
-  key.requests_per_minute = lower_rate(key.requests_per_minute, other.requests_per_minute);
-  key.tokens_per_minute = lower_rate(key.tokens_per_minute, other.tokens_per_minute);
+  key.with_adapters = key.with_adapters && other.with_adapters;
+  key.min_priority = std::max(key.min_priority, other.min_priority);
+  for (const NumberField& field : kNumberFields)
+    key.*field.member = lower_rate(key.*field.member, other.*field.member);
   if (other.models.empty()) return;
-  if (key.models.empty()) key.models = other.models;
-  std::erase_if(key.models, [&](const std::string& model) { return !other.may_use(model); });
+  // A name or a glob of either stays if the other lists it too.
+  std::vector<std::string> common;
+  std::ranges::copy_if(key.models, std::back_inserter(common),
+                       [&](const std::string& model) { return other.lists(model); });
+  std::ranges::copy_if(other.models, std::back_inserter(common), [&](const std::string& model) {
+    return key.lists(model) && std::ranges::count(key.models, model) == 0;
+  });
+  key.models = std::move(common);
   // No model has this name, and an empty list would allow all.
   if (key.models.empty()) key.models.emplace_back();
 }
@@ -136,6 +199,11 @@ std::shared_ptr<const ClientKey> KeyRing::named(std::string_view name) const {
     narrow(*common, *entry.key);
   }
   return common;
+}
+
+bool KeyRing::has_daily_budgets() const {
+  return std::ranges::any_of(entries_,
+                             [](const Entry& entry) { return entry.key->tokens_per_day > 0; });
 }
 
 std::set<std::string_view> KeyRing::names() const {

@@ -23,6 +23,7 @@ class KeyRing {
   // What every key of that name allows, or null.
   std::shared_ptr<const ClientKey> named(std::string_view name) const;
   std::set<std::string_view> names() const;
+  bool has_daily_budgets() const;
 
  private:
   struct Entry {

@@ -4,6 +4,7 @@
 
 #include "extensions/replicas/owner_archive.h"
 #include "extensions/replicas/replica.h"
+#include "extensions/replicas/shared_budgets.h"
 #include "extensions/replicas/store.h"
 #include "fleet/fleet.h"
 #include "lib/async/task_group.h"
@@ -28,9 +29,12 @@ class SharedState : public Extension {
               std::shared_ptr<KeyRates> rates)
       : fleet_(host.fleet),
         store_(std::move(store)),
+        rates_(rates),
         replica_(random_bits(), LoadBoards::of_process(), host.dispatcher.response_owners(),
                  std::move(rates)),
-        archive_(store_->prefix(), host.dispatcher.response_owners()) {}
+        archive_(store_->prefix(), host.dispatcher.response_owners()) {
+    if (rates_) budgets_.emplace(store_->prefix(), rates_->budgets());
+  }
 
   void attach(Routes& /*routes*/, Proxy& /*proxy*/) override {
     fleet_.observe([this](const SharedSnapshot& snapshot) { replica_.follow(*snapshot); });
@@ -118,16 +122,23 @@ class SharedState : public Extension {
       const auto reply = co_await commands.call(std::move(publish), lost);
       if (!reply) co_return fail(reply.error());
     }
+    if (rates_ && rates_->has_budgets) {
+      if (Result<> shared = co_await budgets_->exchange(commands, is_last, lost); !shared)
+        co_return shared;
+    }
     co_return co_await archive_.exchange(commands, update.owners, lost);
   }
 
   void note_working() {
     backoff_.reset();
-    set_warning(archive_.refusal()
-                    ? std::optional(fmt::format(
-                          "The state store at {} keeps no owners of responses for new replicas: {}",
-                          store_->shown_url(), *archive_.refusal()))
-                    : std::nullopt);
+    auto lacks = [this](std::string_view what, const std::optional<std::string>& refusal) {
+      return refusal ? std::optional(fmt::format("The state store at {} keeps no {}: {}",
+                                                 store_->shown_url(), what, *refusal))
+                     : std::nullopt;
+    };
+    set_warning(budgets_ && budgets_->refusal()
+                    ? lacks("daily budgets", budgets_->refusal())
+                    : lacks("owners of responses for new replicas", archive_.refusal()));
     if (!is_up_.exchange(true)) log::info("Sharing state through {}", store_->shown_url());
   }
 
@@ -137,6 +148,8 @@ class SharedState : public Extension {
 
   Fleet& fleet_;
   const std::unique_ptr<Store> store_;
+  const std::shared_ptr<KeyRates> rates_;
+  std::optional<SharedBudgets> budgets_;
   Replica replica_;
   OwnerArchive archive_;
   Backoff backoff_{100ms, 2s};

@@ -5,7 +5,7 @@ namespace warmroute {
 Task<Outcome> Resumer::handle(const Call& call, Request request, http::ReplyWriter& out,
                               const Rest& rest) {
   const Api api = request.route().api;
-  const Target* target = call.loop.routing()->find(call.model);
+  const Target* target = call.target_in(*call.loop.routing());
   if (!call.streaming || (api != Api::chat && api != Api::completions) ||
       !call.pinned_engine.empty() || (target != nullptr && target->provider)) {
     return rest(call, std::move(request), out);

@@ -6,6 +6,7 @@
 #include "extensions/resume/leg_writer.h"
 #include "extensions/resume/stitcher.h"
 #include "lib/telemetry/log.h"
+#include "proxy/aim.h"
 #include "proxy/errors.h"
 
 namespace warmroute::resume {
@@ -173,7 +174,10 @@ class Stream {
     outcome_ = co_await ledger_.dispatcher.dispatch(call_, std::move(request), reply,
                                                     {.avoided_engines = failed_engines_,
                                                      .is_counted = attempts_ == 0,
+                                                     .may_fall_back = !answer_.has_begun,
                                                      .reports_breaks = false});
+    // Only the model that began an answer can continue it.
+    if (outcome_.target != nullptr) aim_at(call_, *outcome_.target);
   }
 
   Task<> run_leg(Request request) {

@@ -26,6 +26,7 @@ bool is_for_cache(const Call& call) {
 Digest asker_of(const Call& call) {
   Hasher asker;
   asker.add(call.model).add(call.head.query);
+  if (call.target != nullptr) asker.add(call.target->name);
   if (call.key) asker.add(call.key->name);
   std::multimap<std::string, std::string_view> secrets;
   for (const http::Header& header : call.head.headers) {
@@ -127,7 +128,8 @@ class SemanticCache : public Extension, public Filter {
 
     ReplyRecorder recorder(out);
     Outcome outcome = co_await rest(call, std::move(request), recorder);
-    if (!outcome.succeeded()) co_return outcome;
+    // A fallback's answer must not be given out as the first target's.
+    if (!outcome.succeeded() || outcome.target != call.target) co_return outcome;
     if (std::optional<Recording> recording = recorder.take()) {
       store_.add({question->id, question->scope, std::move(embedding)},
                  [reply = std::move(*recording)] { return reply.answer(); });

@@ -83,6 +83,22 @@ bool is_utf8(std::string_view text) {
   return text.empty();
 }
 
+std::string_view utf8_prefix(std::string_view text, size_t max_bytes, std::string& storage) {
+  const std::string_view start = text.substr(0, max_bytes);
+  unsigned char bits = 0;
+  for (unsigned char c : start) bits |= c;
+  if (bits < 0x80) return start;
+  storage.clear();
+  while (!text.empty()) {
+    const size_t length = utf8_character_length(text);
+    const std::string_view character = length > 0 ? text.substr(0, length) : "\uFFFD";
+    if (storage.size() + character.size() > max_bytes) break;
+    storage += character;
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return storage;
+}
+
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   size_t copied = 0;

@@ -41,6 +41,8 @@ std::optional<double> parse_real(std::string_view text);
 // The length of the well-formed UTF-8 character that `text` starts with, or 0.
 size_t utf8_character_length(std::string_view text);
 bool is_utf8(std::string_view text);
+// The start of a text that may be a client's, as valid UTF-8. It may point into `storage`.
+std::string_view utf8_prefix(std::string_view text, size_t max_bytes, std::string& storage);
 
 // Appends `text` as a quoted JSON string. Bytes that are not UTF-8 become U+FFFD.
 void append_json_string(std::string& out, std::string_view text);

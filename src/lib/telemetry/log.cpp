@@ -115,6 +115,8 @@ void configure(const Settings& settings) {
 
 bool enabled(Level level) { return level >= lowest_level.load(std::memory_order_relaxed); }
 
+Sink& standard_output() { return output_for(Level::info).sink; }
+
 void flush() {
   output_for(Level::error).sink.flush();
   output_for(Level::info).sink.flush();

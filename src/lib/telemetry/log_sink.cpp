@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <thread>
 
@@ -16,7 +17,8 @@ constexpr size_t kMaxWaitingBytes = 4 << 20;
 // Short, so that a script can read a request's log line right after the reply.
 constexpr auto kBatchInterval = 5ms;
 
-void write_all(int descriptor, std::string_view text) {
+// Leaves in `text` what could not be written, and gives the errno of that.
+int write_all(int descriptor, std::string_view& text) {
   while (!text.empty()) {
     ssize_t written = ::write(descriptor, text.data(), text.size());
     if (written >= 0) {
@@ -25,9 +27,10 @@ void write_all(int descriptor, std::string_view text) {
       pollfd writable{descriptor, POLLOUT, 0};
       poll(&writable, 1, -1);
     } else if (errno != EINTR) {
-      return;
+      return errno;
     }
   }
+  return 0;
 }
 
 }  // namespace
@@ -55,6 +58,7 @@ void Sink::flush() {
 void Sink::write_batches() {
   pthread_setname_np(pthread_self(), "log");
   std::string batch;
+  bool ends_within_line = false;
   for (;;) {
     {
       std::unique_lock lock(mutex_);
@@ -65,7 +69,14 @@ void Sink::write_batches() {
       }
       batch.swap(waiting_);
     }
-    write_all(descriptor_, batch);
+    // A write that failed within a line must not spoil the next line too.
+    if (ends_within_line) batch.insert(0, 1, '\n');
+    std::string_view rest = batch;
+    last_error_ = write_all(descriptor_, rest);
+    unwritten_lines_ +=
+        std::ranges::count(rest.substr(ends_within_line && rest.size() == batch.size()), '\n');
+    if (rest.size() < batch.size())
+      ends_within_line = batch[batch.size() - rest.size() - 1] != '\n';
     batch.clear();
     std::this_thread::sleep_for(kBatchInterval);
   }

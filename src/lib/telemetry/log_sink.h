@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -17,6 +18,9 @@ class Sink {
   // Any thread; never waits for the reader. False if the line was dropped.
   bool append(std::string_view line);
   void flush();
+  // The errno of the latest write, or 0, and how many lines failed writes have lost.
+  int last_error() const { return last_error_; }
+  uint64_t unwritten_lines() const { return unwritten_lines_; }
 
  private:
   [[noreturn]] void write_batches();
@@ -27,6 +31,11 @@ class Sink {
   std::condition_variable drained_;
   std::string waiting_;
   bool writer_idle_ = false;
+  std::atomic<int> last_error_ = 0;
+  std::atomic<uint64_t> unwritten_lines_ = 0;
 };
+
+// The one that the log's own lines go to.
+Sink& standard_output();
 
 }  // namespace warmroute::log

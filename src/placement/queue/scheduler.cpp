@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestRefresh = 50ms;
 constexpr Duration kLongestRefresh = 1s;
 constexpr Duration kShortestHold = 2ms;
+constexpr uint64_t kNoReview = UINT64_MAX;
 // A queue this long keeps the engines full whoever goes next, so its front is cut to a third, and
 // a waiter behind the front is offered only if it is smaller, and so may fit where they do not.
 constexpr size_t kLongQueue = 512;
@@ -112,7 +113,8 @@ Decision Scheduler::dry_run(RequestFacts& facts, const SharedCandidates& candida
 
 std::chrono::seconds Scheduler::retry_after(TimePoint now) {
   std::lock_guard lock(mutex_);
-  const Duration waited = line_.empty() ? Duration() : now - (*line_.begin())->arrived_at;
+  const Duration waited =
+      line_.empty() ? Duration() : now - line_.tenants().next_after(kNoReview)->arrived_at;
   return std::clamp(std::chrono::ceil<std::chrono::seconds>(waited), 1s, 60s);
 }
 
@@ -127,12 +129,13 @@ void Scheduler::on_more_output(Flight& flight, uint32_t events, TimePoint now) {
   flight.more_output(events, advance_to(now));
 }
 
-void Scheduler::on_finish(Flight& flight, EngineSlot engine, uint32_t events,
-                          const Completion& completion, TimePoint now) {
+void Scheduler::on_finish(Flight& flight, const RequestFacts& facts, EngineSlot engine,
+                          Output output, const Completion& completion, TimePoint now) {
   std::lock_guard lock(mutex_);
   advance_to(now);
-  if (events > 0) flight.more_output(events, now_);
+  if (output.unreported > 0) flight.more_output(output.unreported, now_);
   flight.finish(completion, now_);
+  if (facts.tenant.id != 0) line_.tenants().correct(facts, output.total, completion);
   review(engine);
 }
 
@@ -213,7 +216,7 @@ void Scheduler::line_up(Waiter& waiter, const SharedCandidates& candidates) {
   waiter.demand = policy_->demand(query_of(*waiter.facts, *candidates, now_ - waiter.arrived_at));
   line_.put(waiter, candidates, now_);
   review();
-  if (waiter.outcome || waiter.offer_at > now_) return;
+  if (waiter.outcome || waiter.offer_at > now_ || !line_.tenants().leads(waiter)) return;
   auto is_larger = [&](const Reservation& front) {
     return front.demand.tokens > waiter.demand.tokens;
   };
@@ -224,15 +227,16 @@ void Scheduler::line_up(Waiter& waiter, const SharedCandidates& candidates) {
 void Scheduler::review(std::optional<EngineSlot> progressed) {
   ++reviews_;
   reservations_.clear();
+  reservers_.clear();
   size_t places = line_.settings().front_size;
   if (line_.size() >= kLongQueue) places = std::max<size_t>(places / 3, 1);
-  auto next = line_.begin();
-  while (next != line_.end() && places > 0) places -= stays_at_front(**next++, progressed) ? 1 : 0;
-  if (next == line_.end()) return;
+  while (places > 0 && reservations_.size() < line_.size()) {
+    places -= stays_at_front(*line_.tenants().next_after(reviews_), progressed) ? 1 : 0;
+  }
+  if (reservations_.size() == line_.size()) return;
   for (Waiter* head : line_.lane_heads()) {
     const WaitingLane& lane = *head->lane;
-    while (head->review != reviews_ && !stays_at_front(*head, progressed) &&
-           !lane.waiters.empty()) {
+    while (lane.review != reviews_ && !stays_at_front(*head, progressed) && !lane.waiters.empty()) {
       head = *lane.waiters.begin();
     }
   }
@@ -247,6 +251,8 @@ bool Scheduler::stays_at_front(Waiter& waiter, std::optional<EngineSlot> progres
   if (waiter.outcome) return false;
   reservations_.push_back(
       {waiter.best_engine, WaitingLine::reserving_priority(waiter, now_), waiter.demand});
+  reservers_.push_back({waiter.facts->tenant.id, reservations_.back().priority});
+  waiter.lane->review = reviews_;
   if (next_poll(waiter) < waiter.polls_at) {
     waiter.polls_at = TimePoint::min();
     if (waiter.wake) waiter.wake();
@@ -260,9 +266,16 @@ void Scheduler::offer(Waiter& waiter) {
     caches().look_up(*waiter.facts, *candidates, now_);
     waiter.refresh_at = next_refresh(waiter, now_);
   }
+  // The room that is kept for another tenant's turn binds an equally urgent request too.
+  for (size_t i = 0; i < reservers_.size(); ++i) {
+    const auto [tenant, priority] = reservers_[i];
+    const bool binds = tenant != waiter.facts->tenant.id && priority <= waiter.facts->priority;
+    reservations_[i].priority = binds ? INT64_MIN : priority;
+  }
   const Duration waited = now_ - waiter.arrived_at;
   const Decision decision = decide(*waiter.facts, candidates, waited);
   if (decision.kind != Decision::Kind::hold) {
+    line_.tenants().charge(waiter, *(*candidates)[decision.engine].engine);
     return settle(waiter, commit(decision, waiter.facts, *candidates, waited));
   }
   waiter.best_engine = (*candidates)[decision.engine].engine->slot;

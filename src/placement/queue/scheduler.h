@@ -68,8 +68,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   CacheTracker& caches() { return policy_->caches(); }
   void on_first_output(Flight& flight, EngineSlot engine, TimePoint now);
   void on_more_output(Flight& flight, uint32_t events, TimePoint now);
-  void on_finish(Flight& flight, EngineSlot engine, uint32_t events, const Completion& completion,
-                 TimePoint now);
+  using Output = Leg::Output;
+  void on_finish(Flight& flight, const RequestFacts& facts, EngineSlot engine, Output output,
+                 const Completion& completion, TimePoint now);
 
  private:
   friend class Ticket;
@@ -98,7 +99,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   TimePoint now_;
   WaitingLine line_;
   uint64_t reviews_ = 0;
-  std::vector<Reservation> reservations_;  // for the front of the queue
+  std::vector<Reservation> reservations_;                // for the front of the queue
+  std::vector<std::pair<uint64_t, int64_t>> reservers_;  // the tenant and the priority of each
 };
 
 }  // namespace warmroute

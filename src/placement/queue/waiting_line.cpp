@@ -28,7 +28,7 @@ std::vector<Waiter*> WaitingLine::lane_heads() const {
 }
 
 void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePoint now) {
-  erase(waiter);
+  take_out(waiter);
   if (waiter.number == 0) waiter.number = ++arrivals_;
   // A change that one waiter sees is passed on to its whole lane, because most waiters poll rarely.
   // One that it does not apply to finds that out at its next poll, and changes lanes.
@@ -46,14 +46,23 @@ void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePo
     waiter.place = {true, waiter.facts->priority, waiter.arrived_at + from_seconds(delay_s),
                     waiter.number};
   }
-  waiters_.insert(&waiter);
+  tenants_.insert(waiter);
+  ++size_;
+  tenants_.settle();
   waiter.lane->waiters.insert(&waiter);
   ++level_->requests;
   level_->bytes += waiter.facts->body_bytes;
 }
 
 void WaitingLine::erase(Waiter& waiter) {
-  if (waiters_.erase(&waiter) == 0) return;
+  take_out(waiter);
+  tenants_.settle();
+}
+
+void WaitingLine::take_out(Waiter& waiter) {
+  if (waiter.tenant == nullptr) return;
+  tenants_.erase(waiter);
+  --size_;
   waiter.lane->waiters.erase(&waiter);
   if (waiter.lane->waiters.empty()) std::erase(lanes_, waiter.lane);
   --level_->requests;
@@ -71,8 +80,11 @@ Waiter* WaitingLine::surplus(Waiter& newcomer) const {
     return nullptr;
   }
   if (newcomer.facts->body_bytes > settings_.max_bytes) return &newcomer;
-  Waiter* last = *waiters_.rbegin();
-  return last->facts->priority > newcomer.facts->priority ? last : &newcomer;
+  const TenantLine& fullest = tenants_.fullest(newcomer, level_->bytes > settings_.max_bytes);
+  Waiter* last = *fullest.waiters.rbegin();
+  return &fullest != newcomer.tenant || last->facts->priority > newcomer.facts->priority
+             ? last
+             : &newcomer;
 }
 
 std::shared_ptr<WaitingLane> WaitingLine::lane_for(const SharedCandidates& candidates) {

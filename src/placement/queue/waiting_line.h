@@ -1,15 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
-#include <optional>
 #include <set>
-#include <tuple>
 #include <vector>
 
-#include "placement/plan.h"
 #include "placement/queue/queue_settings.h"
+#include "placement/queue/tenant_lines.h"
 
 namespace warmroute {
 
@@ -19,50 +16,24 @@ struct QueueLevel {
   std::atomic<size_t> bytes = 0;
 };
 
-struct WaitingLane;
-
-// A request that waits at the router.
-struct Waiter {
-  std::shared_ptr<RequestFacts> facts;
-  std::function<void()> wake;
-  TimePoint arrived_at;
-  Demand demand;
-  TimePoint polls_at = TimePoint::min();  // when its own thread will next poll
-  TimePoint refresh_at;                   // when its cache matches become stale
-  TimePoint offer_at;                     // when its best engine is expected to have room
-  EngineSlot best_engine = 0;
-  uint64_t review = 0;  // the last review that reached it
-  std::optional<Placement> outcome;
-
-  // Set by WaitingLine.
-  uint64_t number = 0;  // in order of arrival, so that waiters that tie never swap places
-  std::tuple<bool, int64_t, TimePoint, uint64_t> place;
-  std::shared_ptr<WaitingLane> lane;
-  uint64_t candidates_key = 0;
-};
-
-struct ByPlace {
-  bool operator()(const Waiter* a, const Waiter* b) const { return a->place < b->place; }
-};
-
 // The waiters that have the same candidates.
 struct WaitingLane {
   SharedCandidates candidates;
   std::set<Waiter*, ByPlace> waiters;
+  uint64_t review = 0;  // the last review that left one of them at the front
 };
 
-// The waiting requests, ordered by priority and then by arrival time plus a handicap for their
-// work. The handicap is bounded, so no request starves; and one that has used half of its time goes
-// before all that have not, whatever their priority.
+// The waiting requests. Those of one tenant are ordered by priority and then by arrival time plus a
+// handicap for their work. The handicap is bounded, so no request starves; and one that has used
+// half of its time goes before all that have not, whatever their priority.
 class WaitingLine {
  public:
   WaitingLine(const QueueSettings& settings, std::shared_ptr<QueueLevel> level)
       : settings_(settings), level_(std::move(level)) {}
 
-  bool empty() const { return waiters_.empty(); }
-  size_t size() const { return waiters_.size(); }
-  auto begin() const { return waiters_.begin(); }
-  auto end() const { return waiters_.end(); }
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
+  TenantLines& tenants() { return tenants_; }
   const QueueSettings& settings() const { return settings_; }
   // The first waiter of each lane, in order.
   std::vector<Waiter*> lane_heads() const;
@@ -77,16 +48,19 @@ class WaitingLine {
   }
   // The priority with which room is reserved for the waiter.
   static int64_t reserving_priority(const Waiter& waiter, TimePoint now);
-  // Who must go if `newcomer` has taken the line past a bound: the last in line if it is less
-  // urgent, or else the newcomer. Null if the line is within its bounds.
+  // Who must go if `newcomer` has taken the line past a bound: the last waiter of the tenant that
+  // most exceeds its share. If that is the newcomer's own, the last goes only if it is less urgent,
+  // and otherwise the newcomer. Null if the line is within its bounds.
   Waiter* surplus(Waiter& newcomer) const;
 
  private:
+  void take_out(Waiter& waiter);
   std::shared_ptr<WaitingLane> lane_for(const SharedCandidates& candidates);
 
   const QueueSettings settings_;
   const std::shared_ptr<QueueLevel> level_;
-  std::set<Waiter*, ByPlace> waiters_;
+  size_t size_ = 0;
+  TenantLines tenants_;
   std::vector<std::shared_ptr<WaitingLane>> lanes_;  // none is empty
   uint64_t arrivals_ = 0;
 };

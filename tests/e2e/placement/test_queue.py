@@ -4,36 +4,8 @@ import json
 import signal
 
 import pytest
-from support.wait import wait_for, wait_until_equal
-
-SMALL_AND_SLOW = ("--kv-tokens", 4000, "--speedup", 0.2)
-
-
-class Busy:
-    """A router whose one engine is taken by a long answer."""
-
-    def __init__(self, router):
-        self.router = router
-        wait_for(lambda: router.metrics().select("vllm:gpu_prefix_cache_hit_rate"), "a scrape")
-        self.blocker = self.send("x", max_tokens=1900, stream=True).read_reply()
-        self.blocker.read_until(b"data:")
-
-    def send(self, letter, headers=(), **members):
-        body = {"model": "m", "prompt": letter * 8200, "max_tokens": 1, **members}
-        return self.router.send("/v1/completions", body, headers)
-
-    def hold(self, letter, headers=(), **members):
-        before = self.held()
-        connection = self.send(letter, headers, **members)
-        wait_until_equal(self.held, before + 1)
-        return connection
-
-    def held(self):
-        labels = {"server": "router", "model_name": "m"}
-        return self.router.metrics().value("vllm:num_requests_waiting", **labels)
-
-    def dropped(self, reason):
-        return self.router.metrics().value("warmroute_queue_dropped_total", reason=reason)
+from support.busy import SMALL_AND_SLOW, TOKENS_FROM_ENGINE, Busy
+from support.wait import wait_until_equal
 
 
 @pytest.fixture
@@ -43,8 +15,7 @@ def engine(start_engine):
 
 @pytest.fixture
 def start_busy(start_router, engine):
-    tokens = ("--tokenizer", "m=engine", "--tokenize-timeout", 60)
-    return lambda *flags: Busy(start_router(*tokens, *flags, backends=[engine]))
+    return lambda *flags: Busy(start_router(*TOKENS_FROM_ENGINE, *flags, backends=[engine]))
 
 
 def test_a_held_request_shows_to_autoscalers_once_and_is_served_when_there_is_room(

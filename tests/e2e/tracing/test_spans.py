@@ -38,7 +38,19 @@ def test_a_request_has_the_python_routers_spans(start_traced, collector, backend
         "warmroute.placement_reason": "round_robin",
     }
     assert (request.name, request.proto.kind) == (f"router {CHAT}", Span.SPAN_KIND_SERVER)
+    times = [request.attributes.pop(f"warmroute.{name}_s") for name in ("queue", "ttft", "total")]
+    assert 0 == times[0] < times[1] <= times[2]
     assert request.attributes == common | {
+        "warmroute.path": CHAT,
+        "warmroute.route": "m",
+        "warmroute.model": "m",
+        "warmroute.target": "m",
+        "warmroute.fallback": False,
+        "warmroute.engine": backend.url,
+        "warmroute.status": 200,
+        "warmroute.blame": "none",
+        "warmroute.attempts": 1,
+        "warmroute.estimated": False,
         "http.url": router.url + CHAT,
         "http.target": CHAT,
         "vllm.model": "m",

@@ -99,6 +99,63 @@ TEST_F(Queue, WakesTheNextRequestWhenAnEngineHasRoom) {
   EXPECT_EQ(level->requests + level->bytes, 0);
 }
 
+RequestFacts of_tenant(uint64_t id, double weight = 1, int64_t priority = 0) {
+  return {.priority = priority, .tenant = {id, weight}, .prompt_tokens = 10};
+}
+
+TEST_F(Queue, ATenantIsNextInTurnHoweverLongAnotherHasWaited) {
+  start();
+  for (char name : std::string("abcdefghij")) arrive(name, of_tenant(1));
+  now += 100s;
+  for (auto& [name, ticket] : tickets) ticket.poll(fleet, now);
+  arrive('x', of_tenant(2));
+  arrive('y', of_tenant(2));
+  EXPECT_EQ((std::string{next_served(), next_served(), next_served()}), "xya");
+}
+
+TEST_F(Queue, TenantsShareWorkByWeightAndAnIdleOnesShareGoesToTheOthers) {
+  start();
+  for (char name = 'a'; name <= 'z'; ++name) arrive(name, of_tenant(1, 3));
+  for (char name = 'A'; name <= 'Z'; ++name) arrive(name, of_tenant(2, 1));
+  auto served_of_first = [this](int count) {
+    int served = 0;
+    while (count-- > 0) served += next_served() >= 'a' ? 1 : 0;
+    return served;
+  };
+  served_of_first(8);
+  EXPECT_EQ(served_of_first(20), 15);
+  served_of_first(24);
+  EXPECT_TRUE(tickets.empty());
+}
+
+TEST_F(Queue, WorkIsCorrectedByWhatARequestTook) {
+  start();
+  for (char name : std::string("abc")) arrive(name, of_tenant(1));
+  for (char name : std::string("uvwxyz")) arrive(name, of_tenant(2));
+  ASSERT_EQ(next_served(), 'u');
+  running.answer.finish({.prompt_tokens = 10, .output_tokens = 1000}, now);
+  next_served();
+  EXPECT_EQ((std::string{next_served(), next_served()}), "bc");
+}
+
+TEST_F(Queue, PriorityGoesBeforeTurns) {
+  start();
+  arrive('a', of_tenant(1, 1, -1));
+  arrive('b', of_tenant(1, 1, -1));
+  arrive('x', of_tenant(2));
+  EXPECT_EQ((std::string{next_served(), next_served(), next_served()}), "abx");
+}
+
+TEST_F(Queue, NoTenantIsPushedBelowItsShareOfTheQueue) {
+  start({.max_requests = 12});
+  for (char name = 'a'; name < 'a' + 12; ++name) arrive(name, of_tenant(1));
+  int refused = 0;
+  for (char name = 'A'; name < 'A' + 9; ++name)
+    refused += arrive(name, of_tenant(2, 1, -1)) ? 1 : 0;
+  EXPECT_EQ(refused, 3);
+  for (char name = 'a'; name < 'a' + 12; ++name) EXPECT_EQ(poll(name).has_value(), name >= 'a' + 6);
+}
+
 TEST_F(Queue, OrdersByPriorityThenByArrivalPlusHandicap) {
   start();
   arrive('a', {.prompt_tokens = 10});

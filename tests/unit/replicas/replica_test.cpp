@@ -42,7 +42,7 @@ class Replicas : public testing::Test {
   // Spends them.
   int requests_left(Router& router) {
     int count = 0;
-    while (count < 100 && !router.rates->admit(kKey, 0, now)) ++count;
+    while (count < 100 && !router.rates->admit(kKey, 0, now).refusal) ++count;
     return count;
   }
 

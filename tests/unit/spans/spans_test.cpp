@@ -4,6 +4,7 @@
 
 #include "extensions/tracing/spans/outbox.h"
 #include "extensions/tracing/spans/trace.h"
+#include "lib/base/text.h"
 #include "support/run_on_loop.h"
 
 namespace warmroute::spans {
@@ -49,9 +50,9 @@ TEST(TraceState, JoinsItsFieldsUpToABound) {
 
 TEST(Reportable, CutsBetweenCharactersAndReplacesBadBytes) {
   std::string storage;
-  EXPECT_EQ(reportable("abcdef", 4, storage), "abcd");
-  EXPECT_EQ(reportable("ab€", 4, storage), "ab");
-  EXPECT_EQ(reportable("a\xff!", 9, storage), "a\uFFFD!");
+  EXPECT_EQ(utf8_prefix("abcdef", 4, storage), "abcd");
+  EXPECT_EQ(utf8_prefix("ab€", 4, storage), "ab");
+  EXPECT_EQ(utf8_prefix("a\xff!", 9, storage), "a\uFFFD!");
 }
 
 TEST(Outbox, IsBoundedAndKeepsAParcelWhole) {

@@ -4,6 +4,8 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "lib/base/text.h"
+
 namespace warmroute::otel {
 namespace {
 
@@ -11,14 +13,14 @@ using protozero::pbf_writer;
 
 // Field numbers, from opentelemetry/proto.
 namespace number {
-constexpr uint32_t kResourceSpans = 1;                    // ExportTraceServiceRequest
-constexpr uint32_t kResource = 1, kScopeSpans = 2;        // ResourceSpans
-constexpr uint32_t kResourceAttributes = 1;               // Resource
-constexpr uint32_t kScope = 1, kSpans = 2;                // ScopeSpans
-constexpr uint32_t kScopeName = 1;                        // InstrumentationScope
-constexpr uint32_t kKey = 1, kValue = 2;                  // KeyValue
-constexpr uint32_t kString = 1, kBool = 2, kInteger = 3;  // AnyValue
-constexpr uint32_t kStatusMessage = 2, kStatusCode = 3;   // Status
+constexpr uint32_t kResourceSpans = 1;                                 // ExportTraceServiceRequest
+constexpr uint32_t kResource = 1, kScopeSpans = 2;                     // ResourceSpans
+constexpr uint32_t kResourceAttributes = 1;                            // Resource
+constexpr uint32_t kScope = 1, kSpans = 2;                             // ScopeSpans
+constexpr uint32_t kScopeName = 1;                                     // InstrumentationScope
+constexpr uint32_t kKey = 1, kValue = 2;                               // KeyValue
+constexpr uint32_t kString = 1, kBool = 2, kInteger = 3, kDouble = 4;  // AnyValue
+constexpr uint32_t kStatusMessage = 2, kStatusCode = 3;                // Status
 constexpr uint32_t kTraceId = 1, kSpanId = 2, kTraceState = 3, kParentSpanId = 4, kName = 5,
                    kKind = 6, kStart = 7, kEnd = 8, kAttributes = 9, kStatus = 15,
                    kFlags = 16;  // Span
@@ -33,7 +35,7 @@ constexpr size_t kMaxTextBytes = 512;
 
 void add_text(pbf_writer& message, uint32_t field, std::string_view text) {
   std::string storage;
-  text = spans::reportable(text, kMaxTextBytes, storage);
+  text = utf8_prefix(text, kMaxTextBytes, storage);
   message.add_string(field, text.data(), text.size());
 }
 
@@ -47,6 +49,9 @@ class Attributes {
   }
   void integer(std::string_view key, std::optional<int64_t> value) {
     if (value) add(key, [&](pbf_writer& any) { any.add_int64(number::kInteger, *value); });
+  }
+  void real(std::string_view key, double value) {
+    add(key, [&](pbf_writer& any) { any.add_double(number::kDouble, value); });
   }
   void flag(std::string_view key, bool value) {
     add(key, [&](pbf_writer& any) { any.add_bool(number::kBool, value); });
@@ -104,9 +109,13 @@ class TraceEncoder {
     attributes.text("vllm.model", call_.model);
     attributes.text("vllm.routing_logic", python_class_of(trace_.outcome.policy));
     if (!trace_.attempts.empty()) add_placement(attributes, trace_.attempts.back());
-    attributes.integer("warmroute.prompt_tokens", trace_.outcome.usage.prompt_tokens);
-    attributes.integer("warmroute.cached_tokens", trace_.outcome.usage.cached_tokens);
-    attributes.integer("warmroute.output_tokens", trace_.outcome.usage.output_tokens);
+    trace_.write_record([&](std::string_view key, auto value) {
+      using Value = decltype(value);
+      if constexpr (std::is_same_v<Value, bool>) attributes.flag(key, value);
+      if constexpr (std::is_same_v<Value, int64_t>) attributes.integer(key, value);
+      if constexpr (std::is_same_v<Value, double>) attributes.real(key, value);
+      if constexpr (std::is_same_v<Value, std::string_view>) attributes.text(key, value);
+    });
     if (trace_.is_internal()) attributes.flag("warmroute.internal", true);
   }
 

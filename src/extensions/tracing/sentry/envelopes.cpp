@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lib/base/text.h"
 #include "lib/base/version.h"
 #include "lib/json/json_builder.h"
 
@@ -14,7 +15,7 @@ using Object = JsonObjectBuilder;
 std::string literal(std::string_view text) {
   constexpr size_t kLongestTag = 200;
   std::string storage;
-  return text.empty() ? "" : json_string(spans::reportable(text, kLongestTag, storage));
+  return text.empty() ? "" : json_string(utf8_prefix(text, kLongestTag, storage));
 }
 
 std::string status_code_of(const spans::Span& span) {
@@ -67,13 +68,25 @@ Object tags_of(const spans::Trace& trace) {
   return tags;
 }
 
+// As with the tags, a name that nothing serves is left out.
+Object record_data(const spans::Trace& trace) {
+  Object data;
+  trace.write_record([&](std::string_view key, auto value) {
+    const bool is_name =
+        key == "warmroute.route" || key == "warmroute.model" || key == "warmroute.target";
+    if (!is_name || trace.record->route_is_known) data.set(key, value);
+  });
+  return data;
+}
+
 Object request_event(const spans::Trace& trace, const Lineage& lineage) {
   Object context;
   context.set("trace_id", lineage.trace_id.hex())
       .set("span_id", trace.request.id.hex())
       .add("parent_span_id", literal(lineage.parent_span_id ? lineage.parent_span_id->hex() : ""))
       .set("op", "http.server")
-      .set("status", outcome_of(trace.request));
+      .set("status", outcome_of(trace.request))
+      .set("data", record_data(trace));
   Object event;
   event.set("timestamp", timestamp(trace.unix_time(trace.request.ended_at)))
       .set("transaction", trace.route)

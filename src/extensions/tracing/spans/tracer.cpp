@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "proxy/recording.h"
+
 namespace warmroute::spans {
 namespace {
 
@@ -16,9 +18,9 @@ std::optional<http::Fault> fault_of(const Outcome& outcome) {
   return outcome.error ? std::optional(outcome.error->fault) : std::nullopt;
 }
 
-class Recording final : AttemptObserver {
+class TracedCall final : AttemptObserver {
  public:
-  Recording(Call call, std::span<Sink* const> sinks)
+  TracedCall(Call call, std::span<Sink* const> sinks)
       : call_(std::move(call)),
         sinks_(sinks),
         outer_(std::exchange<AttemptObserver*, AttemptObserver*>(call_.observer, this)),
@@ -26,14 +28,15 @@ class Recording final : AttemptObserver {
     trace_.id = trace_.parent ? trace_.parent->trace_id : random_trace_id();
     trace_.request = {random_span_id(), call_.received_at};
   }
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
+  TracedCall(const TracedCall&) = delete;
+  TracedCall& operator=(const TracedCall&) = delete;
 
   // The call, with this following its attempts.
   const Call& call() const { return call_; }
 
   void finish(const Outcome& outcome) {
     trace_.outcome = outcome;
+    trace_.record = &call_.recording->finish(outcome);
     Span& request = trace_.request;
     request.ended_at = Clock::now();
     trace_.unix_offset =
@@ -77,9 +80,9 @@ void Tracer::attach(Sink& sink, Proxy& proxy) {
 }
 
 Task<Outcome> Tracer::observe(const Call& call, const Rest& rest) {
-  Recording recording(call, sinks_);
-  Outcome outcome = co_await rest(recording.call());
-  recording.finish(outcome);
+  TracedCall traced(call, sinks_);
+  Outcome outcome = co_await rest(traced.call());
+  traced.finish(outcome);
   co_return outcome;
 }
 

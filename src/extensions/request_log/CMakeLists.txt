@@ -1,0 +1,1 @@
+warmroute_library(request_log PUBLIC warmroute_server)
