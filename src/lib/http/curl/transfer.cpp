@@ -79,8 +79,13 @@ void Transfer::set_trust() {
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   const std::string file = environment_variable("SSL_CERT_FILE");
   const std::string folder = environment_variable("SSL_CERT_DIR");
+  if (file.empty() && folder.empty()) {
+    // With a folder as well, libcurl would parse and keep the system's bundle for each connection.
+    set(CURLOPT_CAPATH, nullptr);
+    return;
+  }
   // The bundle that libcurl was built for may not exist on this system.
-  if (!file.empty() || !folder.empty()) set(CURLOPT_CAINFO, file.empty() ? nullptr : file.c_str());
+  set(CURLOPT_CAINFO, file.empty() ? nullptr : file.c_str());
   if (!folder.empty()) set(CURLOPT_CAPATH, folder.c_str());
 }
 
