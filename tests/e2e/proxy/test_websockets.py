@@ -124,6 +124,31 @@ def test_usage_is_summed_and_charged_to_the_key(start_router, engine, tmp_path):
     assert [metrics.total(f"vllm:{each}_tokens_total") for each in ("input", "output")] == [30, 10]
 
 
+def test_a_socket_follows_a_route_holds_a_place_of_its_key_and_is_recorded(
+    start_router, engine, tmp_path
+):
+    keys, config, log = (tmp_path / name for name in ("keys.yaml", "config.yaml", "log.jsonl"))
+    keys.write_text("keys: [{name: a, key: sk-a, max_concurrent: 1}]")
+    config.write_text("routes: {prod: {targets: [{model: absent}], fallbacks: [m]}}")
+    router = start_router(
+        *("--client-keys-file", keys, "--dynamic-config-yaml", config, "--request-log", log),
+        backends=[engine],
+    )
+    key = {"Authorization": "Bearer sk-a"}
+    stranger = refusal(router).headers["X-Request-Id"]
+    with open_socket(router, "?model=prod", additional_headers=key) as socket:
+        assert socket.response.headers["X-Warmroute-Target"] == "m"
+        update = exchange(socket, json.dumps({"type": "session.update", "model": "prod"}))
+        assert json.loads(update)["model"] == "m"
+        exchange(socket, done(10, 3))
+        assert refusal(router, additional_headers=key).status_code == 429
+    wait_until_equal(lambda: log.read_text().count("\n"), 3)
+    records = {each["status"]: each for each in map(json.loads, log.read_text().splitlines())}
+    assert records[401]["id"] == stranger
+    wanted = {"route": "prod", "model": "m", "key": "a", "blame": "none"}
+    assert records[101].items() >= (wanted | {"prompt_tokens": 10, "output_tokens": 3}).items()
+
+
 def test_usage_is_read_from_a_fragmented_message(router, engine):
     event = done(7, 2)
     engine.handler = lambda socket: socket.send([event[:60], event[60:]])
