@@ -16,6 +16,7 @@ from pathlib import Path
 from common.processes import BUILD, ROOT, family, free_port, running
 
 RUST_ROUTERS = ("vllm-router", "smg")
+LOAD_KEY = "none"  # what the load program sends
 Command = list[str | Path]
 
 
@@ -134,7 +135,7 @@ def answers(port: int, setup: Setup) -> bool:
                 "POST",
                 "/v1/chat/completions",
                 json.dumps({**body, "stream": setup.streaming}),
-                {"Content-Type": "application/json"},
+                {"Content-Type": "application/json", "Authorization": f"Bearer {LOAD_KEY}"},
             )
             return connection.getresponse().status == 200
         return False

@@ -14,6 +14,7 @@ from common.processes import resident_bytes
 from common.routers import RUST_ROUTERS, Router, Setup, start_router
 from common.targets import Targets
 from proxy.bodies import write_bodies
+from proxy.features import with_features
 from proxy.measure import OTHER_CORE, ROUTER_CORE, Load, Result, measure, stub_engines
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -91,6 +92,26 @@ class Bench:
             title = "1 KiB chat, roundrobin, 4,000/s, logging each request"
             self.judge(self.compare(title, Setup(engines, logging=True), load), 1.25, 1 / 2)
 
+    def features(self) -> None:
+        print(
+            "\n1 KiB chat, roundrobin, 4,000/s, with a route, a key and the request log",
+            flush=True,
+        )
+        with stub_engines(4) as engines, ExitStack() as stack:
+            plain = Setup(engines)
+            setups = {"plain": plain, "all on": with_features(plain, self.folder)}
+            routers = {
+                name: stack.enter_context(start_router("warmroute", setup, ROUTER_CORE))
+                for name, setup in setups.items()
+            }
+            results = self.in_turn(routers, Load(self.bodies(KIB), 4000, self.seconds), 3)
+        for name, result in results.items():
+            print(f"  {name:12} {result.cpu_us:7.2f} µs CPU")
+        self.targets.at_most("failed", results["all on"].failed, 0, "")
+        self.targets.at_most(
+            "CPU against plain", results["all on"].cpu_us / results["plain"].cpu_us, 1.25, "x"
+        )
+
     def large(self) -> None:
         load = Load(self.bodies(64 * KIB), 1000, self.seconds)
         with stub_engines(4) as engines:
@@ -143,7 +164,7 @@ class Bench:
 
 
 def main() -> int:
-    parts = ("small", "logged", "large", "prefix", "events", "footprint", "fleet")
+    parts = ("small", "logged", "features", "large", "prefix", "events", "footprint", "fleet")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", default=",".join(parts))
     parser.add_argument("--routers", default=",".join(ROUTERS))

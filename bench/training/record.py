@@ -9,6 +9,7 @@ from pathlib import Path
 from common.processes import ROOT
 from common.routers import Setup, start_router
 from proxy.bodies import write_bodies
+from proxy.features import with_features
 from proxy.measure import Load, measure, stub_engines
 
 PROGRAM = ROOT / "build-profile/warmroute"
@@ -49,6 +50,8 @@ def record(folder: Path) -> None:
                     program=PROGRAM,
                 )
                 exercise(setup, loads)
+                if policy == "auto":
+                    exercise(with_features(setup, folder), loads[:1])
     # The demo adds tokens, KV events and engines that take time.
     subprocess.run([PROGRAM, "demo", "--duration", "5"], stdout=subprocess.DEVNULL, check=True)
 

@@ -106,6 +106,8 @@ uint32_t Attempt::guess_output_tokens() const {
         std::min<double>(outcome_.events * scanner_->tokens_per_event(), INT32_MAX));
   }
   const Api api = call_.api->api;
+  // A response that has no usage is still being generated, in the background.
+  if (api == Api::responses) return 0;
   const bool is_text =
       call_.api->generates_text || api == Api::transcriptions || api == Api::translations;
   return is_text ? std::min<uint64_t>(body_bytes_ / kBytesPerToken, INT32_MAX) : 0;

@@ -118,6 +118,7 @@ class Simulation {
     facts->streaming = streams(request);
     facts->body_bytes = size_t{asked.prompt_tokens} * kBytesPerToken;
     facts->priority = asked.priority;
+    facts->tenant = asked.tenant;
     facts->prompt_tokens = asked.prompt_tokens;
     if (gives_tokens_) {
       facts->blocks =

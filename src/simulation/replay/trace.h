@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/base/result.h"
+#include "placement/facts.h"
 
 namespace warmroute::replay {
 
@@ -19,6 +20,7 @@ struct TraceRequest {
   std::vector<uint64_t> block_ids;
   bool streaming = true;
   int64_t priority = 0;
+  TenantShare tenant;
 };
 
 // Not empty, in order of arrival, and starting at 0.

@@ -27,9 +27,12 @@ def start_routed(start_router, tmp_path):
 
 
 @pytest.fixture
-def providers_flag(tmp_path):
+def providers_flag(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLOUD_KEY", "sk-cloud")
+
     def write(backend, *models):
         entry = {"name": "cloud", "type": "openai", "api_base": backend.url}
+        entry["api_key_env_var"] = "CLOUD_KEY"
         entry["models"] = [{"id": model} for model in models]
         path = tmp_path / "providers.json"
         path.write_text(json.dumps({"external_providers": [entry]}))

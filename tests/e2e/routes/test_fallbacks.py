@@ -95,7 +95,7 @@ def test_a_prompt_goes_to_a_provider_only_if_the_route_names_it(
     assert not cloud.requests
     reply = router.chat(model="prod", headers={"Authorization": "Bearer mine"})
     assert (reply.status, reply.headers[TARGET]) == (200, "m@cloud")
-    assert "mine" not in cloud.requests[0].headers.all("authorization")[0:1]
+    assert cloud.requests[0].headers.all("authorization") == ["Bearer sk-cloud"]
 
 
 @pytest.fixture
