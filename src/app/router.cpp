@@ -83,7 +83,7 @@ class Router::Parts {
     extensions_ = std::move(*opened);
     if (extra) extensions_.all.insert(extensions_.all.begin(), std::move(extra));
     for (const auto& extension : extensions_.all) extension->attach(routes_, proxy_);
-    return {};
+    return add_extra_routes(routes_, proxy_, settings_.extra_routes);
   }
 
   Task<Result<>> run(Shutdown& shutdown) {

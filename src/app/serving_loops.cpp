@@ -7,6 +7,7 @@
 
 #include "lib/async/mailbox.h"
 #include "lib/http/server.h"
+#include "server/error_replies.h"
 
 namespace warmroute {
 
@@ -79,7 +80,8 @@ Task<> ServingLoops::drain(TimePoint deadline, Cancellation& give_up) {
 Task<> ServingLoops::serve(Thread& thread) {
   std::unique_ptr<LoopContext> context = make_context_();
   http::Server server(
-      limits_, [&](http::Exchange& exchange) { return handler_(exchange, *context); }, &commons_);
+      limits_, [&](http::Exchange& exchange) { return handler_(exchange, *context); }, &commons_,
+      adapt_error);
   TaskGroup acceptor;
   thread.server = &server;
   thread.acceptor = &acceptor;

@@ -18,7 +18,8 @@ constexpr Duration kLongestPrefill = std::chrono::seconds(60);
 // Images and speech are made outside the steps that an engine counts.
 bool moves_counters(const ApiRoute* route) {
   return route != nullptr && route->runs_model() && route->body == BodyKind::json &&
-         route->api != Api::speech && route->api != Api::image_generations;
+         route->api != Api::speech && route->api != Api::image_generations &&
+         route->api != Api::other;
 }
 
 }  // namespace
@@ -191,7 +192,10 @@ Outcome& Attempt::end(std::optional<http::Error> error) {
   }
   std::exchange(traffic_, nullptr)->record_end(record_);
   if (call_.observer != nullptr) call_.observer->on_attempt_end(outcome_);
-  leg_.finish({.verdict = outcome_.verdict,
+  // The policy learns an engine's speed from its successes.
+  const bool would_mislead =
+      outcome_.succeeded() && call_.api != nullptr && !call_.api->has_known_cost();
+  leg_.finish({.verdict = would_mislead ? Verdict::inconclusive : outcome_.verdict,
                .prompt_tokens = outcome_.usage.prompt_tokens,
                .output_tokens = outcome_.usage.output_tokens,
                .cached_tokens = outcome_.usage.cached_tokens},

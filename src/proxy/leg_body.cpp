@@ -5,7 +5,11 @@
 namespace warmroute {
 
 void limit_to_prefill(Splice& body, const Request& request, Handoff handoff) {
-  body.set(request.route().api == Api::responses ? "max_output_tokens" : "max_tokens", "1");
+  if (request.route().api == Api::generate) {
+    body.set("sampling_params", R"({"max_tokens":1})");
+  } else {
+    body.set(request.route().api == Api::responses ? "max_output_tokens" : "max_tokens", "1");
+  }
   body.set("stream", "false");
   body.erase("stream_options");
   body.erase("min_tokens");
