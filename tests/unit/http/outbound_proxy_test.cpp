@@ -39,7 +39,8 @@ TEST(ProxyExceptions, ARangeCoversItsAddresses) {
   for (const char* host : {"172.31.255.255", "10.0.0.1", "0:0::1", "fd12::3"}) {
     EXPECT_TRUE(exceptions.covers(host)) << host;
   }
-  for (const char* host : {"172.32.0.0", "10.0.0.10", "fe00::", "8.0.0.0", "9.0.0.0", "253.0.0.0"}) {
+  for (const char* host :
+       {"172.32.0.0", "10.0.0.10", "fe00::", "8.0.0.0", "9.0.0.0", "253.0.0.0"}) {
     EXPECT_FALSE(exceptions.covers(host)) << host;
   }
 }
