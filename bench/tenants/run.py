@@ -58,7 +58,7 @@ def measure(options: argparse.Namespace, engines: list[str], keys: Path, targets
     share = (flood.answers + beside.answers) / options.seconds / capacity
     print(f"  the fleet then did {share:.0%} of its capacity")
     targets.at_most("the light tenant's p99", p99(beside) / p99(calm), 2, "x")
-    targets.at_most("its refused requests", beside.refused, 0, "")
+    targets.at_most("its unanswered requests", beside.sent - len(beside.first_token_s), 0, "")
 
     heavy, other = Tenant("heavy", FLOOD / 2 * capacity), Tenant("flood", FLOOD / 2 * capacity)
     run(heavy, other)

@@ -1,7 +1,6 @@
 """Tenants that send streamed chats on time, however the earlier ones have fared."""
 
 import asyncio
-import json
 import random
 import time
 from contextlib import suppress
@@ -21,9 +20,9 @@ MEDIAN_PROMPT_TOKENS, MEDIAN_ANSWER_TOKENS = 2000, 100
 class Tenant:
     name: str
     per_s: float
-    # Of the measured time: the waits of the requests sent in it, and the answers that ended in it.
+    # Of the measured time: the waits of the requests sent in it, and the answers that began in it.
     first_token_s: list[float] = field(default_factory=list)
-    refused: int = 0
+    sent: int = 0
     answers: int = 0
     tokens: int = 0
 
@@ -42,27 +41,26 @@ class Traffic:
 
     async def ask(self, tenant: Tenant, prompt: str, answer_tokens: int) -> None:
         body = chat_body(prompt, self.model, max_tokens=answer_tokens, ignore_eos=True, stream=True)
-        content = wire.encode_body(body | {"stream_options": {"include_usage": True}})
+        content = wire.encode_body(body)
         headers = {"Host": "bench", "Connection": "close", "Content-Type": "application/json"}
         headers |= bearer(tenant.name) | {"Content-Length": str(len(content))}
         address, sent = urlsplit(self.url), time.monotonic()
+        tenant.sent += self.is_measured(sent)
         reader, writer = await asyncio.open_connection(
             address.hostname, address.port, limit=1 << 22
         )
         try:
             writer.write(wire.encode_head(f"POST {CHAT} HTTP/1.1", wire.Headers(headers)) + content)
             if b" 200 " not in await reader.readline():
-                tenant.refused += self.is_measured(sent)
                 return
             # The router holds a stream's events back until there is output.
             await reader.readuntil(b"data:")
             if self.is_measured(sent):
                 tenant.first_token_s.append(time.monotonic() - sent)
-            rest = (await reader.read()).decode()
             if self.is_measured(time.monotonic()):
-                usage, _ = json.JSONDecoder().raw_decode(rest.rpartition('"usage":')[2])
                 tenant.answers += 1
-                tenant.tokens += usage["total_tokens"]
+                tenant.tokens += len(prompt) // 4 + answer_tokens
+            await reader.read()
         finally:
             writer.close()
 
@@ -84,12 +82,11 @@ class Traffic:
             )
 
     async def run(self, *tenants: Tenant) -> None:
-        """The first tenant's requests get 10 s more to end. One that does not counts as refused."""
+        """The first tenant's requests get 5 s more."""
         self.started = time.monotonic()
         requests: list[list[asyncio.Task[None]]] = [[] for _ in tenants]
         await asyncio.gather(*map(self.send, tenants, requests))
-        _, late = await asyncio.wait(requests[0], timeout=10)
-        tenants[0].refused += len(late)
+        await asyncio.wait(requests[0], timeout=5)
         for request in (each for own in requests for each in own):
             request.cancel()
             with suppress(asyncio.CancelledError):

@@ -59,6 +59,8 @@ struct Query {
   TimePoint now;
   std::optional<Duration> waited;  // empty if the request cannot wait
   std::span<const Reservation> reservations;
+  // Others wait, and its tenant is using less than its share. It should wait only for room.
+  bool is_owed = false;
 };
 
 // Indexes are into the candidates.

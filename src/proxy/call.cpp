@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/base/uuid.h"
 #include "proxy/errors.h"
+#include "proxy/recording.h"
 #include "proxy/reply_headers.h"
 
 namespace warmroute {
@@ -34,6 +35,7 @@ Task<Outcome> respond(const Call& call, http::ReplyWriter& out, http::Response r
 }
 
 Task<Outcome> refuse(const Call& call, http::ReplyWriter& out, ApiError error) {
+  if (call.recording != nullptr) call.recording->on_refusal(error.body);
   const std::chrono::seconds retry_after(error.retry_after_s);
   Outcome outcome = co_await respond(call, out, to_response(std::move(error)));
   outcome.retry_after = retry_after;

@@ -9,7 +9,6 @@
 #include "proxy/fallbacks.h"
 #include "proxy/forwarder.h"
 #include "proxy/owner_search.h"
-#include "proxy/recording.h"
 #include "proxy/response_id.h"
 #include "proxy/usage_hider.h"
 
@@ -71,7 +70,6 @@ Task<Outcome> give_up(Forwarding& forwarding, Outcome last, std::optional<ApiErr
     last.status = held.status;
     last.relayed = true;
   } else if (!out.is_open() || !last.error) {
-    if (forwarding.call.recording != nullptr) forwarding.call.recording->on_refusal(error->body);
     Outcome refusal = co_await refuse(forwarding.call, out, std::move(*error));
     if (last.started_at == TimePoint()) co_return refusal;
     last.status = refusal.status;

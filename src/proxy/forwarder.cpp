@@ -13,7 +13,11 @@ namespace {
 
 // These are about the operator's account, or about the provider's host.
 constexpr std::string_view kProviderHeaders[] = {
-    "set-cookie", "openai-organization", "openai-project", "alt-svc", "strict-transport-security"};
+    "set-cookie", "openai-organization", "openai-project", "alt-svc", "strict-transport-security",
+    // These six stay unless clients have keys, whose own limits they then describe.
+    "x-ratelimit-limit-requests", "x-ratelimit-remaining-requests", "x-ratelimit-reset-requests",
+    "x-ratelimit-limit-tokens", "x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"};
+constexpr size_t kRateLimitHeaders = 6;
 
 // All that differs between an engine and a provider once a request is prepared.
 struct Destination {
@@ -40,7 +44,9 @@ Destination destination_of(const Forwarding& forwarding, const Prepared& prepare
             .traffic = provider->traffic,
             .reply_timeout = provider->timeout,
             .silence_timeout = provider->timeout,
-            .hidden_headers = kProviderHeaders,
+            .hidden_headers = std::span(kProviderHeaders)
+                                  .first(std::size(kProviderHeaders) -
+                                         (forwarding.call.key ? 0 : kRateLimitHeaders)),
             .owes_json = !forwarding.streaming && route.api != Api::speech &&
                          route.body != BodyKind::multipart && route.body != BodyKind::websocket &&
                          route.api != Api::other};

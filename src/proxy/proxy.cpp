@@ -44,7 +44,10 @@ void Proxy::publish_record(const Call& call, const Outcome& outcome) {
 }
 
 void Proxy::record_refusal(Incoming& incoming, http::Response& response) {
-  const ApiRoute* api = find_route(incoming.exchange.head().path);
+  const http::RequestHead& head = incoming.exchange.head();
+  const ApiRoute* api = find_route(head.path);
+  // A path that the operator has added is not in the table, and takes POST.
+  if (api == nullptr && head.method != "POST" && !head.path.starts_with("/v1/responses/")) return;
   Call call = begin_call(incoming, api);
   call.tenant = {};
   response.headers.add("X-Request-Id", call.id);

@@ -47,7 +47,7 @@ class Proxy {
   Task<> serve_stored_response(Incoming incoming);
   Task<Outcome> serve_own(LoopContext& loop, OwnRequest request, http::ReplyWriter& out,
                           Cancellation& cancellation);
-  // For a request for a model that a guard is about to refuse with `response`.
+  // A guard is about to refuse a client with `response`. Requests for listings are not recorded.
   void record_refusal(Incoming& incoming, http::Response& response);
   UsageMetrics& usage() { return usage_; }
 

@@ -105,7 +105,9 @@ const RequestRecord& Recording::finish(const Outcome& outcome) {
                        std::chrono::system_clock::now().time_since_epoch() - record.total)
                        .count();
   record.id = clean(call_.id);
-  record.path = call_.api != nullptr ? call_.api->path : "/v1/responses/{id}";
+  record.path = call_.api != nullptr                            ? call_.api->path
+                : call_.head.path.starts_with("/v1/responses/") ? "/v1/responses/{id}"
+                                                                : clean(call_.head.path);
   record.route = clean(route_);
   record.model = clean(is_renamed ? target->model : call_.model);
   record.target = is_renamed ? clean(target->name) : record.model;

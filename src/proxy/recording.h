@@ -50,7 +50,7 @@ class Recording {
   std::vector<AttemptSummary> attempts_;
   std::string response_id_;
   std::string cause_;
-  std::array<std::string, 5> cleaned_;  // the record's texts, where the client's would not do
+  std::array<std::string, 6> cleaned_;  // the record's texts, where the client's would not do
   std::optional<RequestRecord> record_;
 };
 

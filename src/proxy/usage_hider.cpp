@@ -25,7 +25,10 @@ bool is_usage_line(std::string_view line) {
 
 bool streams_without_usage(const Request& request) {
   const Api api = request.route().api;
-  if (!request.streaming() || (api != Api::chat && api != Api::completions)) return false;
+  // What SageMaker's route streams is a chat or a completion.
+  const bool takes_options = api == Api::chat || api == Api::completions || api == Api::generate ||
+                             api == Api::invocations;
+  if (!request.streaming() || !takes_options) return false;
   const JsonValue options = request.field("stream_options");
   if (!options.is_missing_or_null() && !options.is_object()) return false;
   const JsonValue asked = options["include_usage"];

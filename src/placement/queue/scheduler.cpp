@@ -173,8 +173,12 @@ std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates&
 
 Query Scheduler::query_of(const RequestFacts& facts, const Candidates& candidates,
                           std::optional<Duration> waited) const {
-  return {facts, candidates, now_, waited,
-          std::span(reservations_).first(waited ? reservations_.size() : 0)};
+  return {facts,
+          candidates,
+          now_,
+          waited,
+          std::span(reservations_).first(waited ? reservations_.size() : 0),
+          waited && line_.tenants().is_owed(facts)};
 }
 
 Decision Scheduler::decide(const RequestFacts& facts, const SharedCandidates& candidates,

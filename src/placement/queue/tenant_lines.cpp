@@ -84,6 +84,13 @@ bool TenantLines::leads(const Waiter& waiter) const {
   return waiter.tenant->served <= least_served();
 }
 
+bool TenantLines::is_owed(const RequestFacts& facts) const {
+  if (waiting_.size() < 2) return false;
+  const auto own = lines_.find(facts.tenant.id);
+  return own != lines_.end() && static_cast<double>(own->second.waiters.size()) <= kBurstRequests &&
+         own->second.served <= least_served();
+}
+
 const TenantLine& TenantLines::fullest(const Waiter& newcomer, bool by_bytes) const {
   auto fill = [by_bytes](const TenantLine* line) {
     return static_cast<double>(by_bytes ? line->bytes : line->waiters.size()) / line->weight;

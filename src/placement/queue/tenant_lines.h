@@ -34,6 +34,8 @@ class TenantLines {
   Waiter* next_after(uint64_t review) const;
   // Whether no other tenant that waits has been served less.
   bool leads(const Waiter& waiter) const;
+  // Whether another tenant waits, while this request's has only a few waiters and has had least.
+  bool is_owed(const RequestFacts& facts) const;
   // The tenant whose waiters most exceed its share of the queue, in requests or in bytes. In a tie
   // it is that of `newcomer`.
   const TenantLine& fullest(const Waiter& newcomer, bool by_bytes) const;

@@ -34,6 +34,7 @@ class WaitingLine {
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
   TenantLines& tenants() { return tenants_; }
+  const TenantLines& tenants() const { return tenants_; }
   const QueueSettings& settings() const { return settings_; }
   // The first waiter of each lane, in order.
   std::vector<Waiter*> lane_heads() const;

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.busy import SMALL_AND_SLOW, TOKENS_FROM_ENGINE, Busy
 from support.client import CHAT, chat_body
+from support.tenants import bearer, write_keys
 from support.wait import wait_for, wait_until_equal
 
 TARGET = "X-Warmroute-Target"
@@ -146,3 +147,13 @@ def test_a_request_can_wait_for_an_autoscaler_to_start_an_engine(
     write(small, queue_wait_for_engine=0.2)
     router.wait_for_models("small")
     assert router.chat().status == 503
+
+
+def test_a_keys_limits_replace_the_providers_in_the_reply(
+    start_routed, start_backend, providers_flag, tmp_path
+):
+    name = "x-ratelimit-limit-requests"
+    cloud = start_backend(lambda request: request.reply({}, headers={name: "9000"}))
+    keys = write_keys(tmp_path / "keys.json", a={"requests_per_minute": 5})
+    router = start_routed(route("m"), "--client-keys-file", keys, *providers_flag(cloud, "m"))
+    assert router.chat(model="prod", headers=bearer("a")).headers.all(name) == ["5"]

@@ -78,8 +78,6 @@ TEST_P(Tenants, AFloodDoesLittleHarmToALightTenant) {
   offer(kLight, 0.1 * capacity);
   offer(kFlood, 10 * capacity);
   replay();
-  printf("cap %.1f calm %.3f flood %.3f p50 %.3f used %.2f\n", capacity, calm_s, p99_s(kLight),
-         quantile(served[1].waits_s, 0.5), (served[1].per_s + served[2].per_s) / capacity);
   EXPECT_LT(p99_s(kLight), 2 * calm_s);
   EXPECT_GT(served[kLight.id].per_s + served[kFlood.id].per_s, 0.9 * capacity);
 }
@@ -88,7 +86,6 @@ TEST_P(Tenants, TwoFloodsShareTheWorkByWeightWhateverTheirSizes) {
   offer(kHeavy, 100, 0, 3000);
   offer(kFlood, 100);
   replay();
-  printf("ratio %.2f\n", served[kHeavy.id].tokens / served[kFlood.id].tokens);
   EXPECT_NEAR(served[kHeavy.id].tokens / served[kFlood.id].tokens, 3, 0.3);
 }
 
