@@ -59,6 +59,8 @@ class Router::Parts {
     tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(settings_.routing_logic)));
     add_proxy_routes(routes_, proxy_);
     add_sleep_routes(routes_, sleep_routes_);
+    add_drain_routes(routes_, fleet_);
+    add_adapter_routes(routes_, fleet_, keeper_);
     add_status_routes(
         routes_, {[this] { return health(); }, [this](MetricsWriter& out) { write_metrics(out); }},
         workers_);

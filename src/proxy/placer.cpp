@@ -226,9 +226,12 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
     target = call.target_in(*table);
   }
   state.policy = table->policy;
+  // A model whose engines are all drained still serves the requests that are pinned to them.
+  if (state.pinned && target != nullptr && target->pool) {
+    co_return plan_or_error(place_pinned(*state.pinned, *target->model), call, *target);
+  }
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
   const FleetModel& model = *target->model;
-  if (state.pinned) co_return plan_or_error(place_pinned(*state.pinned, model), call, *target);
   state.facts->stage = stage;
   state.facts->trace = trace;
   const TimePoint now = Clock::now();

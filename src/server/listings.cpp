@@ -74,19 +74,4 @@ std::string list_models(const RoutingTable& table, const ClientKey* key) {
   return JsonObjectBuilder().set("object", "list").set("data", cards).take();
 }
 
-std::string list_engines(const Snapshot& fleet) {
-  JsonArrayBuilder engines;
-  for (const Member& member : fleet.members) {
-    if (!member.is_listed()) continue;
-    JsonArrayBuilder models;
-    for (const ServedModel& model : member.spec->models) {
-      if (member.is_healthy_for(model.name)) models.push(model.name);
-    }
-    JsonObjectBuilder engine;
-    engine.set("engine_id", member.engine->id).set("serving_models", models);
-    engines.push(engine.set("created", member.joined_at_unix_s));
-  }
-  return engines.take();
-}
-
 }  // namespace warmroute

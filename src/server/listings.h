@@ -2,15 +2,13 @@
 
 #include <string>
 
-#include "fleet/snapshot.h"
 #include "proxy/client_key.h"
 #include "proxy/routing_table.h"
 
-// The bodies of /v1/models and /engines.
+// The body of /v1/models.
 namespace warmroute {
 
 // With a key, only the models that it may use.
 std::string list_models(const RoutingTable& table, const ClientKey* key);
-std::string list_engines(const Snapshot& fleet);
 
 }  // namespace warmroute

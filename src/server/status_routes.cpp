@@ -5,6 +5,7 @@
 #include "lib/json/json_builder.h"
 #include "protocol/api_error.h"
 #include "proxy/errors.h"
+#include "server/engine_list.h"
 #include "server/listings.h"
 
 namespace warmroute {
@@ -71,7 +72,8 @@ void add_status_routes(Routes& routes, StatusSources sources, WorkerPool& worker
   });
   routes.add_simple("GET", "/v1/models/{...}", Audience::clients, model_reply);
   routes.add_simple("GET", "/engines", Audience::admins, [](const Incoming& incoming) {
-    return http::Response{200, list_engines(*incoming.loop.routing()->fleet)};
+    return http::Response{
+        200, list_engines(*incoming.loop.routing()->fleet, incoming.exchange.head().query)};
   });
   routes.add("GET", "/metrics", Audience::anyone,
              [sources = std::move(sources), &workers](Incoming incoming) {

@@ -19,6 +19,7 @@ _ENVIRONMENT = HUB_ENVIRONMENT | {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_ENABLE_RESPONSES_API_STORE": "1",
     "VLLM_SERVER_DEV_MODE": "1",
+    "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1",
     # One thread, no worker process and no compiler: several engines share a small machine.
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
