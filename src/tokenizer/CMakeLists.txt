@@ -1,4 +1,5 @@
-warmroute_library(tokenizer PUBLIC warmroute_flags warmroute_fleet warmroute_http warmroute_protocol)
+warmroute_library(tokenizer PUBLIC warmroute_curl warmroute_flags warmroute_fleet warmroute_http
+                  warmroute_protocol)
 
 option(WARMROUTE_RUST "Tokenize in the router, which needs cargo" ON)
 if(NOT WARMROUTE_RUST)

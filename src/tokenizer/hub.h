@@ -4,13 +4,11 @@
 
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
+#include "lib/http/curl/client.h"
 #include "tokenizer/hub_cache.h"
 #include "tokenizer/tokenizer_files.h"
 
 namespace warmroute {
-namespace http {
-class Client;
-}
 
 // Where the Hugging Face Hub and its cache are, by the variables that its own clients read.
 struct Hub {
@@ -19,11 +17,10 @@ struct Hub {
 
   // Downloads kTokenizerFileNames at `revision`, which is "main" or a commit.
   Task<Result<std::vector<HubFile>>> download(std::string id, std::string revision,
-                                              http::Client& client,
                                               Cancellation& cancellation) const;
   // Downloads one file, which may be weights. One that the model lacks comes back empty.
   Task<Result<HubFile>> download_file(std::string id, std::string revision, std::string name,
-                                      size_t max_bytes, http::Client& client,
+                                      size_t max_bytes, curl::Client& client,
                                       Cancellation& cancellation) const;
 
   std::string endpoint;

@@ -24,11 +24,8 @@ struct TokenizerLoader::Found {
   Hub hub;
 };
 
-TokenizerLoader::TokenizerLoader(http::Client& client, TurnCache cache, size_t max_loaded)
-    : client_(client),
-      cache_(std::move(cache)),
-      max_loaded_(max_loaded),
-      workers_("tokenizer-load", 2, 4096) {}
+TokenizerLoader::TokenizerLoader(TurnCache cache, size_t max_loaded)
+    : cache_(std::move(cache)), max_loaded_(max_loaded), workers_("tokenizer-load", 2, 4096) {}
 
 TokenizerLoader::Found TokenizerLoader::search_disk(const std::string& source) {
   Found found{.files = read_tokenizer_files(source), .place = source};
@@ -61,7 +58,7 @@ Task<Result<>> TokenizerLoader::download(Found& found, Cancellation& cancellatio
       co_return fail(kInterrupted);
   }
   ++downloads_;
-  auto fetched = co_await found.hub.download(found.hub_id, found.revision, client_, cancellation);
+  auto fetched = co_await found.hub.download(found.hub_id, found.revision, cancellation);
   --downloads_;
   if (!fetched) co_return fail(std::move(fetched.error()));
 

@@ -21,7 +21,7 @@ struct LoadedTokenizer {
 // Finds and parses tokenizers without blocking its loop, and keeps their number within a limit.
 class TokenizerLoader {
  public:
-  TokenizerLoader(http::Client& client, TurnCache cache, size_t max_loaded);
+  TokenizerLoader(TurnCache cache, size_t max_loaded);
 
   // Tries the recipe's sources in order. `before_download` is called once the disk has failed. The
   // error gives each source's cause.
@@ -44,7 +44,6 @@ class TokenizerLoader {
                                       Cancellation& cancellation);
   std::string full_message() const;
 
-  http::Client& client_;
   TurnCache cache_;
   size_t max_loaded_;
   // Each living tokenizer holds a reference, so the count follows them to any thread.

@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "lib/base/text.h"
-#include "lib/http/client.h"
 #include "lib/json/json_builder.h"
 #include "tokenizer/loader.h"
 
@@ -22,9 +21,7 @@ struct Options {
 };
 
 Task<> load(const Options& options, Result<LoadedTokenizer>& loaded) {
-  http::Resolver resolver;
-  http::Client client(resolver);
-  TokenizerLoader loader(client, TurnCache(TokenizerSettings().cache_bytes), 1);
+  TokenizerLoader loader(TurnCache(TokenizerSettings().cache_bytes), 1);
   Cancellation never;
   loaded = co_await loader.load({options.sources, options.template_file}, [] {}, never);
 }

@@ -30,7 +30,7 @@ class Tokenizers::State {
         engine_key_(std::move(engine_key)),
         client_(client),
         cache_(settings_.cache_bytes),
-        loader_(client, cache_, settings_.max_loaded) {}
+        loader_(cache_, settings_.max_loaded) {}
 
   void set_enabled(bool enabled) {
     enabled_ = enabled;

@@ -65,7 +65,7 @@ Task<Result<>> Embedder::load(Cancellation& stop) {
   if (!kHasLocalTokenizers) co_return fail(kNoLocalTokenizers);
   auto runtime = *co_await workers_.run([this] { return open_onnx_runtime(settings_.runtime); });
   if (!runtime) co_return fail(runtime.error());
-  auto files = co_await gather_model_files(settings_.model, host_.control_client, workers_, stop);
+  auto files = co_await gather_model_files(settings_.model, workers_, stop);
   if (!files) co_return fail(files.error());
   auto model = *co_await workers_.run([&] { return LocalModel::load(*runtime, *files); });
   if (!model) co_return fail(model.error());

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "lib/base/file.h"
+#include "lib/http/curl/client.h"
 #include "lib/telemetry/log.h"
 #include "tokenizer/hub.h"
 
@@ -76,9 +77,9 @@ struct FileGatherer {
     co_return Result<>();
   }
 
-  http::Client& client;
   WorkerPool& workers;
   Cancellation& stop;
+  curl::Client client;
 };
 
 }  // namespace
@@ -87,12 +88,12 @@ std::string hub_id_for(const std::string& model) {
   return model.find('/') == std::string::npos ? "sentence-transformers/" + model : model;
 }
 
-Task<Result<ModelFiles>> gather_model_files(std::string model, http::Client& client,
-                                            WorkerPool& workers, Cancellation& stop) {
+Task<Result<ModelFiles>> gather_model_files(std::string model, WorkerPool& workers,
+                                            Cancellation& stop) {
   auto found = co_await workers.run([&] { return find_repository(model); });
   if (!found || !*found) co_return fail(found ? found->error() : "the workers are busy");
   Repository& repository = **found;
-  FileGatherer gatherer{client, workers, stop};
+  FileGatherer gatherer{workers, stop};
   ModelFiles files;
   // tokenizer.json follows its configs, because a reader that finds it assumes that they are
   // cached.

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "lib/async/worker_pool.h"
-#include "lib/http/client.h"
 #include "tokenizer/tokenizer_files.h"
 
 namespace warmroute::semantic {
@@ -21,7 +20,7 @@ struct ModelFiles {
 std::string hub_id_for(const std::string& model);
 
 // From the folder `model`, else from Hugging Face's cache, else from the Hub.
-Task<Result<ModelFiles>> gather_model_files(std::string model, http::Client& client,
-                                            WorkerPool& workers, Cancellation& stop);
+Task<Result<ModelFiles>> gather_model_files(std::string model, WorkerPool& workers,
+                                            Cancellation& stop);
 
 }  // namespace warmroute::semantic
