@@ -55,7 +55,7 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
       // Before the filters that refuse, so that refusals are traced too.
       {wants_tracing(settings.otel),
        [&] { return open_tracing(settings.otel, host, serves_tls, tracer); }},
-      {!settings.sentry.dsn.empty(), [&] { return open_sentry(settings.sentry, host, tracer); }},
+      {!settings.sentry.dsn.empty(), [&] { return open_sentry(settings.sentry, tracer); }},
       {has_keys,
        [&] { return open_client_keys(access, host, settings.proxy.engine_key, keys, rates); }},
       {!settings.proxy.request_log.empty(),

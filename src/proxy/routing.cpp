@@ -16,6 +16,7 @@ FleetModel with_labels(const FleetModel& model, const std::vector<std::string>& 
   auto has_label = [&](const Candidate& one) { return std::ranges::count(labels, one.label) > 0; };
   std::ranges::copy_if(*model.candidates, std::back_inserter(healthy), has_label);
   std::erase_if(part.ejected, std::not_fn(has_label));
+  std::erase_if(part.drained, std::not_fn(has_label));
   if (healthy.empty()) healthy.swap(part.ejected);
   part.candidates = std::make_shared<const Candidates>(std::move(healthy));
   return part;

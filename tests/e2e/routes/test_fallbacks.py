@@ -157,3 +157,11 @@ def test_a_keys_limits_replace_the_providers_in_the_reply(
     keys = write_keys(tmp_path / "keys.json", a={"requests_per_minute": 5})
     router = start_routed(route("m"), "--client-keys-file", keys, *providers_flag(cloud, "m"))
     assert router.chat(model="prod", headers=bearer("a")).headers.all(name) == ["5"]
+
+
+def test_a_drained_target_gives_way_until_the_drain_is_undone(start_routed, backend, small):
+    router = start_routed(route("small"), backends=[backend, small])
+    engine_id = router.chat(model="prod").headers["X-Warmroute-Engine"]
+    for path, target in (("/drain", "small"), ("/undrain", "m")):
+        assert router.post(f"{path}?id={engine_id}").status == 200
+        assert router.chat(model="prod").headers[TARGET] == target

@@ -100,7 +100,6 @@ Result<> check_sentry(const SentrySettings& settings) {
 }
 
 Result<std::unique_ptr<Extension>> open_sentry(const SentrySettings& settings,
-                                               const ExtensionHost& /*host*/,
                                                std::shared_ptr<spans::Tracer> tracer) {
   const Result<sentry::Dsn> dsn = sentry::dsn_in(settings);
   if (!dsn) return fail(dsn.error());

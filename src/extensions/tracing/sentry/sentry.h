@@ -13,7 +13,6 @@ Result<> check_sentry(const SentrySettings& settings);
 
 // Sends errors and a sample of requests to Sentry.
 Result<std::unique_ptr<Extension>> open_sentry(const SentrySettings& settings,
-                                               const ExtensionHost& host,
                                                std::shared_ptr<spans::Tracer> tracer);
 
 }  // namespace warmroute
