@@ -187,7 +187,7 @@ class Auto : public Policy {
       }
       offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
     }
-    const bool may_delay = query.waited && learned_.timing.is_trusted();
+    const bool may_delay = query.waited && !query.is_owed && learned_.timing.is_trusted();
     // Once no engine with room can win, the request waits, and it matters little for which.
     auto must_wait = [&](const Offer& offer) { return query.waited && offer.terms.hold > 0; };
     if (std::ranges::all_of(offers, must_wait)) return offers.front();
