@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -10,14 +12,24 @@
 
 namespace warmroute {
 
+// One of the parts that add up to a score. Both texts are literals.
+struct ScoreTerm {
+  std::string_view name;
+  std::string_view meaning;
+};
+
 struct ScoreScale {
   std::string_view meaning;  // a literal
   bool lowest_wins = true;
+  std::span<const ScoreTerm> terms;  // empty if the score is not a sum
 };
 
 struct Score {
+  static constexpr size_t kMaxTerms = 6;
+
   double value = 0;
   bool is_floor = false;  // a lower bound: the engine was ruled out before all costs were added
+  std::array<double, kMaxTerms> terms{};  // in the order of the scale's
 };
 
 // The inputs and scores of one decision, for the console. The policy writes the scores and the

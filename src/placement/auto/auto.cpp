@@ -26,7 +26,16 @@ constexpr double kLongestHoldSeconds = 1;
 // Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
 constexpr double kOffloadedWorth = 0.75;
 
-constexpr ScoreScale kCostScale{"the delay to this request and to others, in weighted seconds"};
+constexpr ScoreTerm kCostTerms[] = {
+    {"wait", "the wait for the engine's queued prefill or for its memory"},
+    {"prefill", "computing the uncached part of the prompt, with what that stalls and evicts"},
+    {"decode", "generating the answer at the engine's speed and load"},
+    {"others", "slowing the answers that are running"},
+    {"goals", "the risk that this request or others miss their latency goals"},
+    {"too_large", "a prompt that is larger than the engine's memory"},
+};
+constexpr ScoreScale kCostScale{
+    .meaning = "the delay to this request and to others, in weighted seconds", .terms = kCostTerms};
 
 struct Offer {
   size_t engine;  // among the candidates
@@ -36,7 +45,12 @@ struct Offer {
 void show_cost(const RequestFacts& facts, const Offer& offer, bool is_floor) {
   if (facts.trace == nullptr) return;
   facts.trace->scale = kCostScale;
-  facts.trace->rows[offer.engine].score = Score{offer.terms.cost, is_floor};
+  const CostTerms& parts = offer.terms.parts;
+  const double goals = offer.terms.cost - parts.sum();
+  facts.trace->rows[offer.engine].score =
+      Score{offer.terms.cost,
+            is_floor,
+            {parts.wait, parts.prefill, parts.decode, parts.others, goals, parts.too_large}};
 }
 
 void remark(const RequestFacts& facts, std::string_view text) {
@@ -53,6 +67,23 @@ double cached_tokens(const RequestFacts& facts, const RequestEstimate& request,
     matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched, kOffloadedWorth);
   }
   return std::min(matched, request.prompt_tokens - 1);
+}
+
+// Names the cache or the load only if the chosen engine is the best by that measure.
+std::string_view reason_for(const Engine& chosen, const Query& query,
+                            const RequestEstimate& request, std::span<const size_t> engines) {
+  auto all = [&](auto holds) {
+    return std::ranges::all_of(engines,
+                               [&](size_t i) { return holds(*query.candidates[i].engine); });
+  };
+  const double cached = cached_tokens(query.facts, request, chosen);
+  auto holds_no_more = [&](const Engine& other) {
+    return cached_tokens(query.facts, request, other) <= cached;
+  };
+  if (2 * cached >= request.prompt_tokens && all(holds_no_more)) return "prefix";
+  const uint32_t load = chosen.in_flight();
+  auto has_no_less_load = [&](const Engine& other) { return other.in_flight() >= load; };
+  return load == 0 || all(has_no_less_load) ? "least_loaded" : "lowest_cost";
 }
 
 class Auto : public Policy {
@@ -95,11 +126,13 @@ class Auto : public Policy {
       const size_t warm = idle_holder_or(best, query, request, engines);
       decision.engine = probed_or(warm, query, request, engines);
       if (warm != best) remark(facts, "A prompt stays on an idle engine that holds most of it.");
-      if (decision.engine != warm) remark(facts, "An engine that has long been idle gets a turn.");
+      if (decision.engine != warm) {
+        decision.reason = "idle_turn";
+        remark(facts, "An engine that has long been idle gets a turn.");
+      }
     }
     const Engine& engine = *query.candidates[decision.engine].engine;
-    const bool is_warm = 2 * cached_tokens(facts, request, engine) >= request.prompt_tokens;
-    decision.reason = is_warm ? "prefix" : "least_loaded";
+    if (decision.reason.empty()) decision.reason = reason_for(engine, query, request, engines);
     decision.rank = ranks_.choose(facts, engine);
     return decision;
   }

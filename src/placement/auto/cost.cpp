@@ -99,14 +99,15 @@ Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEs
   const double fleet_weight =
       (kPrefillWeight + kEvictionWeight * std::min(engine.turnover, kMostTurnover)) /
       engine.slowness[0];
-  result.cost = std::max(result.starts_in, late_s) +
-                charged_s * (1 + kStallWeight * requests + fleet_weight) +
-                (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) *
-                    result.step_after *
-                    (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) *
-                    suspected_slowdown(engine, learned, result.step_before, now) +
-                kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before) +
-                (is_too_large ? kLastResortSeconds : 0);
+  result.parts = {
+      .wait = std::max(result.starts_in, late_s),
+      .prefill = charged_s * (1 + kStallWeight * requests + fleet_weight),
+      .decode = (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) *
+                result.step_after * (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) *
+                suspected_slowdown(engine, learned, result.step_before, now),
+      .others = kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before),
+      .too_large = is_too_large ? kLastResortSeconds : 0};
+  result.cost = result.parts.sum();
   return result;
 }
 

@@ -4,9 +4,21 @@
 
 namespace warmroute::automatic {
 
+// The parts of a cost, in weighted seconds. cost.cpp explains them.
+struct CostTerms {
+  double wait = 0;
+  double prefill = 0;
+  double decode = 0;
+  double others = 0;
+  double too_large = 0;
+
+  double sum() const { return wait + prefill + decode + others + too_large; }
+};
+
 // What it would mean to give a request to one engine. Times are in seconds.
 struct Quote {
-  double cost = 0;
+  double cost = 0;  // the sum of `parts`, to which add_misses adds the price of missed goals
+  CostTerms parts;
   double hold = 0;  // if positive, how long until the engine has room for the request
 
   double starts_in = 0;  // when the engine could begin its prefill
