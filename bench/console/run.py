@@ -1,7 +1,8 @@
-"""What the console adds to the router's CPU time, unread and while a page polls it."""
+"""The console's memory, and what it adds to the CPU time, unread and while a page polls it."""
 
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import threading
@@ -12,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
 
-from common.processes import cpu_seconds
+from common.processes import BUILD, cpu_seconds
 from common.routers import Router, Setup, start_router
 from common.targets import Targets
 from proxy.bodies import write_bodies
@@ -29,6 +30,7 @@ def poll(url: str, query: str) -> str:
     """As the page does. Gives the query for the next poll."""
     with urlopen(f"{url}/console/state?{query}", timeout=10) as reply:
         state = json.load(reply)
+    urlopen(f"{url}/console/requests?limit=6", timeout=10).read()
     seen = [f"{name}={state[name]['last']}" for name in ("samples", "decisions")]
     return "&".join([f"instance={state['instance']}", *seen])
 
@@ -93,8 +95,20 @@ def report_load(engines: list[str], bodies: Path, targets: Targets) -> None:
         targets.at_most(f"added while {mode}", added, limit, "%")
 
 
+def report_records(targets: Targets) -> None:
+    program = BUILD / "bench/console_records"
+    usual, worst = (json.loads(subprocess.check_output([program, x])) for x in ("usual", "worst"))
+    print("The records of requests to 1,000 engines, from 100 tenants")
+    targets.at_most("a record, while the store fills", usual["filling_us"], 1, " µs")
+    targets.at_most("a record, once it is full", usual["full_us"], 1, " µs")
+    targets.at_most("a search by id", usual["search_ms"], 20, " ms")
+    targets.at_most("memory when full", usual["full_mib"], 32, " MiB")
+    targets.at_most("memory when full of the largest records", worst["full_mib"], 128, " MiB")
+
+
 def main() -> int:
     targets = Targets()
+    report_records(targets)
     with tempfile.TemporaryDirectory() as folder:
         bodies = Path(folder) / "bodies"
         write_bodies(bodies, 1024)

@@ -5,8 +5,10 @@ import re
 import shlex
 import signal
 
+import pytest
 from support.client import Client
 from support.process import BINARY, Process, run_warmroute
+from support.wait import wait_for
 
 
 def test_the_curl_line_works_and_ctrl_c_ends_it_quietly(own):
@@ -41,3 +43,20 @@ def test_an_unknown_policy_is_named():
     result = run_warmroute("demo", "--routing-logic", "roundrobbin")
     assert result.returncode == 2
     assert "roundrobbin" in result.stderr
+
+
+@pytest.mark.parametrize("harm", [{"sickness": "errors"}])
+def test_no_request_fails_when_the_canary_does(own, harm):
+    process = own(Process([BINARY, "demo", "--users", 12]))
+    demo = Client(process.wait_for_log(r"(http://127\.0\.0\.1:\d+)/console$")[1])
+
+    def requests(query):
+        return demo.get("/console/requests?limit=200&" + query).json()["requests"]
+
+    canary = wait_for(lambda: requests("find=demo@canary"))[0]["engine"]
+    assert demo.post("/console/demo", {"engine": canary} | harm).status == 200
+    wait_for(lambda: sum(each["is_fallback"] for each in requests("find=demo@stable")) >= 5)
+    assert demo.get("/console/demo").json()["routed"]["failed"] == 0
+    assert requests("list=failed") == []
+    tenants = demo.get("/console/state").json()["tenants"]
+    assert [tenant["name"] for tenant in tenants] == ["agents", "search", "support"]

@@ -84,17 +84,27 @@ class ControlRoutes : public Extension {
     const auto engine = std::ranges::find(engines, order["engine"].string().value_or(""),
                                           &Controls::EngineState::url);
     const std::optional<bool> alive = order["alive"].boolean();
-    if (engine == engines.end() || !alive) {
-      return control_error(400, R"(Send {"policy": NAME}, or {"engine": URL, "alive": BOOLEAN}.)");
+    const auto sickness =
+        std::ranges::find(kSicknessNames, order["sickness"].string().value_or("")) -
+        kSicknessNames.begin();
+    if (engine == engines.end() || (!alive && sickness == std::ssize(kSicknessNames))) {
+      return control_error(400, R"(Send {"policy": NAME}, {"engine": URL, "alive": BOOLEAN}, or )"
+                                R"({"engine": URL, "sickness": "errors", "slow" or "none"}.)");
     }
-    controls_.set_alive(engine - engines.begin(), *alive);
+    if (alive) {
+      controls_.set_alive(engine - engines.begin(), *alive);
+    } else {
+      controls_.set_sickness(engine - engines.begin(), static_cast<Sickness>(sickness));
+    }
     return describe();
   }
 
   http::Response describe() const {
     JsonArrayBuilder engines;
     for (const auto& engine : controls_.engines()) {
-      engines.push(JsonObjectBuilder().set("url", engine.url).set("alive", engine.alive));
+      JsonObjectBuilder json;
+      json.set("url", engine.url).set("alive", engine.alive);
+      engines.push(json.set("sickness", kSicknessNames[static_cast<size_t>(engine.sickness)]));
     }
     JsonObjectBuilder json;
     json.set("policies", kOfferedPolicies).set("engines", engines);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "app/demo/sickness.h"
 #include "app/demo/tally.h"
 #include "server/extension.h"
 
@@ -15,6 +16,7 @@ class Controls {
   struct EngineState {
     std::string url;
     bool alive = true;
+    Sickness sickness = Sickness::none;
   };
 
   virtual ~Controls() = default;
@@ -22,6 +24,7 @@ class Controls {
   virtual Result<> switch_policy(const std::string& name) = 0;
   virtual std::vector<EngineState> engines() const = 0;
   virtual void set_alive(size_t engine, bool alive) = 0;
+  virtual void set_sickness(size_t engine, Sickness sickness) = 0;
   virtual const Tally& routed_tally() const = 0;
   virtual const Tally& twin_tally() const = 0;
 };

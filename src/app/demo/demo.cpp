@@ -22,7 +22,7 @@ constexpr flags::Command kCommand{
 constexpr Duration kRedrawPeriod = std::chrono::milliseconds(250);
 constexpr Duration kReprintPeriod = std::chrono::seconds(5);
 
-// The deployment on show, and a twin whose engines die and revive with its own.
+// The deployment on show, and a twin whose engines sicken, die and revive with its own.
 class Comparison : public demo::Controls {
  public:
   flags::Parsed<> open(demo::Layout layout) {
@@ -43,27 +43,35 @@ class Comparison : public demo::Controls {
     std::vector<EngineState> states;
     states.reserve(routed.engines().size());
     for (const auto& engine : routed.engines())
-      states.push_back({engine->url(), engine->is_alive()});
+      states.push_back({engine->url(), engine->is_alive(), engine->sickness()});
     return states;
   }
 
   void set_alive(size_t engine, bool alive) override {
-    has_killed_ |= !alive;
+    has_done_harm_ |= !alive;
     routed.engines()[engine]->set_alive(alive);
     twin.engines()[engine]->set_alive(alive);
+  }
+
+  void set_sickness(size_t engine, demo::Sickness sickness) override {
+    has_done_harm_ |= sickness != demo::Sickness::none;
+    routed.engines()[engine]->set_sickness(sickness);
+    twin.engines()[engine]->set_sickness(sickness);
   }
 
   const demo::Tally& routed_tally() const override { return routed.tally(); }
   const demo::Tally& twin_tally() const override { return twin.tally(); }
 
-  // A visitor may have killed every engine.
-  bool went_well() const { return has_killed_ || routed.tally().failed + twin.tally().failed == 0; }
+  // A visitor may have harmed every engine.
+  bool went_well() const {
+    return has_done_harm_ || routed.tally().failed + twin.tally().failed == 0;
+  }
 
   demo::Deployment routed;
   demo::Deployment twin;
 
  private:
-  bool has_killed_ = false;
+  bool has_done_harm_ = false;
 };
 
 void print(const std::string& text) {
@@ -79,7 +87,7 @@ warmroute is at {0}, in front of {1} modelled engines.
 fleet gets the same chats in round robin. No GPU is in use: the engines model
 vLLM's cache and timing, and answer in nonsense.
 
-Watch it, switch its policy and kill an engine in the console:
+Watch it, switch its policy and make an engine sick in the console:
 
   {0}/console
 

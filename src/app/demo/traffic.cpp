@@ -25,7 +25,9 @@ constexpr Range kDocumentWords{2000, 8000};
 constexpr Range kQuestionWords{20, 120};
 constexpr Range kAnswerWords{20, 60};
 
-constexpr uint32_t kSystemPrompts = 3;
+// Each team has a system prompt of its own.
+constexpr std::string_view kTeams[] = {"support", "search", "agents"};
+constexpr uint32_t kSystemPrompts = std::size(kTeams);
 constexpr Range kTurns{4, 10};
 constexpr Range kPauseMs{100, 1200};
 constexpr Duration kTimeout = std::chrono::seconds(120);
@@ -66,14 +68,14 @@ std::string text_of_stream(std::string_view events) {
 }
 
 // Streams one answer, counts it and gives its text.
-Task<Result<std::string>> ask(http::Client& client, std::string url, std::string body, Tally& tally,
-                              Cancellation& stop) {
+Task<Result<std::string>> ask(http::Client& client, std::string url, std::string_view team,
+                              std::string body, Tally& tally, Cancellation& stop) {
   http::Fetch request{.method = "POST",
                       .url = std::move(url),
                       .body = std::move(body),
                       .timeout = kTimeout,
                       .cancellation = &stop};
-  request.headers.add("content-type", "application/json");
+  request.headers.add("content-type", "application/json").add(kTenantHeader, team);
   const TimePoint sent_at = Clock::now();
   http::IoResult<http::Reply> reply = co_await client.open(std::move(request));
   if (!reply) co_return fail(reply.error().cause);
@@ -116,8 +118,8 @@ Task<> simulate_user(uint32_t number, http::Client& client, std::string chat_url
     for (uint32_t turns = writer.pick(kTurns); turns > 0; --turns) {
       if (!co_await sleep_for(std::chrono::milliseconds(writer.pick(kPauseMs)), &stop)) co_return;
       std::string body = chat_body(number, messages, writer.pick(kAnswerWords));
-      const Result<std::string> answer =
-          co_await ask(client, chat_url, std::move(body), tally, stop);
+      const Result<std::string> answer = co_await ask(
+          client, chat_url, kTeams[number % kSystemPrompts], std::move(body), tally, stop);
       if (stop.cancelled()) co_return;
       if (!answer) {
         ++tally.failed;

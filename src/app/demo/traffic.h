@@ -15,6 +15,7 @@ class Client;
 namespace warmroute::demo {
 
 inline constexpr std::string_view kModel = "demo";
+inline constexpr std::string_view kTenantHeader = "x-team";
 
 // One user, who holds chat after chat about a long document until `stop`. The same number gives
 // the same chats.

@@ -6,6 +6,9 @@
 #include "extensions/console/history.h"
 #include "extensions/console/json.h"
 #include "extensions/console/page.h"
+#include "extensions/console/request_ids.h"
+#include "extensions/console/request_search.h"
+#include "extensions/console/traffic_json.h"
 #include "lib/base/uuid.h"
 #include "lib/base/version.h"
 #include "proxy/placer.h"
@@ -15,37 +18,52 @@ namespace warmroute {
 namespace console {
 namespace {
 
-class Console : public Extension {
+class Console final : public Extension, RecordObserver {
  public:
   Console(const ConsoleSettings& settings, const ExtensionHost& host)
       : settings_(settings), host_(host) {}
 
-  void attach(Routes& routes, Proxy& /*proxy*/) override {
+  void attach(Routes& routes, Proxy& proxy) override {
+    proxy.add_record_observer(*this);
     host_.placer.add_observer(decisions_);
     add_page_routes(routes);
     routes.add("GET", "/console/state", Audience::admins,
-               [this](Incoming incoming) { return serve_state(incoming.exchange); });
+               [this](Incoming incoming) { return serve(incoming.exchange, &Console::state); });
+    routes.add("GET", "/console/requests", Audience::admins,
+               [this](Incoming incoming) { return serve(incoming.exchange, &Console::search); });
     routes.add("POST", "/explain", Audience::admins,
                [this](Incoming incoming) { return serve_explain(std::move(incoming), host_); });
   }
 
   Task<> run(Cancellation& stop) override {
     do {
-      history_.sample(*host_.routing.tables().get(), Clock::now());
+      const TimePoint now = Clock::now();
+      history_.sample(*host_.routing.tables().get(), traffic_.totals(), now);
+      traffic_.forget_idle(now);
     } while (co_await sleep_for(History::kPeriod, &stop));
   }
 
  private:
-  Task<> serve_state(http::Exchange& exchange) {
-    std::optional<std::string> json =
-        co_await host_.workers.run([&] { return state_json(exchange.head().query); });
-    co_await exchange.respond(
-        json ? data_reply(200, std::move(*json))
-             : data_reply(503,
-                          openai_error(503, "router_overloaded", "The workers are busy.").body));
+  void on_record(const RequestRecord& record) override {
+    requests_.add(record, /*is_slow=*/traffic_.add(record, Clock::now()));
   }
 
-  std::string state_json(std::string_view query) {
+  Task<> serve(http::Exchange& exchange, http::Response (Console::*answer)(std::string_view)) {
+    std::optional<http::Response> response =
+        co_await host_.workers.run([&] { return (this->*answer)(exchange.head().query); });
+    if (!response) {
+      response =
+          data_reply(503, openai_error(503, "router_overloaded", "The workers are busy.").body);
+    }
+    co_await exchange.respond(std::move(*response));
+  }
+
+  http::Response search(std::string_view query) {
+    const bool shows_ids = shows_request_ids(host_.routing.tables().get()->settings);
+    return search_requests(query, requests_, decisions_, shows_ids);
+  }
+
+  http::Response state(std::string_view query) {
     // A reader's numbers mean nothing to another replica, or after a restart.
     const bool knows_us = query_parameter(query, "instance") == instance_;
     auto last_seen = [&](std::string_view name) -> uint64_t {
@@ -57,11 +75,14 @@ class Console : public Extension {
     json.set("instance", instance_).set("version", version()).set("policy", table->policy);
     json.set("rule", find_policy(table->policy)->summary)
         .set("demo", settings_.shows_demo_controls);
-    json.set("engines", engines_json(*table->fleet, host_, history_));
+    json.set("engines", engines_json(*table, host_, history_, traffic_));
+    const TimePoint now = Clock::now();
+    json.set("routes", traffic_json(traffic_.routes(now)));
+    json.set("tenants", traffic_json(traffic_.tenants(now)));
     json.set("models", models_json(*table, host_));
     json.add("samples", history_.journal().json_after(last_seen("samples")));
-    return json.add("decisions", decisions_.read_after(last_seen("decisions"), Clock::now()))
-        .take();
+    json.add("decisions", decisions_.read_after(last_seen("decisions"), now));
+    return data_reply(200, json.take());
   }
 
   const ConsoleSettings settings_;
@@ -69,6 +90,8 @@ class Console : public Extension {
   const std::string instance_ = random_uuid();
   DecisionLog decisions_;
   History history_;
+  TrafficStats traffic_;
+  RequestStore requests_;
 };
 
 }  // namespace

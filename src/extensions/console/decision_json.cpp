@@ -4,12 +4,11 @@
 #include <tuple>
 
 #include "extensions/console/json.h"
+#include "extensions/console/request_ids.h"
 #include "placement/table.h"
 
 namespace warmroute::console {
 namespace {
-
-constexpr size_t kMaxRequestIdBytes = 128;
 
 using Row = DecisionTrace::Row;
 
@@ -43,7 +42,11 @@ JsonObjectBuilder candidate_json(const Row& row, const DecisionTrace& trace,
   json.set("chosen", null_if_empty(role_of(row, result)));
   json.set("cached", trace.prompt_unit.empty() ? std::nullopt : std::optional(row.cached));
   json.set("load", row.in_flight).set("score", Figure{row.score ? row.score->value : NAN});
-  return json.set("score_is_floor", row.score && row.score->is_floor);
+  JsonArrayBuilder terms;
+  for (size_t i = 0; row.score && trace.scale && i < trace.scale->terms.size(); ++i) {
+    terms.push(Figure{std::round(row.score->terms[i] * 1e6) / 1e6});
+  }
+  return json.set("terms", terms).set("score_is_floor", row.score && row.score->is_floor);
 }
 
 void add_result(const DecisionResult& result, JsonObjectBuilder& json) {
@@ -57,10 +60,9 @@ void add_result(const DecisionResult& result, JsonObjectBuilder& json) {
   json.set("prefill_engine", url_of(result.prefill_engine)).set("rank", result.rank);
 }
 
-// An operator may have made the request's id its session id.
 std::string_view showable_id(const Call& call) {
-  if (equals_ignoring_case(call.loop.routing()->settings.session_key, "x-request-id")) return {};
-  return std::string_view(call.id).substr(0, kMaxRequestIdBytes);
+  if (!shows_request_ids(call.loop.routing()->settings)) return {};
+  return std::string_view(call.id).substr(0, kMaxIdBytes);
 }
 
 }  // namespace
@@ -77,7 +79,12 @@ std::string decision_json(const Call& call, const ObservedDecision& decision,
   if (!trace.prompt_unit.empty())
     prompt.emplace().set("size", trace.prompt_size).set("unit", trace.prompt_unit);
   if (const auto& scale = trace.scale) {
+    JsonArrayBuilder terms;
+    for (const ScoreTerm& term : scale->terms) {
+      terms.push(JsonObjectBuilder().set("name", term.name).set("meaning", term.meaning));
+    }
     score.emplace()
+        .set("terms", terms)
         .set("meaning", scale->meaning)
         .set("best", scale->lowest_wins ? "lowest" : "highest");
   }
@@ -89,6 +96,8 @@ std::string decision_json(const Call& call, const ObservedDecision& decision,
       .set("model", call.model)
       .set("policy", null_if_empty(decision.policy));
   add_result(result, json.set("rule", null_if_empty(policy != nullptr ? policy->summary : "")));
+  json.set("target", call.target != nullptr ? std::optional(call.target->name) : std::nullopt);
+  json.set("engine_id", result.engine ? std::optional(result.engine->id) : std::nullopt);
   json.set("attempt", decision.attempt);
   json.set("placed_after_s", JsonDecimal{to_seconds(Clock::now() - call.received_at), 6});
   json.set("prompt", prompt).set("score", score).set("remark", null_if_empty(trace.remark));

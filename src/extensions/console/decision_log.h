@@ -11,7 +11,9 @@ namespace warmroute::console {
 // while somebody reads it, so its cost does not grow with the load. Any thread.
 class DecisionLog : public DecisionObserver {
  public:
-  static constexpr size_t kCapacity = 100;
+  static constexpr size_t kBurst = 100;  // also the most that one read gives
+  static constexpr size_t kCapacity = 2000;
+  static constexpr size_t kMaxBytes = 4 << 20;
   static constexpr size_t kMaxCandidates = 64;
   static constexpr Duration kUnreadGap = std::chrono::seconds(1);
   static constexpr Duration kReadGap = std::chrono::milliseconds(50);
@@ -22,11 +24,12 @@ class DecisionLog : public DecisionObserver {
 
   // As Journal::json_after.
   std::string read_after(uint64_t number, TimePoint now);
+  // Each has its request's id and time of arrival.
+  Journal::Entries kept() const { return journal_.entries(); }
 
  private:
-  Journal journal_{kCapacity};
-  // Each decision taken moves this on by a gap. It may trail the clock by a journal's worth of
-  // gaps.
+  Journal journal_{kCapacity, kMaxBytes};
+  // Each decision taken moves this on by a gap. It may trail the clock by a burst's worth of gaps.
   std::atomic<TimePoint> next_due_ = TimePoint::min();
   std::atomic<TimePoint> read_until_ = TimePoint::min();
 };

@@ -3,6 +3,7 @@
 #include "extensions/console/decision_json.h"
 #include "extensions/console/json.h"
 #include "extensions/console/route_guess.h"
+#include "proxy/aim.h"
 #include "proxy/intake.h"
 #include "proxy/placer.h"
 
@@ -30,18 +31,36 @@ Task<Result<Request, ApiError>> read_request(http::Exchange& exchange, const Ext
   co_return request->sent_to(guess_route(*request, head));
 }
 
+// Leaves the call aimed at the first other target of its route that could take it.
+Task<std::optional<ObservedDecision>> try_alternatives(Call& call, const Request& request,
+                                                       Placer& placer) {
+  const std::vector<const RouteTarget*> alternatives = call.route->alternatives_to(*call.target);
+  for (const RouteTarget* target : alternatives) {
+    aim_at(call, *target);
+    auto decision = co_await placer.dry_run(call, request);
+    if (!decision) continue;
+    decision->trace.remark = "This is a fallback, because the route's first choice has no engine.";
+    co_return std::move(*decision);
+  }
+  co_return std::nullopt;
+}
+
 Task<Result<std::string, ApiError>> explain(Incoming& incoming, const ExtensionHost& host) {
   http::Exchange& exchange = incoming.exchange;
   auto request = co_await read_request(exchange, host);
   if (!request) co_return fail(std::move(request.error()));
 
-  const Call call{.loop = incoming.loop,
-                  .head = exchange.head(),
-                  .cancellation = exchange.cancellation(),
-                  .api = &request->route(),
-                  .received_at = Clock::now(),
-                  .model = std::string(incoming.loop.routing()->resolve(request->model()))};
+  Call call{.loop = incoming.loop,
+            .head = exchange.head(),
+            .cancellation = exchange.cancellation(),
+            .api = &request->route(),
+            .received_at = Clock::now()};
+  aim(call, *request);
   auto decision = co_await host.placer.dry_run(call, *request);
+  if (!decision && call.route) {
+    if (auto other = co_await try_alternatives(call, *request, host.placer))
+      decision = std::move(*other);
+  }
   if (!decision) co_return fail(decision.error());
   // Finding the owner could mean asking the engines.
   if (!decision->policy.empty() && request->field("previous_response_id").is_string()) {

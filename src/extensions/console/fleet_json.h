@@ -7,8 +7,8 @@
 // Arrays for the page's tables. Any thread; a large fleet takes milliseconds.
 namespace warmroute::console {
 
-JsonArrayBuilder engines_json(const Snapshot& fleet, const ExtensionHost& host,
-                              const History& history);
+JsonArrayBuilder engines_json(const RoutingTable& table, const ExtensionHost& host,
+                              const History& history, const TrafficStats& traffic);
 JsonArrayBuilder models_json(const RoutingTable& table, const ExtensionHost& host);
 
 }  // namespace warmroute::console

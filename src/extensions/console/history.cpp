@@ -15,7 +15,7 @@ CacheRates rates_between(const EngineReport& before, const EngineReport& after) 
 
 }  // namespace
 
-void History::sample(const RoutingTable& table, TimePoint now) {
+void History::sample(const RoutingTable& table, const TrafficStats::Totals& errors, TimePoint now) {
   const Counts counts = count_since_last(table);
   const EngineTotals engines = read_engines(*table.fleet);
   size_t held = 0;
@@ -30,8 +30,12 @@ void History::sample(const RoutingTable& table, TimePoint now) {
       .set("held", held)
       .set("waiting", Figure{engines.waiting});
   json.set("first_tokens", counts.first_tokens).set("first_token_s", Figure{counts.first_token_s});
+  json.set("failed", errors.failed - errors_.failed)
+      .set("refused", errors.refused - errors_.refused);
+  json.set("failed_attempts", errors.failed_attempts - errors_.failed_attempts);
+  errors_ = errors;
   json.set("cache_queries", Figure{engines.cache.queries});
-  journal_.add(json.set("cache_hits", Figure{engines.cache.hits}).take());
+  journal_.add({.json = json.set("cache_hits", Figure{engines.cache.hits}).take()});
 }
 
 std::optional<double> History::hit_rate(const Engine& engine) const {
@@ -40,6 +44,11 @@ std::optional<double> History::hit_rate(const Engine& engine) const {
   const auto found = caches->find(engine.serial);
   if (found == caches->end() || found->second.rates.queries <= 0) return std::nullopt;
   return found->second.rates.hits / found->second.rates.queries;
+}
+
+bool History::has_reported(const Engine& engine) const {
+  const auto caches = caches_.get();
+  return caches && caches->contains(engine.serial);
 }
 
 History::Counts History::count_since_last(const RoutingTable& table) {
@@ -66,12 +75,17 @@ History::EngineTotals History::read_engines(const Snapshot& fleet) {
   EngineTotals totals;
   for (const Member& member : fleet.members) {
     const Engine& engine = *member.engine;
-    totals.ready += member.is_listed() && !member.asleep ? 1 : 0;
+    totals.ready += member.is_listed() && !member.asleep && !member.drained ? 1 : 0;
     totals.in_flight += engine.in_flight();
     const std::optional<EngineReport> report = engine.report();
-    if (!report) continue;
+    const bool was_read = earlier && earlier->contains(engine.serial);
+    if (!report) {
+      if (was_read)
+        latest->emplace(engine.serial, CacheReading{earlier->at(engine.serial).report, {}});
+      continue;
+    }
     CacheRates rates;
-    if (earlier && earlier->contains(engine.serial)) {
+    if (was_read) {
       const CacheReading& before = earlier->at(engine.serial);
       const bool is_new = report->scraped_at > before.report.scraped_at;
       rates = is_new ? rates_between(before.report, *report) : before.rates;

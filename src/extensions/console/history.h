@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "extensions/console/journal.h"
+#include "extensions/console/traffic_stats.h"
 #include "proxy/routing_table.h"
 
 namespace warmroute::console {
@@ -22,12 +23,14 @@ class History {
   static constexpr size_t kCapacity = 300;
 
   // One thread.
-  void sample(const RoutingTable& table, TimePoint now);
+  void sample(const RoutingTable& table, const TrafficStats::Totals& errors, TimePoint now);
 
   // Any thread.
   const Journal& journal() const { return journal_; }
   // Nothing if the engine has looked for nothing of late.
   std::optional<double> hit_rate(const Engine& engine) const;
+  // Whether a scrape of it has ever succeeded.
+  bool has_reported(const Engine& engine) const;
 
  private:
   struct Counts {
@@ -51,6 +54,7 @@ class History {
 
   Journal journal_{kCapacity};
   std::optional<TimePoint> sampled_at_;
+  TrafficStats::Totals errors_;
   std::map<std::shared_ptr<const ModelTraffic>, Counts> counts_;
   Published<std::unordered_map<uint64_t, CacheReading>> caches_;  // by Engine::serial
 };

@@ -24,7 +24,7 @@ def keyed_router(start_router, backend, tmp_path):
 
 @pytest.fixture
 def demo(own):
-    process = own(Process([BINARY, "demo", "--engines", 2, "--users", 3]))
+    process = own(Process([BINARY, "demo", "--engines", 3, "--users", 6]))
     return Client(process.wait_for_log(r"(http://127\.0\.0\.1:\d+)/console$")[1])
 
 

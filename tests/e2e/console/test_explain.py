@@ -1,5 +1,7 @@
 """POST /explain."""
 
+import json
+
 import pytest
 from support.client import CHAT, chat_body, multipart
 from support.kv import token_ids
@@ -114,3 +116,27 @@ def test_a_bad_request_gets_the_error_that_sending_it_would(start_console, backe
     refusal = router.post("/explain?route=/nowhere", chat_body())
     assert refusal.status == 400
     assert CHAT in refusal.json()["error"]["message"]
+
+
+def test_it_names_the_target_that_a_route_picks(start_console, start_backend, tmp_path):
+    routes = {
+        "prod": {"targets": [{"model": "v1", "weight": 1}, {"model": "v2", "weight": 1}]},
+        "next": {"targets": ["v3"], "fallbacks": ["v2"]},
+    }
+    (tmp_path / "config.json").write_text(json.dumps({"routes": routes}))
+    backends = [start_backend(model=name) for name in ("v1", "v2")]
+    flags = ["--dynamic-config-json", tmp_path / "config.json", "--session-key=x-user"]
+    router = start_console(*flags, backends=backends)
+    picked = set()
+    for user in range(16):
+        headers = {"x-user": str(user)}
+        target = explain(router, chat_body(model="prod"), headers)["target"]
+        assert router.chat(model="prod", headers=headers).headers["X-Warmroute-Target"] == target
+        picked.add(target)
+    assert picked == {"v1", "v2"}
+    rows = router.get("/console/state").json()["routes"]
+    assert [(row["name"], row["target"]) for row in rows] == [("prod", "v1"), ("prod", "v2")]
+
+    decision = explain(router, chat_body(model="next"))
+    assert (decision["target"], decision["engine"]) == ("v2", backends[1].url)
+    assert "fallback" in decision["remark"]

@@ -1,6 +1,7 @@
 """The page, in headless Chromium."""
 
 from playwright.sync_api import expect
+from support.wait import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;\"'"
 
@@ -23,7 +24,7 @@ def test_a_decision_opens_by_keyboard_and_names_stay_text(page, start_console, s
     summary.press("Enter")
     expect(rows(page, "Candidates")).to_have_count(2)
     expect(page.locator(".chosen")).to_contain_text(reply.headers["X-Backend"][len("http://") :])
-    expect(page.locator(".facts")).to_contain_text("<i>id</i>")
+    expect(page.locator("#decisions .facts").first).to_contain_text("<i>id</i>")
 
     # The list waits for its reader, who keeps the focus.
     router.chat(model="z")
@@ -59,6 +60,11 @@ def test_it_asks_for_the_admin_key_and_tells_when_the_router_is_gone(page, keyed
     expect(page.get_by_role("status")).to_have_text("Disconnected")
     expect(rows(page, "Engines")).to_have_count(1)
 
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("status")).to_contain_text("Paused at")
+    expect(page.locator("#trouble")).to_contain_text("This is how things stood at")
+    expect(page.locator("main")).to_have_class("stale")
+
 
 def test_a_thousand_engines_are_paged_with_trouble_first(page, start_console, backend):
     router = start_console(backends=[backend])
@@ -71,7 +77,7 @@ def test_a_thousand_engines_are_paged_with_trouble_first(page, start_console, ba
     engines = rows(page, "Engines")
     expect(engines).to_have_count(12)
     expect(engines.first).to_contain_text(f"{MARKUP}-700.")
-    page.get_by_role("button", name="Load").click()
+    page.get_by_role("button", name="Load", exact=True).click()
     page.get_by_role("button", name="Next").click()
     expect(engines.first).to_contain_text("-987.")
     page.get_by_label("Filter engines").fill("-42.")
@@ -92,3 +98,20 @@ def test_a_newcomer_switches_policy_and_kills_and_revives_an_engine(page, demo):
     expect(engine).to_contain_text("ready")
     expect(engine).to_contain_text("events live")
     assert demo.get("/console/demo").json()["routed"]["failed"] == 0
+
+
+def test_a_newcomer_makes_an_engine_sick_and_no_request_fails(page, demo):
+    page.goto(demo.url + "/console")
+    address = rows(page, "Engines").first.locator(".name").first.inner_text()
+    page.get_by_role("button", name=f"Fail {address}").click()
+    expect(page.get_by_role("list", name="Trouble")).to_contain_text(f"Engine {address}")
+    page.get_by_role("button", name="retried", exact=True).click()
+    page.locator("#requests button.summary").first.click()
+    expect(page.locator("#requests .timeline")).to_contain_text(f"Attempt 1 {address}")
+
+    page.get_by_role("button", name=f"Heal {address}").click()
+    expect(page.get_by_role("button", name=f"Slow {address}")).to_be_visible()
+    served = demo.get("/console/demo").json()["routed"]["requests"]
+    wait_for(lambda: demo.get("/console/demo").json()["routed"]["requests"] > served + 3)
+    assert demo.get("/console/demo").json()["routed"]["failed"] == 0
+    assert demo.get("/console/requests?list=failed").json()["requests"] == []

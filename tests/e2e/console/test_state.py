@@ -5,7 +5,11 @@ import json
 from support.client import chat_body
 from support.wait import wait_for, wait_until_equal
 
-DATA_ROUTES = [("GET", "/console/state", None), ("POST", "/explain", chat_body())]
+DATA_ROUTES = [
+    ("GET", "/console/state", None),
+    ("GET", "/console/requests", None),
+    ("POST", "/explain", chat_body()),
+]
 
 
 def statuses(router, key=""):
@@ -34,7 +38,13 @@ def test_no_prompt_or_session_id_is_shown(start_console, backend):
     body, headers = chat_body("private words", user="private user"), {"X-Request-Id": "private id"}
     assert router.post("/v1/chat/completions", body, headers).status == 200
     assert len(state(router)["decisions"]["entries"]) == 1
-    for reply in (router.get("/console/state"), router.post("/explain", body, headers)):
+    found = wait_for(lambda: router.get("/console/requests?find=private%20id").json()["requests"])
+    assert [(each["id"], len(each["decisions"])) for each in found] == [(None, 1)]
+    for reply in (
+        router.get("/console/state"),
+        router.get("/console/requests"),
+        router.post("/explain", body, headers),
+    ):
         assert reply.status == 200
         assert "private" not in reply.text
 
@@ -114,7 +124,8 @@ def test_only_the_demo_takes_orders_and_only_from_its_own_page(start_console, ba
     assert start_console(backends=[backend]).post("/console/demo", order).status == 404
     for headers in ({"Origin": "http://a.example"}, {"Host": "a.example"}, {"Content-Type": "a/b"}):
         assert demo.post("/console/demo", order, headers).status == 403
-    for bad in (b"{", {"policy": "none"}, {"engine": "none", "alive": False}):
+    unknown_sickness = {"engine": state(demo)["engines"][0]["url"], "sickness": "flu"}
+    for bad in (b"{", {"policy": "none"}, {"engine": "none", "alive": False}, unknown_sickness):
         assert demo.post("/console/demo", bad).status == 400
     assert state(demo)["policy"] == "auto"
     for policy in demo.get("/console/demo").json()["policies"]:

@@ -32,11 +32,13 @@ export function setKey(text) {
 }
 
 /** A header takes bytes. @param {string} text */
-const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+export const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-/** A GET, or with `body` a POST. @param {string} path @param {string} [body] @returns {Promise<any>} */
-export async function ask(path, body) {
-  const headers = new Headers();
+/**
+ * A GET, or with `body` a POST.
+ * @param {string} path @param {string} [body] @returns {Promise<any>}
+ */
+export async function ask(path, body, headers = new Headers()) {
   if (key) headers.set("Authorization", `Bearer ${asBytes(key)}`);
   if (body !== undefined) headers.set("Content-Type", "application/json");
   const method = body === undefined ? "GET" : "POST";

@@ -1,36 +1,66 @@
 // The list of the latest decisions. It stands still while somebody reads it or aims at a row.
 
-import { cachedShare, destination, reasonOf, working } from "./decision.js";
+import { destination, expectedShare, reasonOf, working } from "./decision.js";
 import { byId, fieldById, html, onPress, show } from "./dom.js";
-import { clock, count } from "./format.js";
-import { empty, hint, matches, name } from "./widgets.js";
+import { clock, count, percent, UNKNOWN } from "./format.js";
+import { story } from "./request.js";
+import { findRequests } from "./requests.js";
+import { empty, factList, gauge, hint, isAimedAt, listLabels, matches, name } from "./widgets.js";
 
 const KEPT = 500;
 const ROWS_A_STEP = 8;
+const CLOCK_SLACK_S = 0.05;
 
 const list = byId("decisions");
 /** Newest first. @type {Decision[]} */
 let latest = [];
 /** @type {Decision[]} */
 let listed = [];
-/** @type {Set<Decision>} */
-const opened = new Set();
+/** Each with its request, once that has ended. @type {Map<Decision, EndedRequest | null>} */
+const opened = new Map();
 let unlisted = 0;
 let rowLimit = ROWS_A_STEP;
+
+/** @param {Decision} decision */
+function detail(decision) {
+  const request = opened.get(decision);
+  if (request)
+    return story({
+      ...request,
+      decisions: request.decisions.length ? request.decisions : [decision],
+    });
+  const facts = factList([
+    ["Request", decision.request_id],
+    ["Path", decision.route],
+  ]);
+  return html("div", { class: "detail" }, facts, working(decision));
+}
+
+/** Clients may use one id for several requests, so the time must fit too. @param {Decision} decision */
+async function addOutcome(decision) {
+  if (!decision.request_id || opened.get(decision)) return;
+  const arrived = decision.time - decision.placed_after_s;
+  const found = await findRequests({ find: decision.request_id }).catch(() => []);
+  const request = found.find(({ time }) => Math.abs(time - arrived) < CLOCK_SLACK_S);
+  if (!request || !opened.has(decision)) return;
+  opened.set(decision, request);
+  draw();
+}
 
 /** @param {Decision} decision @param {number} index */
 function item(decision, index) {
   const isOpen = opened.has(decision);
+  const share = expectedShare(decision);
   const summary = html(
     "button",
     { class: "summary", "data-open": index, "aria-expanded": String(isOpen) },
     hint(clock(decision.time)),
-    name(decision.model),
+    name(decision.target ?? decision.model),
     destination(decision),
     reasonOf(decision),
-    cachedShare(decision),
+    gauge(share ? `≈${percent(share)}` : share === 0 ? "0%" : UNKNOWN, share, "cache wide"),
   );
-  return html("li", {}, summary, isOpen && working(decision));
+  return html("li", {}, summary, isOpen && detail(decision));
 }
 
 function drawNews() {
@@ -48,13 +78,10 @@ function draw() {
     show(list, notice);
     return;
   }
-  const labels = ["Time", "Model", "Sent to", "Why", "Cached"].map((text) =>
-    html("span", {}, text),
-  );
   const more = html("button", { class: "small", "data-more": true }, "Show older");
   show(
     list,
-    html("div", { class: "summary labels", "aria-hidden": "true" }, ...labels),
+    listLabels(["Time", "Target", "Sent to", "Why", "Cached, estimated"]),
     html("ol", {}, ...listed.slice(0, rowLimit).map(item)),
     listed.length > rowLimit && html("div", { class: "footer" }, more),
   );
@@ -63,16 +90,19 @@ function draw() {
 function relist() {
   const filter = fieldById("decision-filter").value;
   listed = latest.filter((each) =>
-    matches(filter, [each.request_id, each.model, each.engine, each.prefill_engine, each.outcome]),
+    matches(filter, [
+      each.request_id,
+      each.model,
+      each.target,
+      each.engine,
+      each.engine_id,
+      each.prefill_engine,
+      each.outcome,
+    ]),
   );
   opened.clear();
   unlisted = 0;
   draw();
-}
-
-function isBeingRead() {
-  const isAimedAt = matchMedia("(hover: hover)").matches && list.querySelector("ol:hover");
-  return opened.size > 0 || isAimedAt || list.querySelector("ol :focus-visible");
 }
 
 /** @param {Decision[]} decisions oldest first @param {boolean} startsAnew */
@@ -82,7 +112,8 @@ export function addDecisions(decisions, startsAnew) {
     .concat(startsAnew ? [] : latest)
     .slice(0, KEPT);
   unlisted = decisions.length + (startsAnew ? 0 : unlisted);
-  if (isBeingRead()) drawNews();
+  for (const decision of opened.keys()) addOutcome(decision);
+  if (opened.size > 0 || isAimedAt(list)) drawNews();
   else relist();
 }
 
@@ -97,6 +128,9 @@ onPress(list, "data-more", () => {
 });
 onPress(list, "data-open", (index) => {
   const decision = listed[Number(index)];
-  if (decision && !opened.delete(decision)) opened.add(decision);
+  if (decision && !opened.delete(decision)) {
+    opened.set(decision, null);
+    addOutcome(decision);
+  }
   draw();
 });

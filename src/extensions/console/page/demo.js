@@ -41,18 +41,30 @@ export function showDemo(demo, current) {
   show(byId("demo-scores"), table("Comparison", headings, rows));
 }
 
+const ORDERS = {
+  Fail: { sickness: "errors" },
+  Slow: { sickness: "slow" },
+  Kill: { alive: false },
+  Heal: { sickness: "none" },
+  Revive: { alive: true },
+};
+
 /** For the table of engines. @param {Demo} demo @param {string} url */
-export function lifeButton(demo, url) {
-  const isAlive = demo.engines.some((engine) => engine.url === url && engine.alive);
-  const verb = isAlive ? "Kill" : "Revive";
-  const attributes = {
-    class: isAlive ? "small danger" : "small primary",
-    "aria-label": `${verb} ${address(url)}`,
-    [isAlive ? "data-kill" : "data-revive"]: url,
-  };
-  return html("button", attributes, verb);
+export function demoButtons(demo, url) {
+  const engine = demo.engines.find((each) => each.url === url);
+  const isWell = engine?.alive && engine.sickness === "none";
+  /** @type {(keyof typeof ORDERS)[]} */
+  const verbs = isWell ? ["Fail", "Slow", "Kill"] : [engine?.alive ? "Heal" : "Revive"];
+  const buttons = verbs.map((verb) => {
+    const attributes = {
+      class: isWell ? "small danger" : "small primary",
+      "aria-label": `${verb} ${address(url)}`,
+      "data-order": JSON.stringify({ engine: url, ...ORDERS[verb] }),
+    };
+    return html("button", attributes, verb);
+  });
+  return html("span", { class: "row" }, ...buttons);
 }
 
 onPress(byId("demo-policies"), "data-policy", (policy) => send({ policy }));
-onPress(byId("engines"), "data-kill", (engine) => send({ engine, alive: false }));
-onPress(byId("engines"), "data-revive", (engine) => send({ engine, alive: true }));
+onPress(byId("engines"), "data-order", (order) => send(JSON.parse(order)));

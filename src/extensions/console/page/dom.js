@@ -59,6 +59,8 @@ function patchChildren(parent, model) {
 
 /** @param {Element} old @param {Element} fresh */
 function patch(old, fresh) {
+  // The reader opens and closes these.
+  if (old instanceof HTMLDetailsElement) fresh.toggleAttribute("open", old.open);
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   }

@@ -1,9 +1,10 @@
 // The table of engines. Only one page of it is ever in the document.
 
-import { lifeButton } from "./demo.js";
+import { demoButtons } from "./demo.js";
 import { byId, fieldById, html, onPress, show } from "./dom.js";
-import { address, count, percent, plural } from "./format.js";
-import { cellsOf, empty, gauge, hint, matches, name, status, table } from "./widgets.js";
+import { address, count, duration, percent, plural } from "./format.js";
+import { errorCount, troubleLine } from "./traffic.js";
+import { cellsOf, empty, finder, gauge, hint, matches, name, status, table } from "./widgets.js";
 
 const PAGE_SIZE = 12;
 const NEARLY_FULL = 0.9;
@@ -13,6 +14,9 @@ const OLD_REPORT_S = 5;
 const HEALTH_TONES = {
   ready: "good",
   asleep: "idle",
+  drained: "idle",
+  draining: "idle",
+  leaving: "idle",
   connecting: "warn",
   "no metrics": "warn",
   degraded: "warn",
@@ -25,12 +29,32 @@ const HEALTHS = /** @type {Health[]} */ (Object.keys(HEALTH_TONES));
 const FEED_NAMES = { vllm_events: "events", lmcache: "LMCache" };
 
 /** @param {Engine} engine */
-const titleOf = (engine) => engine.name ?? address(engine.url);
+export const titleOf = (engine) => engine.name ?? address(engine.url);
+
+/** The higher, the worse. @param {Engine} engine */
+const severity = ({ troubles, health }) =>
+  (troubles.length > 0 ? HEALTHS.length : 0) + HEALTHS.indexOf(health);
 
 /** @type {Record<string, {meaning?: string, key: (engine: Engine) => number | string}>} */
 const COLUMNS = {
   Engine: { key: titleOf },
-  Health: { key: (engine) => HEALTHS.indexOf(engine.health) },
+  Health: { key: severity },
+  Attempts: {
+    meaning: "Attempts that ended in the last minute",
+    key: ({ minute }) => minute.count,
+  },
+  Failed: {
+    meaning: "Attempts that it failed, even if a retry then succeeded",
+    key: ({ minute }) => minute.failed,
+  },
+  "First token": {
+    meaning: "The median of the last minute",
+    key: ({ minute }) => minute.p50_s ?? -1,
+  },
+  p99: {
+    meaning: "The time to first token that 99% stayed under",
+    key: ({ minute }) => minute.p99_s ?? -1,
+  },
   Load: { meaning: "Requests in flight", key: (engine) => engine.load },
   Waiting: {
     meaning: "Requests in the engine's own queue",
@@ -55,29 +79,22 @@ const alphabet = new Intl.Collator("en", { numeric: true });
 let engines = [];
 /** @type {Demo | null} */
 let demo = null;
-/** @type {{column: string, descends: boolean} | null} */
-let chosenOrder = null;
+let order = { column: "Health", descends: true };
 let page = 0;
-
-// Trouble must not hide on a later page, but on a single page no row should move.
-const order = () =>
-  chosenOrder ?? (engines.length > PAGE_SIZE ? { column: "Health", descends: true } : null);
 
 /** @param {Engine[]} list */
 function sort(list) {
-  const by = order();
-  const key = by && COLUMNS[by.column]?.key;
+  const key = COLUMNS[order.column]?.key;
   if (!key) return list;
   return list.sort((first, second) => {
-    const [a, b] = by.descends ? [key(second), key(first)] : [key(first), key(second)];
+    const [a, b] = order.descends ? [key(second), key(first)] : [key(first), key(second)];
     return typeof a === "number" ? a - Number(b) : alphabet.compare(a, String(b));
   });
 }
 
 /** @param {string} column */
 function heading(column) {
-  const by = order();
-  const direction = by?.column === column && (by.descends ? "descending" : "ascending");
+  const direction = order.column === column && (order.descends ? "descending" : "ascending");
   const button = html("button", { "data-sort": column, title: COLUMNS[column]?.meaning }, column);
   return html("th", { "aria-sort": direction }, button);
 }
@@ -98,16 +115,33 @@ function row(engine, mostLoad, namesModels) {
   const about = [engine.name && address(engine.url), ...(namesModels ? engine.models : [])];
   const details = about.filter(Boolean).join(", ");
   const kvUsage = engine.report?.kv_usage;
+  const { minute, troubles } = engine;
+  const isTroubled = troubles.length > 0;
   const cells = cellsOf(
-    html("div", { class: "stack" }, name(titleOf(engine)), details && hint(name(details))),
-    status(engine.health, HEALTH_TONES[engine.health]),
+    html(
+      "div",
+      { class: "stack" },
+      finder(titleOf(engine), engine.url),
+      details && hint(name(details)),
+      troubleLine(troubles),
+    ),
+    status(engine.health, isTroubled ? "bad" : HEALTH_TONES[engine.health]),
+    count(minute.count),
+    errorCount(minute.failed, "bad"),
+    duration(minute.p50_s),
+    duration(minute.p99_s),
     gauge(count(engine.load), engine.load / mostLoad, "load"),
     count(engine.report?.waiting),
     gauge(percent(kvUsage), kvUsage, (kvUsage ?? 0) >= NEARLY_FULL ? "full" : "load"),
     gauge(percent(engine.hit_rate), engine.hit_rate, "cache"),
     feedsOf(engine),
   );
-  return html("tr", {}, ...cells, demo && html("td", {}, lifeButton(demo, engine.url)));
+  return html(
+    "tr",
+    { class: isTroubled && "troubled" },
+    ...cells,
+    demo && html("td", { class: "orders" }, demoButtons(demo, engine.url)),
+  );
 }
 
 /** @param {Engine[]} shown @param {number} total */
@@ -135,19 +169,25 @@ function footer(shown, total) {
 }
 
 function draw() {
+  const untroubled = engines.filter(({ troubles }) => troubles.length === 0);
+  const troubled = engines.length - untroubled.length;
   const counts = HEALTHS.map((health) => {
-    const amount = engines.filter((engine) => engine.health === health).length;
+    const amount = untroubled.filter((engine) => engine.health === health).length;
     return amount > 0 && status(`${count(amount)} ${health}`, HEALTH_TONES[health]);
   });
-  show(byId("engine-counts"), ...counts);
+  show(
+    byId("engine-counts"),
+    troubled > 0 && status(`${count(troubled)} in trouble`, "bad"),
+    ...counts,
+  );
 
   const filter = fieldById("engine-filter").value;
-  const found = engines.filter(({ url, name, health, models }) =>
-    matches(filter, [url, name, health, ...models]),
+  const found = engines.filter(({ url, id, name, health, models }) =>
+    matches(filter, [url, id, name, health, ...models]),
   );
   if (found.length === 0) {
     const notice = engines.length
-      ? empty("No engine matches", "The filter looks at addresses, names, models and health.")
+      ? empty("No engine matches", "The filter looks at addresses, ids, names, models and health.")
       : empty("No engines yet", "They appear as soon as discovery finds them.");
     show(byId("engines"), notice);
     return;
@@ -177,8 +217,7 @@ onPress(byId("engines"), "data-turn", (step) => {
   draw();
 });
 onPress(byId("engines"), "data-sort", (column) => {
-  const by = order();
-  chosenOrder = { column, descends: by?.column === column ? !by.descends : column !== "Engine" };
+  order = { column, descends: order.column === column ? !order.descends : column !== "Engine" };
   page = 0;
   draw();
 });

@@ -1,6 +1,7 @@
 // Polls the router and hands what it says to the panels.
 
 import { ask, describeFailure, hasKey, Refusal, setKey } from "./api.js";
+import { showAttention } from "./attention.js";
 import { addDecisions } from "./decisions.js";
 import { showDemo } from "./demo.js";
 import { byId, fieldById, html, show } from "./dom.js";
@@ -9,6 +10,8 @@ import { suggestRequest } from "./explain.js";
 import { clock } from "./format.js";
 import { showModels } from "./models.js";
 import { addSamples } from "./plots.js";
+import { refreshRequests } from "./requests.js";
+import { showTraffic } from "./traffic.js";
 import { hint } from "./widgets.js";
 
 // A large fleet's state is large, so it is fetched less often.
@@ -19,6 +22,7 @@ let seen = { instance: "", samples: "0", decisions: "0" };
 let updatedAt = 0;
 let periodS = 1;
 let isPaused = false;
+let failure = "";
 let needsKey = false;
 let timer = 0;
 let latestPoll = 0;
@@ -57,6 +61,7 @@ function showState(state, demo) {
     decisions: String(state.decisions.last),
   };
   updatedAt = Date.now() / 1000;
+  failure = "";
   periodS = Math.min(Math.max(state.engines.length / ENGINES_PER_SECOND, 1), LONGEST_PERIOD_S);
   showAccess();
   showConnection("Live", "good");
@@ -68,7 +73,10 @@ function showState(state, demo) {
   showDemo(demo, state.policy);
   addSamples(state.samples.entries, isNewRouter);
   showEngines(state.engines, demo);
-  showModels(state.models);
+  showAttention(state);
+  showTraffic(state);
+  showModels(state);
+  refreshRequests();
   addDecisions(state.decisions.entries, isNewRouter);
   suggestRequest(state.models);
 }
@@ -81,7 +89,8 @@ function showFailure(error) {
     return;
   }
   const age = updatedAt ? ` This is how things stood at ${clock(updatedAt)}.` : "";
-  showConnection("Disconnected", "bad", `${describeFailure(error)}${age} Trying again…`);
+  failure = describeFailure(error) + age;
+  showConnection("Disconnected", "bad", `${failure} Trying again…`);
 }
 
 /** Starts afresh: the reply to any earlier poll is dropped. */
@@ -104,7 +113,7 @@ async function poll() {
 function setPaused(wanted) {
   isPaused = wanted;
   show(byId("pause"), isPaused ? "Resume" : "Pause");
-  if (isPaused) showConnection("Paused", "idle");
+  if (isPaused) showConnection(`Paused at ${clock(updatedAt)}`, "idle", failure);
   poll();
 }
 

@@ -13,15 +13,21 @@ const SOURCES = {
   engine: "Tokenized by its engines",
 };
 
-/** @param {Model} model */
-function item({ name: title, engines, held, tokenizer }) {
-  const size = plural(engines, "engine") + (held ? `, ${count(held)} held` : "");
+/** @param {Model} model @param {Engine[]} troubled */
+function item({ name: title, engines, held, tokenizer }, troubled) {
+  const sick = troubled.filter(({ models }) => models.includes(title)).length;
+  const parts = [
+    plural(engines, "engine"),
+    sick && `${count(sick)} in trouble`,
+    held && `${count(held)} held`,
+  ];
+  const size = parts.filter(Boolean).join(", ");
   const source = tokenizer ? (SOURCES[tokenizer.source] ?? tokenizer.source) : "No tokenizer";
   const detail = tokenizer ? tokenizer.detail : "This policy reads no tokens.";
   return html(
     "li",
     {},
-    html("div", { class: "row" }, name(title), status(size, engines ? "good" : "bad")),
+    html("div", { class: "row" }, name(title), status(size, engines && !sick ? "good" : "bad")),
     html("div", {}, source),
     detail && hint(html("bdi", {}, detail)),
   );
@@ -33,10 +39,15 @@ function outsideItem({ name: title, provider }) {
   return html("li", {}, heading, html("div", {}, "Served by ", name(provider)));
 }
 
-/** @param {State["models"]} models */
-export function showModels(models) {
+/** @param {State} state */
+export function showModels({ models, engines }) {
+  const troubled = engines.filter(({ troubles }) => troubles.length > 0);
   const content = models.length
-    ? html("ul", {}, ...models.map((each) => ("provider" in each ? outsideItem(each) : item(each))))
+    ? html(
+        "ul",
+        {},
+        ...models.map((each) => ("provider" in each ? outsideItem(each) : item(each, troubled))),
+      )
     : empty("No models yet", "No engine has said what it serves.");
   show(byId("models"), content);
 }

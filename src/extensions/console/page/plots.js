@@ -22,11 +22,26 @@ const per = (part, total) => (recent) => ratio(sum(recent, part), sum(recent, to
 const level = (field) => (recent) => recent.at(-1)?.[field] ?? null;
 
 /**
- * A plot's headline is the sum of its lines.
+ * A plot's headline is the sum of its lines, but for those that are set aside.
  * @type {{title: string, format: (value: number | null) => string, leastTop: number,
- *   lines: {tone: string, read: Reading, label?: string}[], note?: (recent: Sample[]) => string}[]}
+ *   lines: {tone: string, read: Reading, label?: string, isAside?: boolean}[], note?: (recent: Sample[]) => string}[]}
  */
 const PLOTS = [
+  {
+    title: "Failed requests a second",
+    format: rounded,
+    leastTop: 1,
+    lines: [
+      { tone: "idle", read: per("refused", "seconds"), label: "refused", isAside: true },
+      {
+        tone: "warn",
+        read: per("failed_attempts", "seconds"),
+        label: "engine faults",
+        isAside: true,
+      },
+      { tone: "bad", read: per("failed", "seconds") },
+    ],
+  },
   {
     title: "Time to first token",
     format: duration,
@@ -98,8 +113,12 @@ function draw() {
   const common = { ...span(), times, cursor, marks: marksOf() };
   PLOTS.forEach(({ title, format, leastTop, lines, note }, index) => {
     const card = /** @type {Element} */ (cards[index]);
-    const known = lines.map(({ read }) => read(recent)).filter((value) => value !== null);
+    const known = lines
+      .filter(({ isAside }) => !isAside)
+      .map(({ read }) => read(recent))
+      .filter((value) => value !== null);
     const headline = format(known.length ? known.reduce((a, b) => a + b) : null);
+    const isAlarming = lines.some(({ tone, read }) => tone === "bad" && read(recent));
     const legend = lines.map(
       ({ tone, read, label }) =>
         label && html("span", { class: `status ${tone}` }, `${format(read(recent))} ${label}`),
@@ -110,7 +129,7 @@ function draw() {
       html(
         "div",
         { class: "reading" },
-        html("strong", {}, headline),
+        html("strong", { class: isAlarming && "alarm bad" }, headline),
         hint(note?.(recent), ...legend),
       ),
     ];

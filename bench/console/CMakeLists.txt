@@ -1,0 +1,1 @@
+warmroute_benchmark(console_records SOURCES records.cpp LIBRARIES warmroute_console)

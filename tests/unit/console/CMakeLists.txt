@@ -1,0 +1,1 @@
+warmroute_tests(console warmroute_console)
