@@ -141,8 +141,8 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     Result<void, ApiError> allowed;
     if (!call_.pinned_engine.empty() || forwarding_.route.api == Api::responses)
       allowed = co_await find_pinned_engine();
-    if (call_.route && !pinned_ && options_.may_fall_back)
-      fallbacks_ = std::make_unique<Fallbacks>(call_);
+    if (call_.route && !pinned_)
+      fallbacks_ = std::make_unique<Fallbacks>(call_, options_.keeps_model);
 
     TargetResult result;
     for (;;) {

@@ -11,7 +11,7 @@ namespace warmroute {
 struct DispatchOptions {
   std::span<const uint64_t> avoided_engines;  // by serial
   bool is_counted = true;      // false if it continues a request that has been counted as incoming
-  bool may_fall_back = true;   // false if it must stay with its target
+  bool keeps_model = false;    // it may fall back only to other engines of the same model
   bool reports_breaks = true;  // false if the caller itself ends a stream that breaks off
 };
 

@@ -35,7 +35,7 @@ bool Fallbacks::has_next() const {
   if (first_failure_)
     return !is_last_try_ && (tried_ < alternatives_.size() || left_waiting_ != nullptr);
   auto is_other = [this](const RouteTarget& target) {
-    return target.weight > 0 && target.name != first_.name;
+    return target.weight > 0 && target.name != first_.name && allows(target);
   };
   return std::ranges::any_of(route_.fallbacks, is_other) ||
          std::ranges::any_of(route_.targets, is_other);
@@ -50,6 +50,7 @@ const RouteTarget* Fallbacks::after(TargetResult& result, std::optional<HeldRepl
   if (result.gave_way && left_waiting_ == nullptr) left_waiting_ = present_;
   if (!first_failure_) {
     alternatives_ = route_.alternatives_to(first_);
+    std::erase_if(alternatives_, [this](const RouteTarget* target) { return !allows(*target); });
     first_failure_.emplace(result, held);
   }
   if (tried_ < alternatives_.size()) return present_ = alternatives_[tried_++];

@@ -18,7 +18,8 @@ struct TargetResult {
 // Says which target of its route a call turns to when one cannot serve it. It does no I/O.
 class Fallbacks {
  public:
-  explicit Fallbacks(const Call& call) : first_(*call.target), route_(*call.route) {}
+  Fallbacks(const Call& call, bool keeps_model)
+      : first_(*call.target), route_(*call.route), keeps_model_(keeps_model) {}
 
   // Whether another target would follow the present one.
   bool has_next() const;
@@ -30,8 +31,13 @@ class Fallbacks {
   const RouteTarget& present() const { return *present_; }
 
  private:
+  bool allows(const RouteTarget& target) const {
+    return !keeps_model_ || (target.model == first_.model && target.provider == first_.provider);
+  }
+
   const RouteTarget& first_;
   const RoutePlan& route_;
+  const bool keeps_model_;
   const RouteTarget* present_ = &first_;
   std::vector<const RouteTarget*> alternatives_;  // found at the first failure
   size_t tried_ = 0;                              // of those

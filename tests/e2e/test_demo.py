@@ -45,7 +45,7 @@ def test_an_unknown_policy_is_named():
     assert "roundrobbin" in result.stderr
 
 
-@pytest.mark.parametrize("harm", [{"sickness": "errors"}])
+@pytest.mark.parametrize("harm", [{"sickness": "errors"}, {"alive": False}])
 def test_no_request_fails_when_the_canary_does(own, harm):
     process = own(Process([BINARY, "demo", "--users", 12]))
     demo = Client(process.wait_for_log(r"(http://127\.0\.0\.1:\d+)/console$")[1])

@@ -5,8 +5,8 @@
 namespace warmroute::console {
 namespace {
 
-constexpr char kBeforeTarget = '\xff';  // never part of UTF-8
-constexpr uint32_t kEndingsToJudgeBy = 10;
+constexpr char kBeforeTarget = '\xff';     // never part of UTF-8
+constexpr uint32_t kEndingsToJudgeBy = 3;  // a slow engine ends few requests
 constexpr Duration kLeastSlow = std::chrono::seconds(1);
 constexpr double kSlowOverUsual = 3;
 

@@ -71,8 +71,9 @@ Endings& Window::at(TimePoint now) {
 
 Endings Window::sum(TimePoint now, uint32_t enough) const {
   Endings total;
-  const int64_t expired = std::max(index_of(now), newest_) - kSlices;
-  for (int64_t index = newest_; index > expired && total.count < enough; --index) {
+  const int64_t present = std::max(index_of(now), newest_);
+  for (int64_t index = newest_; index > present - kSlices; --index) {
+    if (index < present - 1 && total.count >= enough) break;
     total += slices_[index % kSlices];
   }
   return total;

@@ -38,7 +38,7 @@ class Window {
   double usual_first_token_s() const { return usual_first_token_s_; }
   bool is_empty(TimePoint now) const { return index_of(now) >= newest_ + kSlices; }
 
-  // Adds up the slices, the newest first, until they hold `enough` endings.
+  // Adds up the present slice and the one before, then older ones until it has `enough` endings.
   Endings sum(TimePoint now, uint32_t enough = UINT32_MAX) const;
 
  private:

@@ -174,7 +174,7 @@ class Stream {
     outcome_ = co_await ledger_.dispatcher.dispatch(call_, std::move(request), reply,
                                                     {.avoided_engines = failed_engines_,
                                                      .is_counted = attempts_ == 0,
-                                                     .may_fall_back = !answer_.has_begun,
+                                                     .keeps_model = answer_.has_begun,
                                                      .reports_breaks = false});
     // Only the model that began an answer can continue it.
     if (outcome_.target != nullptr) aim_at(call_, *outcome_.target);

@@ -197,3 +197,18 @@ def test_the_explain_form_takes_headers(page, start_console, start_backend):
         headers.fill(text)
         explain.click()
         expect(page.locator("#explanation .error")).to_contain_text(problem)
+
+
+def test_a_drain_is_shown_and_is_no_trouble(page, start_console, backend):
+    router = start_console(backends=[backend])
+    (engine_id,) = router.engine_ids()
+    backend.gate.shut()
+    router.send("/v1/chat/completions", chat_body())
+    backend.wait_for_requests()
+    assert router.post(f"/drain?id={engine_id}").status == 200
+    page.goto(router.url + "/console")
+    health = rows(page, "Engines").locator("[data-label=Health]")
+    expect(health).to_have_text("draining")
+    backend.gate.open()
+    expect(health).to_have_text("drained")
+    expect(page.get_by_role("list", name="Trouble")).to_be_hidden()

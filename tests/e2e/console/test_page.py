@@ -1,5 +1,7 @@
 """The page, in headless Chromium."""
 
+import re
+
 from playwright.sync_api import expect
 from support.wait import wait_for
 
@@ -90,9 +92,11 @@ def test_a_newcomer_switches_policy_and_kills_and_revives_an_engine(page, demo):
     page.goto(demo.url + "/console")
     page.get_by_role("button", name="loadaware", exact=True).click()
     expect(page.locator("#policy code")).to_have_text("loadaware")
-    engine = rows(page, "Engines").first
+    address = rows(page, "Engines").first.locator(".name").first.inner_text()
+    engine = rows(page, "Engines").filter(has_text=address)
     engine.get_by_role("button", name="Kill").click()
-    expect(engine).to_contain_text("unreachable")
+    # It is ejected only if some user's session is on it.
+    expect(engine).to_contain_text(re.compile("unreachable|has stopped answering"))
     assert demo.chat(model="demo", max_tokens=1).status == 200
     engine.get_by_role("button", name="Revive").click()
     expect(engine).to_contain_text("ready")

@@ -58,9 +58,18 @@ TEST(TrafficStats, TroubleEndsSoonAfterTheFaultsDo) {
   EXPECT_EQ(troubles_of(stats.routes(kStart + 10s).at(0).lately),
             Troubles{"100 of the last 100 failed"});
   for (int i = 0; i < 10; ++i) stats.add(record_of("id"), kStart + 10s);
-  const TrafficStats::Row route = stats.routes(kStart + 10s).at(0);
+  EXPECT_EQ(troubles_of(stats.routes(kStart + 19s).at(0).lately).size(), 1);
+  const TrafficStats::Row route = stats.routes(kStart + 20s).at(0);
   EXPECT_EQ(route.minute.failed, 100);
   EXPECT_EQ(troubles_of(route.lately), Troubles{});
+}
+
+TEST(TrafficStats, AFewSlowAttemptsAreNotHiddenByManyEarlierFastOnes) {
+  TrafficStats stats;
+  const std::vector fast{attempt_at("a")}, slow{attempt_at("a", Verdict::success, 2s)};
+  for (int i = 0; i < 100; ++i) stats.add(record_of("id", 200, fast), kStart);
+  for (int i = 0; i < 3; ++i) stats.add(record_of("id", 200, slow), kStart + 15s);
+  EXPECT_GT(stats.engine("a", kStart + 20s).lately.first_token_s(0.5).value(), 1.5);
 }
 
 TEST(TrafficStats, MadeUpNamesGrowNoTableAndIdleTenantsMakeRoom) {
