@@ -1,10 +1,13 @@
 """Reaching the store, and doing without it."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
 from support.process import run_warmroute
 from support.replicas import wait_for_peer_requests, wait_for_peers
+from support.tenants import bearer, write_keys
 from support.wait import wait_for
 
 PASSWORD = "hunter2"
@@ -105,13 +108,17 @@ def test_a_password_is_used_and_never_shown(start_router, start_redis, backend, 
     assert PASSWORD not in run_warmroute("--help", env={"WARMROUTE_STATE_URL": url}).stdout
 
 
-def test_the_documented_rights_are_enough(start_router, start_redis, start_backend):
-    rights = "~warmroute:* &warmroute:* +select +subscribe +publish +lpush +ltrim +lrange +expire"
+def test_the_documented_rights_are_enough(start_router, start_redis, start_backend, tmp_path):
+    manual = Path(__file__).parents[3] / "docs/replicas.md"
+    rights = re.search(r">PASSWORD (.*)", manual.read_text())[1]
     redis = start_redis("--user", "router", "on", f">{PASSWORD}", *rights.split())
-    backend = start_backend(lambda request: request.reply({"id": "resp_1", "object": "response"}))
+    response = {"id": "resp_1", "usage": {"input_tokens": 1, "output_tokens": 1}}
+    backend = start_backend(lambda request: request.reply(response))
     url = f"redis://router:{PASSWORD}@{redis.address}/1"
-    router = start_router("--state-url", url, backends=[backend])
-    router.post("/v1/responses", {"model": "m", "input": "Hi"})
+    keys = write_keys(tmp_path / "keys.json", a={"tokens_per_day": 100})
+    router = start_router("--state-url", url, "--client-keys-file", keys, backends=[backend])
+    router.post("/v1/responses", {"model": "m", "input": "Hi"}, bearer("a"))
+    wait_for(lambda: "budgets" in redis.cli("-n", 1, "KEYS", "*"))
     wait_for(lambda: int(redis.cli("-n", 1, "TTL", "warmroute:owners:v1")) > 0)
     wait_for_peers(router, 0)
     assert redis.cli("ACL", "LOG") == ""
