@@ -16,6 +16,7 @@
 #include "extensions/access/client_keys.h"
 #include "extensions/providers/providers_file.h"
 #include "extensions/replicas/store.h"
+#include "extensions/request_log/request_log.h"
 #include "extensions/tracing/otel/tracing.h"
 #include "extensions/tracing/sentry/sentry.h"
 #include "lib/async/task_group.h"
@@ -225,12 +226,15 @@ class Checker {
   bool failed_ = false;
 };
 
-// Loads the certificate and the client keys as the router would.
+// Tries the certificate, the request log and the client keys as the router would.
 Result<> check_files(const Settings& settings) {
   http::ServerCommons commons(0, 0);
   const AccessSettings& access = settings.access;
   if (!access.certificate_path.empty()) {
     if (auto opened = open_certificate(access, commons.tls); !opened) return fail(opened.error());
+  }
+  if (const std::string& path = settings.proxy.request_log; !path.empty()) {
+    if (Result<> writable = check_request_log(path); !writable) return writable;
   }
   if (access.keys_path.empty()) return {};
   return check_client_keys(access.keys_path);

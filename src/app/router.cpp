@@ -132,6 +132,8 @@ class Router::Parts {
     keeper_.apply(next.discovery);
     routing_.set_policy(*find_policy(next.routing_logic), next.policy, next.queue);
     routing_.set_routes(next.proxy.routes);
+    if (const auto warning = warning_of_routes(*routing_.tables().get()))
+      log::warning("After the reload, {}", *warning);
     tokenizers_.set_enabled(routing_.needs_tokens(*find_policy(next.routing_logic)));
     for (const auto& reconfigure : extensions_.on_reload) reconfigure(next);
     log::configure(next.logging);
@@ -171,6 +173,7 @@ class Router::Parts {
     };
     note(keeper_.warning());
     note(watcher_.warning());
+    note(warning_of_routes(*routing_.tables().get()));
     for (const auto& extension : extensions_.all) note(extension->warning());
     return health;
   }

@@ -25,14 +25,13 @@ std::string_view state_of(const Member& member) {
 }
 
 std::string_view health_of_engine(const Member& member) {
-  if (member.ejected) {
-    const auto ejection = member.engine->health.ejection();
-    return ejection && !ejection->is_unreachable ? "failing" : "unreachable";
-  }
-  if (member.asleep) return "asleep";
+  const auto failure = member.engine->health.failure();
+  if (member.asleep && !member.ejected) return "asleep";
+  if (failure || member.ejected)
+    return failure && !failure->is_unreachable ? "failing" : "unreachable";
   if (member.spec->models.empty()) return "connecting";
   if (!member.failing_models.empty()) return member.is_listed() ? "degraded" : "failing";
-  // A model's last engine is never ejected, so this may be the only sign of its death.
+  // Without requests, this may be the only sign of its death.
   return member.engine->report() ? "ready" : "no metrics";
 }
 

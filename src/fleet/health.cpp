@@ -28,6 +28,13 @@ std::optional<EngineHealth::Ejection> EngineHealth::ejection() const {
   return is_ejected_ ? std::optional(latest_fault_) : std::nullopt;
 }
 
+std::optional<EngineHealth::Ejection> EngineHealth::failure() const {
+  if (is_available()) return std::nullopt;
+  std::lock_guard lock(mutex_);
+  const bool is_failing = is_ejected_ || (threshold_ > 0 && faults_ >= threshold_);
+  return is_failing ? std::optional(latest_fault_) : std::nullopt;
+}
+
 void EngineHealth::set_threshold(uint32_t faults) {
   std::lock_guard lock(mutex_);
   threshold_ = faults;

@@ -41,6 +41,8 @@ class EngineHealth {
   bool is_frozen() const { return is_frozen_.load(std::memory_order_relaxed); }
   TimePoint last_success() const { return last_success_.load(std::memory_order_relaxed); }
   std::optional<Ejection> ejection() const;
+  // The same, but also while it rests after faults that may yet turn out to be the requests'.
+  std::optional<Ejection> failure() const;
 
   // How many faults in a row take it out of service. With 0, none do.
   void set_threshold(uint32_t faults);

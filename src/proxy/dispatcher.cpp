@@ -158,6 +158,12 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       } else {
         begin(*target);
         result = co_await try_servers();
+        for (int again = 0; again < kMostRestarts && may_wait_for_restart(result.outcome);
+             ++again) {
+          if (target = call_.target_in(*call_.loop.routing()); target == nullptr) break;
+          begin(*target);
+          result = co_await try_servers();
+        }
       }
       if (result.outcome.relayed || !fall_back(result)) break;
     }
@@ -220,6 +226,15 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       // Twice the queue's own limit is never reached.
       placement_.longest_wait = call_.route->fall_back_after.value_or(2 * limit);
     }
+  }
+
+  // Engines that have just stopped are not yet known to be down. A few more refused connections
+  // show it, and the request then waits for an engine like any other.
+  static constexpr int kMostRestarts = 8;
+  bool may_wait_for_restart(const Outcome& last) const {
+    return last.has_fault(http::Fault::unreachable) && last.engine && !last.relayed && !pinned_ &&
+           !placement_.longest_wait && !call_.cancellation.cancelled() &&
+           call_.loop.routing()->queue.wait_for_engine > Duration::zero();
   }
 
   bool fall_back(TargetResult& result) {

@@ -17,6 +17,15 @@ bool has_engines(const Target* target) {
   return target != nullptr && target->pool && !target->model->candidates->empty();
 }
 
+// A model's last engine stays a candidate when it stops, as a static one does.
+bool has_running_engines(const Target* target) {
+  return has_engines(target) &&
+         std::ranges::any_of(*target->model->candidates, [](const Candidate& candidate) {
+           const auto ejection = candidate.engine->health.ejection();
+           return !ejection || !ejection->is_unreachable;
+         });
+}
+
 // A pinned request goes to its engine even if that is out of service.
 Placement place_pinned(const Engine& pinned, const FleetModel& model) {
   Engine* engine = model.find_engine(pinned.id);
@@ -101,7 +110,7 @@ Task<Result<void, ApiError>> wait_for_engine(const Call& call, const Request& re
   if (queue.requests > limits.max_requests || queue.bytes > limits.max_bytes) {
     co_return fail(queue_error(Refusal::queue_full, target));
   }
-  while (!has_engines(call.target_in(*call.loop.routing()))) {
+  while (!has_running_engines(call.target_in(*call.loop.routing()))) {
     if (Clock::now() >= call.received_at + limits.wait_for_engine) {
       queue.timed_out.add();
       co_return fail(model_unavailable(call.model));
@@ -212,7 +221,7 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
                                             PlacementState& state, DecisionTrace* trace) {
   std::shared_ptr<const RoutingTable> table = call.loop.routing();
   const Target* target = call.target_in(*table);
-  if (!has_engines(target) && may_wait_for_engine(*table, target, state)) {
+  if (may_wait_for_engine(*table, target, state) && !has_running_engines(target)) {
     if (state.longest_wait) co_return give_way(call, state);
     auto started = co_await wait_for_engine(call, request, *target, table->queue);
     if (!started) co_return fail(std::move(started.error()));

@@ -177,4 +177,22 @@ void Routing::add_providers(RoutingTable& table) {
   }
 }
 
+std::optional<std::string> warning_of_routes(const RoutingTable& table) {
+  if (!table.fleet->has_been_discovered || table.fleet->awaiting_models) return std::nullopt;
+  for (const RoutePlan* plan : table.plans) {
+    for (const RouteTarget& wanted : plan->targets) {
+      const Target& target = *table.find(wanted);
+      if (wanted.weight == 0 || target.provider) continue;
+      const FleetModel* whole = table.fleet->find_model(wanted.model);
+      const bool lacks_label = whole != nullptr && !whole->candidates->empty() &&
+                               target.model->candidates->empty() && target.model->drained.empty();
+      if (whole == nullptr || lacks_label) {
+        return fmt::format("route {} sends requests to {}, which no engine or provider serves",
+                           plan->name, wanted.name);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace warmroute

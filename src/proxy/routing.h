@@ -46,4 +46,8 @@ class Routing {
   RoutingTables tables_;
 };
 
+// Names a route's target that should have traffic and that no engine or provider is known to serve.
+// That is usually a typing mistake, which the fallbacks would hide.
+std::optional<std::string> warning_of_routes(const RoutingTable& table);
+
 }  // namespace warmroute

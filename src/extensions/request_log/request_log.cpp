@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "extensions/request_log/record_line.h"
 #include "lib/base/file.h"
@@ -79,6 +80,15 @@ class RequestLog final : public Extension, RecordObserver {
 };
 
 }  // namespace
+
+Result<> check_request_log(const std::string& path) {
+  if (path == "-") return {};
+  if (access(path.c_str(), F_OK) == 0)
+    return open_to_append(path).map([](int file) { close(file); });
+  const std::string folder = std::filesystem::path(path).parent_path() / ".";
+  if (access(folder.c_str(), W_OK) == 0) return {};
+  return fail("--request-log: cannot open " + path + ": " + system_error_text(errno));
+}
 
 Result<std::unique_ptr<Extension>> open_request_log(const std::string& path) {
   if (path == "-") return std::make_unique<RequestLog>();

@@ -147,3 +147,11 @@ def test_a_file_that_cannot_be_written_is_reported(start_router, backend, tmp_pa
     assert router.chat().status == 200
     wait_for(lambda: router.metrics().value("warmroute_request_log_dropped_total") == 1, "a drop")
     assert "No space left" in router.get("/health").text
+
+
+def test_check_names_a_log_that_cannot_be_opened_and_creates_none(backend, tmp_path):
+    flags = "check", "--static-backends", backend.url, "--routing-logic", "roundrobin"
+    result = run_warmroute(*flags, "--request-log", tmp_path / "missing/log")
+    assert (result.returncode, "--request-log: cannot open" in result.stderr) == (1, True)
+    assert run_warmroute(*flags, "--request-log", tmp_path / "log").returncode == 0
+    assert not (tmp_path / "log").exists()

@@ -165,3 +165,34 @@ def test_a_drained_target_gives_way_until_the_drain_is_undone(start_routed, back
     for path, target in (("/drain", "small"), ("/undrain", "m")):
         assert router.post(f"{path}?id={engine_id}").status == 200
         assert router.chat(model="prod").headers[TARGET] == target
+
+
+def test_a_request_waits_for_a_static_engine_that_has_stopped(start_router, start_backend):
+    stopped = start_backend()
+    router = start_router("--queue-wait-for-engine", 60, backends=[stopped])
+    assert router.chat().status == 200
+    stopped.stop()
+    waiting = router.send(CHAT, chat_body())
+    wait_for(lambda: router.metrics().value("vllm:num_requests_waiting", model_name="m"), "a wait")
+    assert router.get("/engines?all=true").json()[0]["state"] == "unreachable"
+    start_backend(port=int(stopped.url.rpartition(":")[2]))
+    assert waiting.read_reply().status == 200
+
+
+def test_an_only_engine_that_fails_behind_a_fallback_is_shown_as_failing(
+    start_routed, start_backend, small
+):
+    router = start_routed(route("small"), backends=[start_backend(refusing(500)), small])
+    assert {router.chat(model="prod").status for _ in range(4)} == {200}
+    states = [engine["state"] for engine in router.get("/engines?all=true").json()]
+    assert states[0] == "failing"
+
+
+@pytest.mark.parametrize("target", [{"model": "mm"}, {"model": "m", "label": "nwe"}])
+def test_a_mistyped_target_is_named_after_a_reload(start_routed, backend, small, target):
+    router = start_routed(route("small"), backends=[backend, small])
+    assert not router.get("/health").json().get("warnings")
+    router.set_routes({"prod": {"targets": [target], "fallbacks": ["small"]}})
+    text = f"route prod sends requests to {'@'.join(target.values())}, which no engine"
+    router.wait_for_log(text)
+    assert text in router.get("/health").json()["warnings"][0]

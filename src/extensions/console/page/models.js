@@ -13,11 +13,12 @@ const SOURCES = {
   engine: "Tokenized by its engines",
 };
 
-/** @param {Model} model @param {Engine[]} troubled */
-function item({ name: title, engines, held, tokenizer }, troubled) {
-  const sick = troubled.filter(({ models }) => models.includes(title)).length;
+/** @param {Model} model @param {Engine[]} fleet */
+function item({ name: title, engines, held, tokenizer }, fleet) {
+  const serving = fleet.filter(({ models }) => models.includes(title));
+  const sick = serving.filter(({ troubles }) => troubles.length > 0).length;
   const parts = [
-    plural(engines, "engine"),
+    plural(serving.length, "engine"),
     sick && `${count(sick)} in trouble`,
     held && `${count(held)} held`,
   ];
@@ -41,12 +42,11 @@ function outsideItem({ name: title, provider }) {
 
 /** @param {State} state */
 export function showModels({ models, engines }) {
-  const troubled = engines.filter(({ troubles }) => troubles.length > 0);
   const content = models.length
     ? html(
         "ul",
         {},
-        ...models.map((each) => ("provider" in each ? outsideItem(each) : item(each, troubled))),
+        ...models.map((each) => ("provider" in each ? outsideItem(each) : item(each, engines))),
       )
     : empty("No models yet", "No engine has said what it serves.");
   show(byId("models"), content);

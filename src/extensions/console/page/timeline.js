@@ -9,6 +9,8 @@ import { hint, name, status } from "./widgets.js";
 
 // Of the width, so that the briefest span can be seen.
 const THINNEST_PERCENT = 0.5;
+// A reply that is over this soon after its first byte came in one piece.
+const WHOLE_REPLY_S = 0.0002;
 
 /** The record has the queue's length only. It ends with the longest pause before an attempt. @param {EndedRequest} request */
 function queueEnd({ attempts, total_s: total }) {
@@ -31,6 +33,7 @@ function attemptSpans(attempt) {
   const waiting = { from, to: first, tone: "time", text: "to the first token" };
   if (wentWrong)
     return [waiting, { from: first, to, tone: "bad", text: `of streaming, ${failure}` }];
+  if (to - first < WHOLE_REPLY_S) return [{ ...waiting, to, text: "to the whole reply" }];
   return [waiting, { from: first, to, tone: "load", text: "of streaming" }];
 }
 
