@@ -15,6 +15,8 @@
 namespace warmroute {
 namespace {
 
+constexpr std::chrono::milliseconds kWriteInterval{50};
+
 // A pipe without a reader fails at once, rather than hanging.
 Result<int> open_to_append(const std::string& path) {
   const int descriptor =
@@ -29,7 +31,9 @@ class RequestLog final : public Extension, RecordObserver {
   // Shares the log's own writer, so that lines never interleave.
   RequestLog() : sink_(log::standard_output()) {}
   RequestLog(std::string path, int descriptor)
-      : path_(std::move(path)), descriptor_(descriptor), sink_(*new log::Sink(descriptor)) {}
+      : path_(std::move(path)),
+        descriptor_(descriptor),
+        sink_(*new log::Sink(descriptor, kWriteInterval)) {}
   ~RequestLog() override { sink_.flush(); }
 
   void attach(Routes& /*routes*/, Proxy& proxy) override { proxy.add_record_observer(*this); }

@@ -1,19 +1,21 @@
 #include "lib/base/sha256.h"
 
-#include <openssl/evp.h>
-
-#include <new>
+#include <openssl/sha.h>
 
 namespace warmroute {
 
+// Every request with a key comes here. OpenSSL 3 deprecates these calls, but the EVP ones that
+// replace them allocate and take locks.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 Sha256 sha256_of(std::string_view bytes) {
-  // Fetched once, since OpenSSL would otherwise search its providers on every call.
-  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   Sha256 digest{};
-  if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, method, nullptr) != 1) {
-    throw std::bad_alloc();
-  }
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(digest.data(), &context);
   return digest;
 }
+#pragma GCC diagnostic pop
 
 }  // namespace warmroute

@@ -14,8 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxWaitingBytes = 4 << 20;
-// Short, so that a script can read a request's log line right after the reply.
-constexpr auto kBatchInterval = 5ms;
 
 // Leaves in `text` what could not be written, and gives the errno of that.
 int write_all(int descriptor, std::string_view& text) {
@@ -35,7 +33,8 @@ int write_all(int descriptor, std::string_view& text) {
 
 }  // namespace
 
-Sink::Sink(int descriptor) : descriptor_(descriptor) {
+Sink::Sink(int descriptor, std::chrono::milliseconds batch_interval)
+    : descriptor_(descriptor), batch_interval_(batch_interval) {
   std::thread([this] { write_batches(); }).detach();
 }
 
@@ -78,7 +77,7 @@ void Sink::write_batches() {
     if (rest.size() < batch.size())
       ends_within_line = batch[batch.size() - rest.size() - 1] != '\n';
     batch.clear();
-    std::this_thread::sleep_for(kBatchInterval);
+    std::this_thread::sleep_for(batch_interval_);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <string>
@@ -12,7 +13,9 @@ namespace warmroute::log {
 // process, because its thread may be stuck behind a reader that has stopped.
 class Sink {
  public:
-  explicit Sink(int descriptor);
+  // The usual interval is short, so that a script can read a log line right after its reply.
+  explicit Sink(int descriptor,
+                std::chrono::milliseconds batch_interval = std::chrono::milliseconds(5));
   ~Sink() = delete;
 
   // Any thread; never waits for the reader. False if the line was dropped.
@@ -26,6 +29,7 @@ class Sink {
   [[noreturn]] void write_batches();
 
   int descriptor_;
+  std::chrono::milliseconds batch_interval_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable drained_;
