@@ -181,6 +181,7 @@ class Router::Parts {
   void write_metrics(MetricsWriter& out) {
     write_traffic_metrics(traffic_, *fleet_.snapshot(), out);
     write_queue_metrics(*routing_.tables().get(), out);
+    write_timing_metrics(*routing_.tables().get(), out);
     proxy_.usage().write_metrics(out);
     for (const auto& extension : extensions_.all) extension->write_metrics(out);
     commons_.write_metrics(out);

@@ -16,9 +16,9 @@ void for_each_engine(const FleetModel& model, auto visit) {
 }  // namespace
 
 SharedCandidates usable_engines(const FleetModel& model, std::span<const uint64_t> tried,
-                                bool each_label) {
+                                bool each_label, uint32_t context_tokens) {
   auto is_available = [](const Candidate& one) { return one.engine->health.is_available(); };
-  if (tried.empty() && !each_label &&
+  if (tried.empty() && !each_label && context_tokens <= model.candidates->least_context() &&
       (EngineHealth::are_all_available() || std::ranges::all_of(*model.candidates, is_available))) {
     return model.candidates;
   }
@@ -28,8 +28,15 @@ SharedCandidates usable_engines(const FleetModel& model, std::span<const uint64_
   auto group_of = [&](const Candidate& one) {
     return each_label ? std::string_view(one.label) : "";
   };
+  auto is_tried = [&](const Candidate& one) {
+    return std::ranges::count(tried, one.engine->serial) > 0;
+  };
+  uint32_t longest = 0;
+  for_each_engine(model, [&](const Candidate& candidate, bool /*is_ejected*/) {
+    if (!is_tried(candidate)) longest = std::max(longest, candidate.context_tokens);
+  });
   for_each_engine(model, [&](const Candidate& candidate, bool is_ejected) {
-    if (std::ranges::count(tried, candidate.engine->serial) > 0) return;
+    if (is_tried(candidate) || candidate.context_tokens < std::min(context_tokens, longest)) return;
     Standing standing = is_ejected ? Standing::ejected : Standing::resting;
     if (is_available(candidate)) {
       const bool in_doubt = !tried.empty() && candidate.engine->health.is_in_doubt();

@@ -12,6 +12,8 @@ Candidates::Candidates(std::vector<Candidate> list) : list_(std::move(list)) {
     key_ *= 0x9e3779b97f4a7c15;
     key_ ^= key_ >> 29;
     slot_limit_ = std::max(slot_limit_, candidate.engine->slot + 1);
+    least_context_ = std::min(least_context_, candidate.context_tokens);
+    has_mixed_contexts_ |= candidate.context_tokens != list_.front().context_tokens;
   }
   index_by_slot_.resize(slot_limit_, kAbsent);
   for (uint32_t index = 0; index < list_.size(); ++index)

@@ -13,6 +13,7 @@ namespace warmroute {
 struct Candidate {
   std::shared_ptr<Engine> engine;
   std::string label;  // its prefill or decode role; in Kubernetes, the pod's `model` label
+  uint32_t context_tokens = UINT32_MAX;  // its max_model_len, if it has stated one
 };
 
 // The engines that a request may go to, sorted by URL. Immutable.
@@ -28,6 +29,9 @@ class Candidates {
 
   // Equal for equal engines and labels, so a policy can keep what it derived from a set.
   uint64_t key() const { return key_; }
+  // The least context_tokens, and whether any candidate has more.
+  uint32_t least_context() const { return least_context_; }
+  bool has_mixed_contexts() const { return has_mixed_contexts_; }
   // Above every candidate's slot.
   EngineSlot slot_limit() const { return slot_limit_; }
   // Where the candidate in that slot is, if there is one.
@@ -48,6 +52,8 @@ class Candidates {
   std::vector<uint32_t> index_by_slot_;
   uint64_t key_ = 0;
   EngineSlot slot_limit_ = 0;
+  uint32_t least_context_ = UINT32_MAX;
+  bool has_mixed_contexts_ = false;
 };
 
 using SharedCandidates = std::shared_ptr<const Candidates>;

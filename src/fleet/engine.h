@@ -30,6 +30,7 @@ struct EngineReport {
   uint32_t block_tokens = 0;        // 0 if not reported
   uint64_t kv_capacity_tokens = 0;  // 0 if not reported
   uint32_t ranks = 1;
+  uint32_t adapter_slots = 0;    // --max-loras; 0 if not reported
   std::optional<double> tokens;  // computed and generated since it started
 };
 

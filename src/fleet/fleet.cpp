@@ -203,6 +203,13 @@ void Fleet::forget_surplus_models() {
   }
 }
 
+// An adapter's card leaves the length to its base model's.
+static uint32_t context_of(const ServedModel& model, const EngineSpec& spec) {
+  const auto base = std::ranges::find(spec.models, model.parent, &ServedModel::name);
+  const uint32_t stated = (base == spec.models.end() ? model : *base).context_tokens;
+  return stated > 0 ? stated : UINT32_MAX;
+}
+
 void Fleet::publish() {
   auto next = std::make_shared<Snapshot>();
   next->members = members_;
@@ -228,7 +235,8 @@ void Fleet::publish() {
       if (member.asleep || std::count(failing.begin(), failing.end(), model.name) > 0) continue;
       Usable& engines = usable[model.name];
       auto& undrained = member.ejected ? engines.ejected : engines.healthy;
-      (member.drained ? engines.drained : undrained).push_back({member.engine, model.label});
+      (member.drained ? engines.drained : undrained)
+          .push_back({member.engine, model.label, context_of(model, *member.spec)});
     }
   }
   for (const auto& [name, known] : known_models_) {

@@ -12,14 +12,18 @@
 
 namespace warmroute {
 
+// The label of a static engine that was given none, as the Python router has it.
+inline constexpr std::string_view kLabelOfUnlabelled = "default";
+
 // One model on one engine.
 struct ServedModel {
   std::string name;
-  std::string root;    // the card's model path or Hub id; empty if unknown
-  std::string parent;  // a LoRA adapter's base model; otherwise empty
-  std::string card;    // the engine's card as JSON; empty if it gave none
-  std::string label;   // see Candidate
-  std::string type;    // what a health check sends: "chat", "embeddings"; may be empty
+  std::string root;             // the card's model path or Hub id; empty if unknown
+  std::string parent;           // a LoRA adapter's base model; otherwise empty
+  std::string card;             // the engine's card as JSON; empty if it gave none
+  std::string label;            // see Candidate
+  std::string type;             // what a health check sends: "chat", "embeddings"; may be empty
+  uint32_t context_tokens = 0;  // the card's max_model_len; 0 if it has none
 
   bool operator==(const ServedModel&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/text_chunks.h"
+#include "protocol/token_guess.h"
 
 namespace warmroute {
 namespace {
@@ -46,9 +47,28 @@ void fill_facts(RequestFacts& facts, const Request& request, std::string_view mo
   if (request.json() != nullptr) {
     facts.prompt_tokens = std::min<size_t>(facts.body_bytes / kBytesPerToken, UINT32_MAX);
   }
+  facts.goal = settings.goal;
   if (needs.session) facts.session_id = session_id(request, settings, headers.session);
   if (needs.priority) facts.priority = priority(request, settings, headers.priority);
   if (needs.prompt == PromptNeed::text) facts.text = text_chunks(request, model);
+}
+
+void fill_size(RequestFacts& facts, const Request& request,
+               std::optional<size_t> first_prompt_tokens, bool needs_context) {
+  // Code and most languages but English have more tokens than the guess gives them.
+  constexpr double kGuessMargin = 2;
+  auto bounded = [](double tokens) { return static_cast<uint32_t>(std::min(tokens, 1e9)); };
+  const PromptCount count = count_prompts(request);
+  facts.prompts = count.prompts;
+  facts.choices = count.choices;
+  facts.prompt_tokens = first_prompt_tokens
+                            ? bounded(static_cast<double>(*first_prompt_tokens) / count.first_share)
+                            : guess_prompt_tokens(request);
+  if (!needs_context) return;
+  const bool is_exact = first_prompt_tokens && count.prompts == 1;
+  facts.context_tokens =
+      bounded(facts.prompt_tokens * count.longest_share * (is_exact ? 1 : kGuessMargin) +
+              facts.max_tokens.value_or(1));
 }
 
 }  // namespace warmroute

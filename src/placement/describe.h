@@ -20,4 +20,9 @@ struct RoutingHeaders {
 void fill_facts(RequestFacts& facts, const Request& request, std::string_view model,
                 const Needs& needs, const PolicySettings& settings, const RoutingHeaders& headers);
 
+// Adds the request's size in tokens, in answers and, if `needs_context`, in context.
+// `first_prompt_tokens` is empty unless that prompt was tokenized whole.
+void fill_size(RequestFacts& facts, const Request& request,
+               std::optional<size_t> first_prompt_tokens, bool needs_context);
+
 }  // namespace warmroute

@@ -9,6 +9,7 @@
 #include "cache_index/match_detail.h"
 #include "fleet/engine.h"
 #include "fleet/verdict.h"
+#include "placement/latency_goal.h"
 #include "protocol/text_chunks.h"
 
 namespace warmroute {
@@ -39,14 +40,21 @@ struct RequestFacts {
   bool streaming = false;
   size_t body_bytes = 0;
   std::optional<uint32_t> max_tokens;
+  uint32_t prompts = 1;
+  uint32_t choices = 1;  // for each prompt
+  uint64_t adapter = 0;  // stands for the name of its LoRA adapter; 0 for a base model
+  LatencyGoal goal;
   std::optional<std::string> session_id;
-  int64_t priority = 0;  // lower is more urgent
+  int64_t priority = 0;         // lower is more urgent
+  bool sends_priority = false;  // the engine must be told it
   TenantShare tenant;
 
   std::vector<TextChunk> text;
   std::shared_ptr<const PromptKeys> blocks;  // null if there are no tokens, or none in time
-  // Exact if there are blocks; otherwise a guess from the body's size.
+  // Of all its prompts. Exact if there are blocks and one prompt, and otherwise a guess.
   uint32_t prompt_tokens = 0;
+  // The context that an engine needs for it. 0 unless the engines differ in that.
+  uint32_t context_tokens = 0;
 
   // By slot, from CacheTracker::look_up: the length of the prefix that each engine holds, in
   // tokens if there are blocks and otherwise in bytes.

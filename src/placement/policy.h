@@ -9,6 +9,7 @@
 #include "fleet/candidates.h"
 #include "lib/base/clock.h"
 #include "placement/cache_tracker.h"
+#include "placement/engine_timing.h"
 #include "placement/facts.h"
 
 namespace warmroute {
@@ -41,8 +42,8 @@ enum class Handoff {
 struct Demand {
   double tokens = 0;
   double prefill_s = 0;
-  double decode_s = 0;
-  double first_token_goal_s = 0;
+  double handicap_s = 0;        // it is lined up as if it had come this much later
+  double reserves_after_s = 0;  // after this wait, room is kept for it against all others
 };
 
 // Room that the queue keeps on an engine for a waiting request. It binds less urgent requests.
@@ -59,8 +60,8 @@ struct Query {
   TimePoint now;
   std::optional<Duration> waited;  // empty if the request cannot wait
   std::span<const Reservation> reservations;
-  // Others wait, and its tenant is using less than its share. It should wait only for room.
-  bool is_owed = false;
+  // It should wait only for room: its tenant has less than its share, or its time is running out.
+  bool is_due = false;
 };
 
 // Indexes are into the candidates.
@@ -122,6 +123,8 @@ class Policy {
   }
   // Only a policy that sets Decision::room_at needs this.
   virtual Demand demand(const Query& /*query*/) const { return {}; }
+  // Nothing unless the policy has learnt it well enough to rely on.
+  virtual std::optional<EngineTiming> timing() const { return std::nullopt; }
 
  private:
   const Needs needs_;

@@ -5,10 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "placement/latency_goal.h"
+
 namespace warmroute {
 
 struct PolicySettings {
   std::string session_key;  // a header's name, and a key of the body
+
+  LatencyGoal goal;
 
   std::string priority_header = "x-request-priority";
   std::string priority_field = "priority";

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "placement/auto/load_board.h"
+#include "placement/auto/tuning.h"
 #include "placement/policy.h"
 #include "placement/settings.h"
 
@@ -19,6 +20,7 @@ struct PolicyContext {
   std::shared_ptr<PrefixIndex> prefix_index;  // never null
   std::shared_ptr<KvIndex> kv_index;
   std::shared_ptr<LoadBoards> load_boards = LoadBoards::of_process();  // never null
+  automatic::Tuning tuning;
 };
 
 struct PolicyEntry {

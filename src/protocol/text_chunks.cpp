@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 #include <span>
 
 #include "lib/json/json_skip.h"
 #include "protocol/request.h"
+#include "protocol/token_guess.h"
 
 namespace warmroute {
 namespace {
@@ -48,6 +48,10 @@ bool is_ignored(std::string_view key) {
 // vLLM drops.
 constexpr std::string_view kBillingBlock = "x-anthropic-billing-header";
 
+// This runs on an event loop, and no model reads more.
+constexpr uint32_t kMostTextBytes = 4 << 20;
+constexpr size_t kMostSteps = 4 << 20;
+
 uint64_t hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 // The last N chunks that it was given.
@@ -76,12 +80,19 @@ class Chunker {
   explicit Chunker(uint64_t seed) : latest_{seed, 0} { spaced_.reserve(64); }
 
   void add_text(std::string_view text) {
-    text = text.substr(0, std::numeric_limits<uint32_t>::max() - latest_.end);
+    text = text.substr(0, bytes_left());
     for (; text.size() >= kChunkBytes; text.remove_prefix(kChunkBytes)) {
       add_chunk(XXH3_64bits(text.data(), kChunkBytes), kChunkBytes);
     }
     if (!text.empty()) add_chunk(hash_text(text), text.size());
   }
+
+  // An engine keys its cache by a medium's hash, and its size says little of its tokens.
+  void add_medium(std::string_view data) {
+    add_chunk(hash_text(data), std::min(data.size(), kMostBytesCountedOfMedia));
+  }
+
+  size_t bytes_left() const { return kMostTextBytes - std::min(kMostTextBytes, latest_.end); }
 
   void end_message() {
     if (latest_.end > message_end_) message_ends_.add(latest_);
@@ -122,6 +133,9 @@ bool take_string(std::string_view& text, Chunker& chunker) {
   } else if (is_ignored(string.escaped())) {
     text = skip_json_space(text.substr(1));
     take_json_value(text);
+  } else if (holds_media(string.escaped())) {
+    text = skip_json_space(text.substr(1));
+    if (text.starts_with('"')) chunker.add_medium(JsonValue(take_json_value(text)).escaped());
   }
   return static_cast<bool>(string);
 }
@@ -130,7 +144,7 @@ bool take_string(std::string_view& text, Chunker& chunker) {
 // of a list is a message.
 void add_value(std::string_view text, Chunker& chunker) {
   int64_t depth = 0;
-  while (!text.empty()) {
+  for (size_t steps = 0; !text.empty() && chunker.bytes_left() > 0 && steps < kMostSteps; ++steps) {
     const char c = text.front();
     if (c == '"') {
       if (!take_string(text, chunker)) break;
@@ -153,13 +167,8 @@ void add_value(std::string_view text, Chunker& chunker) {
 std::vector<TextChunk> text_chunks(const Request& request, std::string_view model) {
   const std::string_view salt = request.field("cache_salt").escaped();
   Chunker chunker(XXH3_64bits_withSeed(salt.data(), salt.size(), hash_text(model)));
-  // This runs on an event loop. Only prompts with media exceed this bound, and the text before the
-  // media is still hashed.
-  size_t bytes_left = 4 << 20;
   for (std::string_view key : prompt_keys(request.route().api)) {
-    const std::string_view value = request.field(key).raw().substr(0, bytes_left);
-    bytes_left -= value.size();
-    add_value(value, chunker);
+    add_value(request.field(key).raw(), chunker);
   }
   return chunker.finish();
 }

@@ -21,7 +21,8 @@ struct TextChunk {
 // The prefixes by which this prompt is matched against others, shortest first. The last
 // is the whole prompt. Empty if the request has no prompt.
 //
-// Text is hashed as the client wrote it, escapes and all. It is cut every kChunkBytes and at the
+// Text is hashed as the client wrote it, escapes and all, and a picture or other medium counts as
+// one piece of bounded length. Text is cut every kChunkBytes and at the
 // end of each string, and only some of the cuts are returned, so that a long prompt costs an index
 // about a hundred look-ups:
 // - cuts at most an eighth of their position apart, which two prompts have in common for as far

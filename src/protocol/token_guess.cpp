@@ -8,15 +8,49 @@
 namespace warmroute {
 namespace {
 
-// Vision models take some hundreds to a few thousand tokens for a picture.
-constexpr size_t kMostBytesCountedOfMedia = size_t{1500} * kBytesPerToken;
+constexpr uint32_t kMostCounted = 1 << 12;
 
-bool holds_media(std::string_view key) {
-  return key == R"("url")" || key == R"("image_url")" || key == R"("data")" ||
-         key == R"("file_data")" || key == R"("image_embeds")" || key == R"("prompt_embeds")";
+JsonValue list_of_prompts(const Request& request) {
+  switch (request.route().api) {
+    case Api::completions:
+      return request.field("prompt");
+    case Api::embeddings:
+    case Api::pooling:
+    case Api::classify:
+      return request.field("input");
+    case Api::chat_batch:
+      return request.field("messages");
+    default:
+      return {};
+  }
 }
 
 }  // namespace
+
+bool holds_media(std::string_view key) {
+  return key == "url" || key == "image_url" || key == "data" || key == "file_data" ||
+         key == "image_embeds" || key == "prompt_embeds";
+}
+
+PromptCount count_prompts(const Request& request) {
+  PromptCount count;
+  if (const auto n = request.field("n").integer(); n && request.route().generates_text)
+    count.choices = static_cast<uint32_t>(std::clamp<int64_t>(*n, 1, kMostCounted));
+  const JsonValue list = list_of_prompts(request);
+  uint32_t prompts = 0;
+  double first = 0, longest = 0;
+  for (JsonValue prompt : list.elements()) {
+    // A list of numbers is one prompt.
+    if (!prompt.is_string() && !prompt.is_array()) return count;
+    const auto bytes = static_cast<double>(prompt.raw().size());
+    if (prompts == 0) first = bytes;
+    longest = std::max(longest, bytes);
+    if (++prompts == kMostCounted) break;
+  }
+  if (prompts < 2) return count;
+  const auto all = static_cast<double>(list.raw().size());
+  return {prompts, count.choices, first / all, longest / all};
+}
 
 uint32_t guess_prompt_tokens(const Request& request) {
   if (request.json() == nullptr) return 0;
@@ -28,7 +62,7 @@ uint32_t guess_prompt_tokens(const Request& request) {
     if (string.empty()) break;
     if (holds_media(previous))
       bytes -= string.size() - std::min(string.size(), kMostBytesCountedOfMedia);
-    previous = string;
+    previous = JsonValue(string).escaped();
   }
   return std::min<size_t>(bytes / kBytesPerToken, UINT32_MAX);
 }

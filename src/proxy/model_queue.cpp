@@ -31,9 +31,9 @@ void write_queue_metrics(const RoutingTable& table, MetricsWriter& out) {
   out.gauge("vllm:num_requests_waiting", "Requests held in the router's own queue.");
   for (const auto& [name, queue] : queues) {
     const std::string& label = table.find(name)->model->model.label;
-    out.sample(
-        {{"server", "router"}, {"model_name", name}, {"model", label.empty() ? name : label}},
-        static_cast<double>(queue->requests));
+    const bool has_label = !label.empty() && label != kLabelOfUnlabelled;
+    out.sample({{"server", "router"}, {"model_name", name}, {"model", has_label ? label : name}},
+               static_cast<double>(queue->requests));
   }
   out.gauge("warmroute_queue_bytes", "The bodies of the requests held in the router's queue.");
   for (const auto& [name, queue] : queues) {
@@ -49,6 +49,17 @@ void write_queue_metrics(const RoutingTable& table, MetricsWriter& out) {
     out.sample({{"model", name}, {"reason", "client_left"}}, queue->abandoned);
     if (queue->fell_back.value() > 0)
       out.sample({{"model", name}, {"reason", "fell_back"}}, queue->fell_back);
+  }
+}
+
+void write_timing_metrics(const RoutingTable& table, MetricsWriter& out) {
+  std::vector<std::pair<std::string_view, EngineTiming>> timings;
+  for (const auto& [name, pool] : table.pools) {
+    if (const auto timing = pool->scheduler->timing()) timings.emplace_back(name, *timing);
+  }
+  for (const TimingMetric& metric : kTimingMetrics) {
+    out.gauge(metric.name, metric.help);
+    for (const auto& [name, timing] : timings) out.sample({{"model", name}}, timing.*metric.value);
   }
 }
 

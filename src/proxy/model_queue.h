@@ -35,5 +35,7 @@ struct ModelQueue {
 };
 
 void write_queue_metrics(const RoutingTable& table, MetricsWriter& out);
+// What each pool's policy has learnt of its engines.
+void write_timing_metrics(const RoutingTable& table, MetricsWriter& out);
 
 }  // namespace warmroute

@@ -136,7 +136,8 @@ Task<Result<Plan, ApiError>> wait_in_queue(const Call& call, const Request& requ
     const Target* latest = call.target_in(*call.loop.routing());
     if (!has_engines(latest)) co_return fail(model_unavailable(call.model));
     const TimePoint now = Clock::now();
-    if (std::optional<Placement> placement = ticket.poll(usable_engines(*latest->model, {}), now)) {
+    if (std::optional<Placement> placement = ticket.poll(
+            usable_engines(*latest->model, {}, false, state.facts->context_tokens), now)) {
       if (*placement) target.queue->wait_s.observe(to_seconds(now - wait.since));
       co_return plan_or_error(std::move(*placement), call, target);
     }
@@ -208,7 +209,8 @@ Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const
   const auto facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/false);
   ObservedDecision decision{.policy = table->policy};
   const SharedCandidates candidates = usable_engines(
-      *target->model, {}, /*each_label=*/!table->settings.prefill_model_labels.empty());
+      *target->model, {}, /*each_label=*/!table->settings.prefill_model_labels.empty(),
+      facts->context_tokens);
   auto result =
       result_of(target->pool->scheduler->dry_run(*facts, candidates, decision.trace, Clock::now()),
                 *candidates);
@@ -244,11 +246,13 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
   state.facts->stage = stage;
   state.facts->trace = trace;
   const TimePoint now = Clock::now();
+  const uint32_t context_tokens = state.facts->context_tokens;
+  const bool fits_any = context_tokens <= model.candidates->least_context();
   const Candidate* trial =
-      std::exchange(state.may_be_trial, false) ? claim_trial(model, now) : nullptr;
+      std::exchange(state.may_be_trial, false) && fits_any ? claim_trial(model, now) : nullptr;
   if (trial != nullptr) co_return plan_or_error(place_trial(*trial, *target, state), call, *target);
 
-  const SharedCandidates candidates = usable_engines(model, state.excluded);
+  const SharedCandidates candidates = usable_engines(model, state.excluded, false, context_tokens);
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
   // The candidates are all of one class, and another target is a better chance than a sick engine.
   if (state.longest_wait && !(*candidates)[0].engine->health.is_available()) {
@@ -288,17 +292,26 @@ Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Req
   if (!call.tenant.empty())
     facts->tenant = {stable_hash(call.tenant), call.key ? call.key->weight : 1};
   if (call.background) facts->priority = std::max(facts->priority, kBackgroundPriority);
-  if (!needs.wants_tokens()) co_return facts;
-  SharedTokens tokens = co_await tokenizers_.encode(request, *target.model, call.loop.client(),
-                                                    call.cancellation, /*may_check=*/will_be_sent);
-  if (tokens) {
-    const std::string salt = request.string_field("cache_salt").value_or("");
-    facts->blocks = kv_index_.keys_for(*target.model, salt, *tokens);
-    facts->prompt_tokens = static_cast<uint32_t>(tokens->size());
-    if (call.recording != nullptr) call.recording->on_tokenized(facts->prompt_tokens);
-  } else if (needs.prompt == PromptNeed::tokens_or_text) {
-    facts->text = text_chunks(request, call.model);
+  facts->sends_priority = facts->priority != 0 && (needs.priority || call.background);
+  if (call.route) facts->goal = call.route->goal.or_else(facts->goal);
+  if (!target.model->model.parent.empty()) facts->adapter = stable_hash(call.model) | 1;
+  const bool needs_context = target.model->candidates->has_mixed_contexts();
+  if (!needs.wants_tokens()) {
+    if (needs_context) fill_size(*facts, request, std::nullopt, true);
+    co_return facts;
   }
+  const auto [ids, is_partial] = co_await tokenizers_.encode(
+      request, *target.model, call.loop.client(), call.cancellation, /*may_check=*/will_be_sent);
+  // The ids end at the first picture, but the text shows what follows it too.
+  if (needs.prompt == PromptNeed::tokens_or_text && (!ids || is_partial)) {
+    facts->text = text_chunks(request, call.model);
+  } else if (ids) {
+    const std::string salt = request.string_field("cache_salt").value_or("");
+    facts->blocks = kv_index_.keys_for(*target.model, salt, *ids);
+  }
+  const bool is_whole = ids && !is_partial;
+  fill_size(*facts, request, is_whole ? std::optional(ids->size()) : std::nullopt, needs_context);
+  if (is_whole && call.recording != nullptr) call.recording->on_tokenized(facts->prompt_tokens);
   co_return facts;
 }
 

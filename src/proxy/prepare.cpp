@@ -12,20 +12,19 @@ namespace warmroute {
 namespace {
 
 constexpr std::string_view kEnginePriorityHeader = "x-vllm-priority";
-// The body has been decoded. The last but one is dropped only if the router has to read the reply,
-// and the last only if the key has a bound on priorities.
+// The body has been decoded. The first is dropped only if the router sets it, and the last only if
+// the router has to read the reply.
 constexpr std::string_view kDroppedHeaders[] = {
-    kCredentialHeaders[0], kCredentialHeaders[1], kCredentialHeaders[2], "x-request-id",
-    "content-encoding",    "accept-encoding",     kEnginePriorityHeader};
+    kEnginePriorityHeader, kCredentialHeaders[0], kCredentialHeaders[1], kCredentialHeaders[2],
+    "x-request-id",        "content-encoding",    "accept-encoding"};
 
-Prepared with_engine_headers(const Call& call, Leg leg, Stage stage, std::string_view engine_key) {
-  const size_t kept = call.key && call.key->min_priority  ? 0
-                      : call.key || stage != Stage::whole ? 1
-                                                          : 2;
-  Prepared prepared{
-      .leg = std::move(leg),
-      .stage = stage,
-      .dropped_headers = std::span(kDroppedHeaders).first(std::size(kDroppedHeaders) - kept)};
+Prepared with_engine_headers(const Call& call, Leg leg, Stage stage, std::string_view engine_key,
+                             std::optional<int64_t> priority = std::nullopt) {
+  std::span<const std::string_view> dropped = kDroppedHeaders;
+  if (!priority) dropped = dropped.subspan(1);
+  if (!call.key && stage == Stage::whole) dropped = dropped.first(dropped.size() - 1);
+  Prepared prepared{.leg = std::move(leg), .stage = stage, .dropped_headers = dropped};
+  if (priority) prepared.added_headers.add(kEnginePriorityHeader, std::to_string(*priority));
   add_credentials(prepared.added_headers, call, engine_key);
   prepared.added_headers.add("X-Request-Id", call.id);
   if (const auto rank = prepared.leg.rank(); rank && !call.head.find("x-data-parallel-rank")) {
@@ -130,7 +129,8 @@ Splice& Preparation::add_body(Prepared& prepared) const {
 }
 
 Prepared Preparation::for_engine(Leg leg) const {
-  Prepared prepared = with_engine_headers(call_, std::move(leg), stage_, settings_.engine_key);
+  Prepared prepared =
+      with_engine_headers(call_, std::move(leg), stage_, settings_.engine_key, engine_priority());
   prepared.reason = reason_;
   if (state_.facts && state_.facts->session_id) prepared.session = *state_.facts->session_id;
   if (stage_ != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
@@ -156,14 +156,21 @@ Prepared Preparation::for_engine(Leg leg) const {
   return prepared;
 }
 
+// vLLM reads this header on every API, and prefers it to the body's member.
+std::optional<int64_t> Preparation::engine_priority() const {
+  if (state_.facts && (forwards_priority_ || state_.facts->sends_priority))
+    return state_.facts->priority;
+  if (!call_.key || !call_.key->min_priority) return std::nullopt;
+  const auto header = call_.head.find(kEnginePriorityHeader);
+  if (!header) return std::nullopt;
+  return std::max(parse_priority(*header).value_or(INT64_MIN), *call_.key->min_priority);
+}
+
 // An engine reads priorities itself, whatever the router's policy is.
 void Preparation::bound_priority(Prepared& prepared, int64_t most_urgent) const {
   auto bounded = [&](std::optional<int64_t> asked) {
     return std::to_string(std::max(asked.value_or(most_urgent), most_urgent));
   };
-  if (const auto header = call_.head.find(kEnginePriorityHeader)) {
-    prepared.added_headers.add(kEnginePriorityHeader, bounded(parse_priority(*header)));
-  }
   for (std::string_view field : {std::string_view("priority"),
                                  std::string_view(call_.loop.routing()->settings.priority_field)}) {
     if (!request_->field(field).is_missing_or_null())

@@ -53,6 +53,7 @@ class Preparation {
  private:
   Prepared for_engine(Leg leg) const;
   Prepared for_provider() const;
+  std::optional<int64_t> engine_priority() const;
   void bound_priority(Prepared& prepared, int64_t most_urgent) const;
   Splice& add_body(Prepared& prepared) const;
 

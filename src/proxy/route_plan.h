@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lib/base/clock.h"
+#include "placement/latency_goal.h"
 
 namespace warmroute {
 
@@ -24,7 +25,8 @@ struct RoutePlan {
   std::vector<RouteTarget> targets;  // at least one has a weight above 0
   std::vector<RouteTarget> fallbacks;
   std::optional<Duration> fall_back_after;  // without it, the queue's own limit
-  bool keeps_client_model = false;          // engines are sent the name that the client wrote
+  LatencyGoal goal;
+  bool keeps_client_model = false;  // engines are sent the name that the client wrote
 
   // Weighted rendezvous hashing: when one weight is raised, conversations move only to that target.
   const RouteTarget& choose(uint32_t conversation) const;

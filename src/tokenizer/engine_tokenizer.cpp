@@ -69,6 +69,8 @@ Task<EngineTokenizer::Reply> EngineTokenizer::post(std::string url, std::string 
   auto read = [text = std::move(fetched->body)] { return read_engine_ids(text); };
   auto ids = co_await call.workers.run(std::move(read), call.deadline, &call.cancellation);
   if (!ids) co_return Reply{.cause = "the reply came too late"};
+  // llama.cpp does not know vLLM's members, and answers with an empty list.
+  if (*ids && (*ids)->empty()) ids->reset();
   co_return Reply{std::move(*ids), status, "the reply has no token ids"};
 }
 

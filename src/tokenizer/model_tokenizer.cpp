@@ -98,7 +98,7 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
                  !request.field("truncate_prompt_tokens").integer();
     answer.due_for_check = may_check && local.encoded && whole &&
                            (prompt.is_chat() || prompt.text) && is_due_for_check(prompt.is_chat());
-    answer.tokens = std::make_shared<const Tokens>(std::move(*ids));
+    answer.tokens = {std::make_shared<const Tokens>(std::move(*ids)), prompt.is_partial};
   } else if (!call.cancellation.cancelled()) {
     (Clock::now() >= call.deadline ? counters_.timed_out : counters_.failed).add();
   }

@@ -23,7 +23,7 @@ struct TokenizeCounters {
 class ModelTokenizer {
  public:
   struct Answer {
-    SharedTokens tokens;
+    PromptTokens tokens;
     bool due_for_check = false;
   };
 

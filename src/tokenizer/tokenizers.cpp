@@ -54,15 +54,16 @@ class Tokenizers::State {
     co_await tasks.stop();
   }
 
-  Task<SharedTokens> encode(Request request, const FleetModel& served, http::Client& client,
+  Task<PromptTokens> encode(Request request, const FleetModel& served, http::Client& client,
                             Cancellation& cancellation, bool may_check) {
-    if (request.json() == nullptr || !Prompt::may_be_in(request.route().api)) co_return nullptr;
+    if (request.json() == nullptr || !Prompt::may_be_in(request.route().api))
+      co_return PromptTokens();
     std::shared_ptr<ModelTokenizer> model = find(served.model.name);
-    if (!model) co_return nullptr;
+    if (!model) co_return PromptTokens();
     TokenizeCall call{served.candidates, client, workers_for(request),
                       Clock::now() + settings_.wait, cancellation};
     ModelTokenizer::Answer answer = co_await model->encode(request, call, may_check);
-    if (answer.due_for_check) queue_check({model, request, answer.tokens, call.candidates});
+    if (answer.due_for_check) queue_check({model, request, answer.tokens.ids, call.candidates});
     co_return answer.tokens;
   }
 
@@ -201,7 +202,7 @@ void Tokenizers::follow(const SharedSnapshot& snapshot) { state_->follow(snapsho
 
 Task<> Tokenizers::run(Cancellation& stop) { return state_->run(stop); }
 
-Task<SharedTokens> Tokenizers::encode(const Request& request, const FleetModel& served,
+Task<PromptTokens> Tokenizers::encode(const Request& request, const FleetModel& served,
                                       http::Client& client, Cancellation& cancellation,
                                       bool may_check) {
   return state_->encode(request, served, client, cancellation, may_check);

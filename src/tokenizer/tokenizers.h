@@ -37,9 +37,9 @@ class Tokenizers {
   void follow(const SharedSnapshot& snapshot);
   Task<> run(Cancellation& stop);
 
-  // Any loop, with that loop's client. Null if the request has no prompt, or no tokens came within
-  // the settings' wait. With `may_check`, an engine is now and then asked for the same ids.
-  Task<SharedTokens> encode(const Request& request, const FleetModel& served, http::Client& client,
+  // Any loop, with that loop's client. There are no ids if the request has no prompt, or none came
+  // within the settings' wait. With `may_check`, an engine is now and then asked for the same ids.
+  Task<PromptTokens> encode(const Request& request, const FleetModel& served, http::Client& client,
                             Cancellation& cancellation, bool may_check = true);
 
   // Any thread. One entry per served model, sorted by name.

@@ -10,4 +10,9 @@ namespace warmroute {
 using Tokens = std::vector<uint32_t>;
 using SharedTokens = std::shared_ptr<const Tokens>;
 
+struct PromptTokens {
+  SharedTokens ids;         // null if there are none
+  bool is_partial = false;  // they end before the prompt does
+};
+
 }  // namespace warmroute

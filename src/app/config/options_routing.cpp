@@ -14,6 +14,12 @@ std::vector<std::string> policy_names() {
 }
 
 void add_policy_options(flags::Table& table, PolicySettings& policy) {
+  add_reloadable(table, "goal-first-token", flags::seconds(policy.goal.first_token),
+                 "auto: the time within which a first token should come.")
+      .default_is("2, or more for a slow model");
+  add_reloadable(table, "goal-per-token", flags::seconds(policy.goal.per_token),
+                 "auto: the mean time that each later token should take at most.")
+      .default_is("0.05, or more for a slow model");
   add_reloadable(table, "session-key", flags::text(policy.session_key, "NAME"),
                  "Header, or key of the body, that names a request's session.");
   add_reloadable(table, "prefix-min-match-length", flags::integer(policy.prefix_min_match_length),

@@ -133,12 +133,17 @@ Read<RoutePlan> read_route(const DocumentNode& node) {
   auto read_member = [&](std::string_view key, const DocumentNode& member) -> Read<> {
     if (key == "targets") return read_targets(member, true, plan.targets);
     if (key == "fallbacks") return read_targets(member, false, plan.fallbacks);
-    const auto read =
-        flags::seconds(plan.fall_back_after.emplace()).assign(trim_value(member.text));
-    if (!read) return mistake_in(member, "fall_back_after: " + read.error().message);
+    const flags::Value time = key == "goal_first_token" ? flags::seconds(plan.goal.first_token)
+                              : key == "goal_per_token"
+                                  ? flags::seconds(plan.goal.per_token)
+                                  : flags::seconds(plan.fall_back_after.emplace());
+    const auto read = time.assign(trim_value(member.text));
+    if (!read) return mistake_in(member, fmt::format("{}: {}", key, read.error().message));
     return {};
   };
-  if (Read<> read = for_each_member(node, {"targets", "fallbacks", "fall_back_after"}, read_member);
+  if (Read<> read = for_each_member(
+          node, {"targets", "fallbacks", "fall_back_after", "goal_first_token", "goal_per_token"},
+          read_member);
       !read) {
     return fail(read.error());
   }
@@ -184,6 +189,10 @@ std::string json_of_routes(const std::vector<RoutePlan>& plans) {
     json.set("targets", json_of_targets(plan.targets, true))
         .set("fallbacks", json_of_targets(plan.fallbacks, false));
     if (plan.fall_back_after) json.set("fall_back_after", to_seconds(*plan.fall_back_after));
+    if (plan.goal.first_token > Duration())
+      json.set("goal_first_token", to_seconds(plan.goal.first_token));
+    if (plan.goal.per_token > Duration())
+      json.set("goal_per_token", to_seconds(plan.goal.per_token));
     routes.set(plan.name, json);
   }
   return routes.take();

@@ -36,6 +36,7 @@ EngineSpec StaticEngine::with_cards(std::span<const ServedModel> reported) const
     model.root = card->root;
     model.parent = card->parent;
     model.card = card->card;
+    model.context_tokens = card->context_tokens;
   }
   size_t count = spec.models.size();
   for (ServedModel model : reported) {
@@ -60,7 +61,7 @@ std::vector<StaticEngine> static_engines(const StaticSettings& settings) {
   StringMap<size_t> index_of_url;
   for (size_t i = 0; i < settings.backends.size(); ++i) {
     std::string label = item(settings.model_labels, i);
-    if (label.empty()) label = "default";
+    if (label.empty()) label = kLabelOfUnlabelled;
     std::string type = item(settings.model_types, i);
     auto [known, is_new] = index_of_url.try_emplace(settings.backends[i], engines.size());
     if (is_new) engines.push_back({{.url = settings.backends[i]}, label, type});

@@ -85,6 +85,10 @@ void add_sample(const Sample& sample, Page& page, EngineReport& report) {
         stated > 0 ? stated : report.block_tokens * counted_label(sample.labels, "num_gpu_blocks");
     return;
   }
+  if (sample.name == "lora_requests_info") {
+    report.adapter_slots = static_cast<uint32_t>(counted_label(sample.labels, "max_lora"));
+    return;
+  }
   for (const auto& [name, series] : kSeries) {
     if (name != sample.name) continue;
     std::string_view text = trim(sample.value);

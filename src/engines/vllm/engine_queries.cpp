@@ -62,7 +62,9 @@ Result<std::vector<ServedModel>> parse_model_list(std::string_view json) {
     models.push_back({.name = std::move(name),
                       .root = card["root"].string().value_or(""),
                       .parent = card["parent"].string().value_or(""),
-                      .card = steady_card(card)});
+                      .card = steady_card(card),
+                      .context_tokens = static_cast<uint32_t>(std::clamp<int64_t>(
+                          card["max_model_len"].integer().value_or(0), 0, UINT32_MAX))});
   }
   return models;
 }

@@ -37,6 +37,7 @@ TraceRecorder::TraceRecorder(std::string path, int descriptor)
     : path_(std::move(path)),
       descriptor_(descriptor),
       numbering_(unix_ms() * 1000, kNumberingBytes),
+      last_turn_id_(unix_ms() * 1000),
       writer_([this] { write_until_stopped(); }) {}
 
 TraceRecorder::~TraceRecorder() {
@@ -59,6 +60,7 @@ Task<Outcome> TraceRecorder::handle(const Call& call, Request request, http::Rep
       std::clamp(outcome.usage.prompt_tokens.value_or(record.chunks.back().end / kBytesPerToken),
                  1U, kMaxPromptTokens);
   record.output_tokens = std::max(outcome.usage.output_tokens.value_or(outcome.events), 1U);
+  record.ended_unix_ms = unix_ms();
   submit(std::move(record));
   co_return outcome;
 }
@@ -95,7 +97,11 @@ void TraceRecorder::write(const std::vector<Record>& records) {
     line.set("timestamp", record.unix_ms).set("input_length", record.prompt_tokens);
     line.set("output_length", record.output_tokens)
         .add("hash_ids", fmt::format("[{}]", fmt::join(ids, ", ")));
-    lines += line.set("stream", record.streaming).take() + '\n';
+    line.set("stream", record.streaming).set("turn_id", ++last_turn_id_);
+    if (const auto earlier = turns_.find(record.chunks, record.unix_ms))
+      line.set("follows", earlier->id).set("pause", record.unix_ms - earlier->ended_ms);
+    turns_.add(record.chunks, {last_turn_id_, record.ended_unix_ms});
+    lines += line.take() + '\n';
   }
   const off_t length_before = ::lseek(descriptor_, 0, SEEK_END);
   for (std::string_view rest = lines; !rest.empty();) {

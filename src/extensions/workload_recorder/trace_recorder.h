@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "extensions/workload_recorder/trace_numbering.h"
+#include "extensions/workload_recorder/turn_links.h"
 #include "lib/base/result.h"
 #include "lib/telemetry/metrics.h"
 #include "proxy/filter.h"
@@ -36,6 +37,7 @@ class TraceRecorder : public Filter {
     std::vector<TextChunk> chunks;
     uint32_t prompt_tokens = 0;
     uint32_t output_tokens = 0;
+    int64_t ended_unix_ms = 0;
   };
 
   TraceRecorder(std::string path, int descriptor);
@@ -46,6 +48,8 @@ class TraceRecorder : public Filter {
   const std::string path_;
   const int descriptor_;
   BlockNumbering numbering_;
+  TurnLinks turns_;
+  uint64_t last_turn_id_;
   bool write_failed_ = false;
   Counter written_;
   Counter dropped_;

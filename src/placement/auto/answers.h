@@ -4,10 +4,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <span>
-#include <vector>
+#include <optional>
 
-#include "placement/auto/checkpoints.h"
+#include "placement/auto/tuning.h"
 
 namespace warmroute::automatic {
 
@@ -35,7 +34,7 @@ class Lengths {
     return below_[knot] + fraction * (below_[knot + 1] - below_[knot]);
   }
 
-  void add(double tokens);
+  void add(double tokens, double memory);
   // Takes the other's lengths as a prior.
   void start_from(const Lengths& other);
 
@@ -50,30 +49,20 @@ class Lengths {
 // Forecasts the lengths of answers. A prompt that continues an earlier one is classed by the
 // length of that one's answer, and any other by its own length.
 class AnswerForecast {
-  static constexpr size_t kSizeClasses = 20;
-
  public:
+  static constexpr size_t kSizeClasses = 20;
   static constexpr size_t kKinds = 2 * kSizeClasses;
 
-  AnswerForecast();
-
-  Answer expect(std::span<const Checkpoint> checkpoints, double prompt_tokens) const;
-  void learn(const Answer& expected, std::span<const Checkpoint> checkpoints, uint32_t tokens);
+  Answer expect(double prompt_tokens, std::optional<uint32_t> earlier_answer_tokens) const;
+  void learn(const Answer& expected, uint32_t tokens, const Tuning& tuning);
   const Lengths& overall() const { return overall_; }
   const Lengths& lengths(size_t kind) const {
     return kinds_[kind].count() > 0 ? kinds_[kind] : overall_;
   }
 
  private:
-  struct Earlier {
-    uint32_t tag = 0;
-    uint32_t answer_tokens = 0;
-  };
-
   Lengths overall_;
   std::array<Lengths, kKinds> kinds_;
-  std::vector<Earlier>
-      earlier_;  // by the hash of a prompt's last checkpoint; a collision overwrites
 };
 
 }  // namespace warmroute::automatic

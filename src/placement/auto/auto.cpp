@@ -16,74 +16,24 @@ namespace {
 
 // Only this many of the cheapest engines have their running answers looked at.
 constexpr size_t kShortlist = 8;
-// An idle engine is probed after this many requests for each engine of the pool. A probe of one
-// that has slowed down costs its client more, so it takes more rounds, or else the time below as
-// well.
-constexpr uint64_t kProbeAfterRounds = 8;
-constexpr uint64_t kProbeSlowedAfterRounds = 24;
-constexpr Duration kProbeSlowedAfter = std::chrono::seconds(15);
 constexpr double kLongestHoldSeconds = 1;
-// Tokens in CPU memory or storage are loaded faster than they are computed, but not for free.
-constexpr double kOffloadedWorth = 0.75;
 
-constexpr ScoreTerm kCostTerms[] = {
-    {"wait", "the wait for the engine's queued prefill or for its memory"},
-    {"prefill", "computing the uncached part of the prompt, with what that stalls and evicts"},
-    {"decode", "generating the answer at the engine's speed and load"},
-    {"others", "slowing the answers that are running"},
-    {"goals", "the risk that this request or others miss their latency goals"},
-    {"too_large", "a prompt that is larger than the engine's memory"},
-};
 constexpr ScoreScale kCostScale{
     .meaning = "the delay to this request and to others, in weighted seconds", .terms = kCostTerms};
 
 struct Offer {
   size_t engine;  // among the candidates
-  Quote terms;
+  Quote quote;
 };
 
 void show_cost(const RequestFacts& facts, const Offer& offer, bool is_floor) {
   if (facts.trace == nullptr) return;
   facts.trace->scale = kCostScale;
-  const CostTerms& parts = offer.terms.parts;
-  const double goals = offer.terms.cost - parts.sum();
-  facts.trace->rows[offer.engine].score =
-      Score{offer.terms.cost,
-            is_floor,
-            {parts.wait, parts.prefill, parts.decode, parts.others, goals, parts.too_large}};
+  facts.trace->rows[offer.engine].score = Score{offer.quote.cost, is_floor, offer.quote.terms};
 }
 
 void remark(const RequestFacts& facts, std::string_view text) {
   if (facts.trace != nullptr) facts.trace->remark = text;
-}
-
-double cached_tokens(const RequestFacts& facts, const RequestEstimate& request,
-                     const Engine& engine) {
-  double matched = facts.matched_on(engine);
-  if (matched == 0) return 0;
-  if (!facts.blocks) {
-    matched *= request.prompt_tokens / facts.text.back().end;
-  } else if (engine.slot < facts.match_details.size()) {
-    matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched, kOffloadedWorth);
-  }
-  return std::min(matched, request.prompt_tokens - 1);
-}
-
-// Names the cache or the load only if the chosen engine is the best by that measure.
-std::string_view reason_for(const Engine& chosen, const Query& query,
-                            const RequestEstimate& request, std::span<const size_t> engines) {
-  auto all = [&](auto holds) {
-    return std::ranges::all_of(engines,
-                               [&](size_t i) { return holds(*query.candidates[i].engine); });
-  };
-  const double cached = cached_tokens(query.facts, request, chosen);
-  auto holds_no_more = [&](const Engine& other) {
-    return cached_tokens(query.facts, request, other) <= cached;
-  };
-  if (2 * cached >= request.prompt_tokens && all(holds_no_more)) return "prefix";
-  const uint32_t load = chosen.in_flight();
-  auto has_no_less_load = [&](const Engine& other) { return other.in_flight() >= load; };
-  return load == 0 || all(has_no_less_load) ? "least_loaded" : "lowest_cost";
 }
 
 class Auto : public Policy {
@@ -91,12 +41,14 @@ class Auto : public Policy {
   explicit Auto(const PolicyContext& context)
       : Policy({.prompt = PromptNeed::tokens_or_text, .priority = true},
                {context.kv_index, context.prefix_index}),
-        boards_(context.load_boards) {
+        boards_(context.load_boards),
+        learned_(context.tuning) {
     learned_.default_capacity_tokens =
         static_cast<double>(context.kv_index->settings().default_capacity_tokens);
   }
 
   void sync(const Query& query) override {
+    learned_.conversations.expire(query.now);
     for (size_t index : sample(query)) {
       const Engine& engine = *query.candidates[index].engine;
       if (engine.slot >= learned_.engines.size()) learned_.engines.resize(engine.slot + 1);
@@ -106,6 +58,8 @@ class Auto : public Policy {
         learned_.engine_count += estimate ? 0 : 1;
         estimate = std::make_shared<EngineEstimate>();
         estimate->serial = engine.serial;
+        estimate->slot = engine.slot;
+        estimate->slowness = Slowness(learned_.tuning);
         estimate->board = boards_->of(engine);
       }
       catch_up(*estimate, learned_.timing, query.now);
@@ -118,10 +72,10 @@ class Auto : public Policy {
     const RequestFacts& facts = query.facts;
     const RequestEstimate request = weigh(query);
     const std::vector<size_t> engines = sample(query);
-    const auto [best, terms] = best_offer(query, request, engines);
+    const auto [best, quote] = best_offer(query, request, engines);
     Decision decision{.engine = best};
-    if (terms.hold > 0) {
-      decision.room_at = query.now + from_seconds(std::min(terms.hold, kLongestHoldSeconds));
+    if (quote.hold > 0) {
+      decision.room_at = query.now + from_seconds(std::min(quote.hold, kLongestHoldSeconds));
     } else {
       const size_t warm = idle_holder_or(best, query, request, engines);
       decision.engine = probed_or(warm, query, request, engines);
@@ -142,12 +96,16 @@ class Auto : public Policy {
     const std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
     estimate->read_report(engine, query.now);
     estimate->last_placement = ++placements_;
-    estimate->last_placed_at = query.now;
+
     rotation_.move_past(query.candidates, rotation_.next(query.candidates));
     ranks_.commit(query, decision);
     RequestEstimate request = weigh(query);
-    const Prefill prefill =
-        Prefill::of(request.prompt_tokens, cached_tokens(query.facts, request, engine));
+    const double cached = cached_tokens(query.facts, request, engine);
+    const Prefill prefill = request.prefill(cached);
+    const Rates rates = learned_.timing.rates();
+    Conversations& conversations = learned_.conversations;
+    if (conversations.admission(request, cached, *estimate, rates, query.now).is_crowded)
+      conversations.count_rotation(rates.prefill_s(prefill), learned_.engine_count, query.now);
     return std::make_unique<TrackedFlight>(query.facts, std::move(request), prefill, estimate,
                                            learned_, query.now);
   }
@@ -159,15 +117,69 @@ class Auto : public Policy {
       cached = std::max(cached, cached_tokens(query.facts, request, *candidate.engine));
     }
     const Rates rates = learned_.timing.rates();
+    const Tuning& tuning = learned_.tuning;
+    const double prefill_s = rates.prefill_s(request.prefill(cached));
+    const double decode_s = request.context_tokens() * request.answer.tokens * rates.context_token;
+    // A request that can no longer meet its goal gives way to those that can.
+    const double goal_s = request.goal.first_token;
+    const bool has_missed = request.waited_s + prefill_s > goal_s;
     return {.tokens = request.prompt_tokens,
-            .prefill_s = rates.prefill_s(Prefill::of(request.prompt_tokens, cached)),
-            .decode_s = request.prompt_tokens * request.answer.tokens * rates.context_token,
-            .first_token_goal_s = learned_.goal().first_token};
+            .prefill_s = prefill_s,
+            .handicap_s = tuning.work_handicap * (prefill_s + decode_s) +
+                          (has_missed ? tuning.missed_handicap * goal_s : 0),
+            .reserves_after_s = tuning.reserve_after_s};
+  }
+
+  std::optional<EngineTiming> timing() const override {
+    if (!learned_.timing.is_trusted()) return std::nullopt;
+    // The rates and the engines' factors are learnt together, so only their products mean much.
+    double slowness = 0, capacity = 0;
+    for (const auto& engine : learned_.engines) {
+      if (!engine) continue;
+      slowness += engine->slowness[0] / learned_.engine_count;
+      capacity += engine->capacity_tokens / learned_.engine_count;
+    }
+    const Rates rates = learned_.timing.rates(slowness);
+    return EngineTiming{rates.latency,       rates.step,         rates.context_token,
+                        rates.prefill_token, rates.prefill_pair, capacity};
   }
 
  private:
   const EngineEstimate& estimate_of(const Engine& engine) const {
     return *learned_.engines[engine.slot];
+  }
+
+  double cached_tokens(const RequestFacts& facts, const RequestEstimate& request,
+                       const Engine& engine) const {
+    double matched = facts.matched_on(engine);
+    if (matched == 0) return 0;
+    if (!facts.blocks) {
+      matched *= request.prompt_tokens / facts.text.back().end;
+      if (request.earlier && request.earlier->was_evicted)
+        matched = std::min(matched, request.pooled_tokens);
+    } else if (engine.slot < facts.match_details.size()) {
+      matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched,
+                          learned_.tuning.offloaded_worth);
+    }
+    return std::min(matched, request.prompt_tokens - 1);
+  }
+
+  // Names the cache or the load only if the chosen engine is the best by that measure.
+  std::string_view reason_for(const Engine& chosen, const Query& query,
+                              const RequestEstimate& request,
+                              std::span<const size_t> engines) const {
+    auto all = [&](auto holds) {
+      return std::ranges::all_of(engines,
+                                 [&](size_t i) { return holds(*query.candidates[i].engine); });
+    };
+    const double cached = cached_tokens(query.facts, request, chosen);
+    auto holds_no_more = [&](const Engine& other) {
+      return cached_tokens(query.facts, request, other) <= cached;
+    };
+    if (2 * cached >= request.prompt_tokens && all(holds_no_more)) return "prefix";
+    const uint32_t load = chosen.in_flight();
+    auto has_no_less_load = [&](const Engine& other) { return other.in_flight() >= load; };
+    return load == 0 || all(has_no_less_load) ? "least_loaded" : "lowest_cost";
   }
 
   // The wait is added so that a held request sees another sample of a large pool at each offer.
@@ -181,13 +193,26 @@ class Auto : public Policy {
     const RequestFacts& facts = query.facts;
     const double scale = facts.blocks ? 1 : learned_.tokens_per_guess;
     RequestEstimate request{.prompt_tokens = std::max(1.0, std::round(facts.prompt_tokens * scale)),
+                            .prompts = static_cast<double>(facts.prompts),
+                            .sequences = static_cast<double>(facts.prompts) * facts.choices,
                             .is_tokenized = facts.blocks != nullptr,
-                            .waited_s = to_seconds(query.waited.value_or(Duration()))};
+                            .may_be_delayed = query.waited && !query.is_due,
+                            .priority = facts.priority,
+                            .adapter = facts.adapter,
+                            .waited_s = to_seconds(query.waited.value_or(Duration())),
+                            .goal = learned_.goal(facts.goal)};
     request.checkpoints = find_checkpoints(facts, request.prompt_tokens);
-    request.pooled_tokens = learned_.prompts.pooled_tokens(request.checkpoints);
-    if (facts.splittable) {
-      request.answer = learned_.answers.expect(request.checkpoints, request.prompt_tokens);
-    }
+    request.pooled_tokens =
+        learned_.prompts.pooled_tokens(request.checkpoints, learned_.tuning.popular_users);
+    request.adapter_needs_engines =
+        facts.adapter != 0 && learned_.needs_more_engines(facts.adapter);
+    if (!facts.splittable) return request;
+    request.earlier = learned_.conversations.earlier_turn(request);
+    request.answer = learned_.answers.expect(
+        request.prompt_tokens / request.prompts,
+        request.earlier ? std::optional(request.earlier->answer_tokens) : std::nullopt);
+    if (facts.max_tokens > 0U)
+      request.answer.tokens = std::min<double>(request.answer.tokens, *facts.max_tokens);
     return request;
   }
 
@@ -197,7 +222,9 @@ class Auto : public Policy {
     OtherLoad load{untracked, untracked * learned_.prompt_tokens};
     for (const auto& [slot, priority, demand] : query.reservations) {
       if (slot != engine.slot || priority >= query.facts.priority) continue;
-      load = {load.requests + 1, load.tokens + demand.tokens, load.prefill_s + demand.prefill_s};
+      ++load.requests;
+      load.tokens += demand.tokens;
+      load.prefill_s += demand.prefill_s;
     }
     return load;
   }
@@ -207,12 +234,12 @@ class Auto : public Policy {
                    std::span<const size_t> engines) const {
     std::vector<Offer> offers;
     offers.reserve(kShortlist);
-    auto cheaper = [](const Offer& a, const Offer& b) { return a.terms.cost < b.terms.cost; };
+    auto cheaper = [](const Offer& a, const Offer& b) { return a.quote.cost < b.quote.cost; };
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const Offer offer{
-          index, quote(request, cached_tokens(query.facts, request, engine), estimate_of(engine),
-                       other_load(query, engine), learned_, query.now)};
+          index, quote_for(request, cached_tokens(query.facts, request, engine),
+                           estimate_of(engine), other_load(query, engine), learned_, query.now)};
       show_cost(query.facts, offer, /*is_floor=*/true);
       if (offers.size() == kShortlist) {
         if (!cheaper(offer, offers.back())) continue;
@@ -220,17 +247,19 @@ class Auto : public Policy {
       }
       offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
     }
-    const bool may_delay = query.waited && !query.is_owed && learned_.timing.is_trusted();
+    const bool may_delay = request.may_be_delayed && learned_.timing.is_trusted();
     // Once no engine with room can win, the request waits, and it matters little for which.
-    auto must_wait = [&](const Offer& offer) { return query.waited && offer.terms.hold > 0; };
+    auto must_wait = [&](const Offer& offer) { return query.waited && offer.quote.hold > 0; };
     if (std::ranges::all_of(offers, must_wait)) return offers.front();
     const Offer* best = nullptr;
     for (Offer& offer : offers) {
       if (best != nullptr && !cheaper(offer, *best)) break;
       if (best != nullptr && must_wait(*best) && std::all_of(&offer, &offers.back() + 1, must_wait))
         break;
-      add_misses(offer.terms, request, estimate_of(*query.candidates[offer.engine].engine),
-                 learned_, may_delay, query.now);
+      // A conversation that has no room has its wait already.
+      const bool may_hold = may_delay && !offer.quote.is_crowded;
+      add_misses(offer.quote, request, estimate_of(*query.candidates[offer.engine].engine),
+                 learned_, may_hold, query.now);
       show_cost(query.facts, offer, /*is_floor=*/false);
       if (best == nullptr || cheaper(offer, *best)) best = &offer;
     }
@@ -243,7 +272,7 @@ class Auto : public Policy {
   size_t idle_holder_or(size_t best, const Query& query, const RequestEstimate& request,
                         std::span<const size_t> engines) const {
     double most = std::max(cached_tokens(query.facts, request, *query.candidates[best].engine),
-                           request.prompt_tokens / 2);
+                           learned_.tuning.idle_holder_share * request.prompt_tokens);
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const double cached = cached_tokens(query.facts, request, engine);
@@ -260,17 +289,19 @@ class Auto : public Policy {
   // engines of about the same speed take turns, or an error in the fit would give one all requests.
   size_t probed_or(size_t best, const Query& query, const RequestEstimate& request,
                    std::span<const size_t> engines) const {
+    const Tuning& tuning = learned_.tuning;
     const Engine& chosen = *query.candidates[best].engine;
+    if (request.adapter != 0) return best;  // it would have to be loaded there
     const double cached = cached_tokens(query.facts, request, chosen);
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
       const EngineEstimate& estimate = estimate_of(engine);
-      const bool is_costly =
-          estimate.slowness.is_slowed() && query.now < estimate.last_placed_at + kProbeSlowedAfter;
+
       const uint64_t rounds = (placements_ - estimate.last_placement) / query.candidates.size();
-      const bool is_alike = estimate.slowness.is_about_as_fast_as(estimate_of(chosen).slowness);
-      const uint64_t due = is_alike ? 1 : is_costly ? kProbeSlowedAfterRounds : kProbeAfterRounds;
-      if (engine.in_flight() > 0 || rounds < due) continue;
+      const bool is_alike =
+          estimate.slowness.is_about_as_fast_as(estimate_of(chosen).slowness, tuning.alike_speeds);
+      const double due = is_alike ? 1 : tuning.probe_rounds;
+      if (engine.in_flight() > 0 || static_cast<double>(rounds) < due) continue;
       const bool fits =
           estimate.capacity_tokens == 0 || 2 * request.prompt_tokens < estimate.capacity_tokens;
       // Losing a prefix that many requests share does not count, as it is worth copying anyway.

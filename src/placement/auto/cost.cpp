@@ -1,38 +1,13 @@
-// A request's cost on an engine is in seconds of its own wait for a first token:
-//   the wait for the engine's queued prefill, or for its memory
-//   + its own prefill, several times over, since that also delays those who come later
-//   + the stall that this prefill is to each running answer
-//   + what it evicts, which is worth more where the cache turns over faster
-//   + its own decoding, and what its context adds to that of the others.
-// When three or more running requests share a prefix, its prefill cost is divided among them.
-// The weights are pure numbers, so they hold for any speed. They were chosen by replay.
-
 #include "placement/auto/cost.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "placement/auto/peers.h"
 
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kPrefillWeight = 3;
-constexpr double kStallWeight = 0.06;
-constexpr double kEvictionWeight = 1.5;
-constexpr double kMostTurnover = 3;
-constexpr double kOwnDecodeWeight = 0.1;
-constexpr double kOthersDecodeWeight = 0.1;
-
-// On lightly loaded engines a request costs next to nothing, so errors in their learnt speeds would
-// decide. Each of the first few requests outweighs such an error.
-constexpr double kSpreadPerRequest = 0.06;
-constexpr double kSpreadRequests = 5;
-
-constexpr double kUsableMemory = 0.98;
-// Answers end at different times, so only part of their growth needs room at once.
-constexpr double kGrowthReserved = 0.5;
-// A held request is sent this many steps before the engine runs out of prefill.
-constexpr double kLeadSteps = 1.5;
 constexpr double kLastResortSeconds = 1e4;
 
 // A full engine frees all of its memory in about the time of one request.
@@ -40,9 +15,10 @@ double memory_wait_s(const RequestEstimate& request, bool may_share, const Engin
                      const OtherLoad& others, const LearnedModel& learned) {
   if (engine.capacity_tokens == 0 || engine.requests + others.requests == 0) return 0;
   double excess = engine.memory_tokens() + others.tokens + request.prompt_tokens +
-                  kGrowthReserved * (engine.remaining_tokens + request.answer.tokens) -
-                  kUsableMemory * engine.capacity_tokens;
-  if (excess > 0 && may_share) excess -= engine.prompts.shared_tokens(request.checkpoints);
+                  learned.tuning.growth_reserved *
+                      (engine.remaining_tokens + request.answer.tokens * request.sequences) -
+                  engine.capacity_tokens;
+  if (excess > 0 && may_share) excess -= engine.prompts.shared_with_running(request.checkpoints);
   return excess > 0 ? learned.request_s * excess / engine.capacity_tokens : 0;
 }
 
@@ -50,41 +26,86 @@ double memory_wait_s(const RequestEstimate& request, bool may_share, const Engin
 // unnoticed. One that has ended none for several requests' time is taken to be that much slower.
 double suspected_slowdown(const EngineEstimate& engine, const LearnedModel& learned, double step_s,
                           TimePoint now) {
-  constexpr double kMostSlowdown = 20;
   if (engine.silent_requests == 0) return 1;
   const double request_s = std::max(learned.request_s, learned.answers.overall().mean() * step_s);
-  return std::clamp(to_seconds(now - engine.silent_since) / request_s, 1.0, kMostSlowdown);
+  return std::max(1.0, std::min(to_seconds(now - engine.silent_since) / request_s,
+                                learned.tuning.most_suspected_slowdown));
+}
+
+struct SlotWait {
+  double seconds = 0;
+  bool holds = false;  // the request should spend them at the router
+};
+
+// One request may wait in the engine, so that a place that falls free is taken in the next step.
+SlotWait wait_for_batch(const RequestEstimate& request, const EngineEstimate& engine,
+                        const OtherLoad& others, double step_s, const LearnedModel& learned) {
+  const double limit = engine.batch_limit.size();
+  const double ahead = engine.requests + engine.further_sequences + others.requests;
+  const double surplus = ahead + std::min(request.sequences, limit) - limit;
+  if (limit == 0 || surplus <= 0) return {};
+  const double gap_s = learned.answers.overall().mean() * step_s / limit;
+  return {surplus * gap_s, surplus > 1};
+}
+
+// While every slot's adapter has requests, another adapter waits for one of them to have none.
+SlotWait wait_for_adapter(const RequestEstimate& request, const AdapterSlots& slots,
+                          const LearnedModel& learned) {
+  if (!slots.is_full() || slots.victim() != 0) return {};
+  return {learned.request_s * slots.fewest_requests() / slots.count(),
+          request.waited_s < request.goal.first_token};
+}
+
+// An adapter that is unloaded will have to be loaded again, and the sooner the more popular it is.
+double swap_cost(const RequestEstimate& request, const AdapterSlots& slots,
+                 const LearnedModel& learned) {
+  if (request.adapter_needs_engines) return 0;
+  const double fair_shares = slots.is_full() ? learned.adapter_shares.of(slots.victim()) *
+                                                   slots.count() * learned.engine_count
+                                             : 0;
+  return learned.tuning.swap_s * (1 + learned.tuning.victim_weight * fair_shares);
 }
 
 }  // namespace
 
-Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
-            const OtherLoad& others, const LearnedModel& learned, TimePoint now) {
+Quote quote_for(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
+                const OtherLoad& others, const LearnedModel& learned, TimePoint now) {
+  const Tuning& tuning = learned.tuning;
   const Rates rates = learned.timing.rates(engine.slowness);
   const double requests = engine.requests + others.requests;
   const double backlog_s = engine.backlog.seconds(now) + others.prefill_s;
   // No wait makes room for a prompt that can never fit: the engine is left to refuse it.
-  const bool is_too_large =
-      engine.capacity_tokens > 0 && request.prompt_tokens > engine.capacity_tokens;
+  const bool is_too_large = engine.capacity_tokens > 0 &&
+                            request.prompt_tokens / request.prompts > engine.capacity_tokens;
   const double memory_s =
       is_too_large ? 0 : memory_wait_s(request, cached_tokens > 0, engine, others, learned);
   const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
 
   Quote result;
-  result.starts_in = std::max(backlog_s, memory_s);
-  result.prefill = rates.prefill_s(Prefill::of(request.prompt_tokens, cached_tokens));
+  result.prefill = rates.prefill_s(request.prefill(cached_tokens));
   result.step_before = rates.step_s(engine.context_tokens + others.tokens);
-  result.step_after = result.step_before + request.prompt_tokens * rates.context_token;
+  result.step_after = result.step_before + request.context_tokens() * rates.context_token;
+  const bool swaps = request.adapter != 0 && !engine.adapters.holds(request.adapter);
+  const SlotWait batch = wait_for_batch(request, engine, others, result.step_before, learned);
+  const SlotWait adapter = swaps ? wait_for_adapter(request, engine.adapters, learned) : SlotWait();
+  const Conversations::Admission admission =
+      learned.conversations.admission(request, cached_tokens, engine, learned.timing.rates(), now);
+  result.is_crowded = admission.is_crowded;
+  result.starts_in = std::max({backlog_s, memory_s, batch.seconds, adapter.seconds});
   // It waits for prefill only if predictions have been accurate, and for KV memory only if they
   // have been or the prompt was tokenized.
   if (learned.timing.is_trusted()) {
-    result.hold = std::max(backlog_s - rates.latency - kLeadSteps * result.step_before, memory_s);
+    result.hold =
+        std::max(backlog_s - rates.latency - tuning.lead_steps * result.step_before, memory_s);
   } else if (request.is_tokenized) {
     result.hold = memory_s;
   }
+  for (const SlotWait& wait : {batch, adapter, SlotWait{admission.wait_s, admission.wait_s > 0}}) {
+    if (wait.holds) result.hold = std::max(result.hold, wait.seconds);
+  }
   if (engine.board) {
     const double slot_s =
-        wait_for_slot_s(engine.peers.slots, learned.timing.rates(), request.waited_s, now);
+        wait_for_slot_s(engine.peers.slots, learned.timing.rates(), request.waited_s, tuning, now);
     if (slot_s > 0) result.hold = std::max(result.hold, slot_s);
   }
 
@@ -93,21 +114,26 @@ Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEs
       engine.remaining_tokens + others.requests * learned.answers.overall().mean();
   const double shared_steps = requests * remaining * request.answer.tokens /
                               (remaining + requests * request.answer.tokens + 1);
-  const double charged_s = rates.prefill_s(
-      Prefill::of(request.prompt_tokens, std::max(cached_tokens, request.pooled_tokens)));
+  const double charged_s =
+      rates.prefill_s(request.prefill(std::max(cached_tokens, request.pooled_tokens)));
   // This term prices the use of the pool's capacity, so the engine's own speed is divided out.
   const double fleet_weight =
-      (kPrefillWeight + kEvictionWeight * std::min(engine.turnover, kMostTurnover)) /
-      engine.slowness[0];
-  result.parts = {
-      .wait = std::max(result.starts_in, late_s),
-      .prefill = charged_s * (1 + kStallWeight * requests + fleet_weight),
-      .decode = (kStepsToFirstToken + kOwnDecodeWeight * request.answer.tokens) *
-                result.step_after * (1 + kSpreadPerRequest * std::min(requests, kSpreadRequests)) *
-                suspected_slowdown(engine, learned, result.step_before, now),
-      .others = kOthersDecodeWeight * shared_steps * (result.step_after - result.step_before),
-      .too_large = is_too_large ? kLastResortSeconds : 0};
-  result.cost = result.parts.sum();
+      (tuning.prefill_weight + tuning.eviction_weight * engine.turnover) / engine.slowness[0];
+  auto& terms = result.terms;
+  terms[Term::wait] =
+      std::max({tuning.backlog_weight * backlog_s, memory_s, adapter.seconds,
+                tuning.slot_wait_weight * batch.seconds, tuning.overdue_weight * late_s});
+  terms[Term::prefill] = charged_s * (1 + tuning.stall_weight * requests + fleet_weight);
+  terms[Term::decode] =
+      (kStepsToFirstToken + tuning.own_decode_weight * request.answer.tokens) * result.step_after *
+      (1 + tuning.spread_per_request * std::min(requests, tuning.spread_requests)) *
+      suspected_slowdown(engine, learned, result.step_before, now);
+  terms[Term::others] =
+      tuning.others_decode_weight * shared_steps * (result.step_after - result.step_before);
+  terms[Term::too_large] = is_too_large ? kLastResortSeconds : 0;
+  terms[Term::crowding] = admission.wait_s;
+  terms[Term::adapter] = swaps ? swap_cost(request, engine.adapters, learned) : 0;
+  result.cost = std::accumulate(terms.begin(), terms.end(), 0.0);
   return result;
 }
 

@@ -1,27 +1,35 @@
 #pragma once
 
+#include <array>
+
 #include "placement/auto/flight.h"
+#include "placement/decision_trace.h"
 
 namespace warmroute::automatic {
 
-// The parts of a cost, in weighted seconds. cost.cpp explains them.
-struct CostTerms {
-  double wait = 0;
-  double prefill = 0;
-  double decode = 0;
-  double others = 0;
-  double too_large = 0;
-
-  double sum() const { return wait + prefill + decode + others + too_large; }
+// The terms of a cost, each in weighted seconds. The two lists have the same order.
+struct Term {
+  enum : size_t { wait, prefill, decode, others, goals, too_large, crowding, adapter, count };
 };
+inline constexpr std::array<ScoreTerm, Term::count> kCostTerms = {{
+    {"wait", "the wait for the engine's queued prefill, its memory or a place in its batch"},
+    {"prefill", "computing the uncached part of the prompt, with what that stalls and evicts"},
+    {"decode", "generating the answer at the engine's speed and load"},
+    {"others", "slowing the answers that are running"},
+    {"goals", "the risk that this request or others miss their latency goals"},
+    {"too_large", "a prompt that is larger than the engine's memory"},
+    {"crowding", "the wait for room among the engine's conversations"},
+    {"adapter", "loading the LoRA adapter, and unloading another"},
+}};
 
 // What it would mean to give a request to one engine. Times are in seconds.
 struct Quote {
-  double cost = 0;  // the sum of `parts`, to which add_misses adds the price of missed goals
-  CostTerms parts;
+  std::array<double, Term::count> terms{};  // add_misses fills in `goals`
+  double cost = 0;                          // their sum
   double hold = 0;  // if positive, how long until the engine has room for the request
 
-  double starts_in = 0;  // when the engine could begin its prefill
+  bool is_crowded = false;  // see Conversations::Admission
+  double starts_in = 0;     // when the engine could begin its prefill
   double prefill = 0;
   double step_before = 0;  // the engine's decode step without the request
   double step_after = 0;
@@ -36,7 +44,7 @@ struct OtherLoad {
 };
 
 // `cached_tokens` of the request are on the engine.
-Quote quote(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
-            const OtherLoad& others, const LearnedModel& learned, TimePoint now);
+Quote quote_for(const RequestEstimate& request, double cached_tokens, const EngineEstimate& engine,
+                const OtherLoad& others, const LearnedModel& learned, TimePoint now);
 
 }  // namespace warmroute::automatic

@@ -4,52 +4,6 @@
 #include <utility>
 
 namespace warmroute::automatic {
-namespace {
-
-constexpr uint32_t kPopularUsers = 3;
-
-double own_tokens(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
-  return prompt_tokens - (checkpoints.empty() ? 0 : checkpoints.back().tokens);
-}
-
-}  // namespace
-
-double PromptMemory::shared_tokens(std::span<const Checkpoint> checkpoints) const {
-  auto unshared = std::ranges::partition_point(checkpoints, [this](const Checkpoint& checkpoint) {
-    return segments_.contains(checkpoint.hash);
-  });
-  return unshared == checkpoints.begin() ? 0 : std::prev(unshared)->tokens;
-}
-
-double PromptMemory::pooled_tokens(std::span<const Checkpoint> checkpoints) const {
-  double pooled = 0;
-  for (const Checkpoint& checkpoint : checkpoints) {
-    auto segment = segments_.find(checkpoint.hash);
-    if (segment == segments_.end() || segment->second.users < kPopularUsers) break;
-    pooled = std::max(pooled, checkpoint.tokens * (1 - 1.0 / segment->second.users));
-  }
-  return pooled;
-}
-
-void PromptMemory::add(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
-  uint32_t start = 0;
-  for (const Checkpoint& checkpoint : checkpoints) {
-    Segment& segment = segments_[checkpoint.hash];
-    if (segment.users++ == 0) tokens_ += segment.tokens = checkpoint.tokens - start;
-    start = checkpoint.tokens;
-  }
-  tokens_ += own_tokens(checkpoints, prompt_tokens);
-}
-
-void PromptMemory::remove(std::span<const Checkpoint> checkpoints, double prompt_tokens) {
-  for (const Checkpoint& checkpoint : checkpoints) {
-    auto segment = segments_.find(checkpoint.hash);
-    if (--segment->second.users > 0) continue;
-    tokens_ -= segment->second.tokens;
-    segments_.erase(segment);
-  }
-  tokens_ -= own_tokens(checkpoints, prompt_tokens);
-}
 
 void Backlog::add(const Prefill& prefill, const Rates& rates, TimePoint now, Duration step) {
   sent_ = sent_ + prefill;
@@ -103,24 +57,52 @@ double EngineEstimate::context_token_seconds(TimePoint now) {
          context_tokens * to_seconds(now - std::exchange(integrated_at_, now));
 }
 
+uint32_t EngineEstimate::batch_with(std::list<Progress>::const_iterator answer) const {
+  // Requests that are sent at about the same time may reach the scheduler in either order.
+  const TimePoint clearly_earlier = answer->sent_at - std::chrono::milliseconds(50);
+  uint32_t running = 0;
+  for (const Progress& other : answers) {
+    if (other.has_output || (!other.streams && other.sent_at < clearly_earlier))
+      running += other.sequences;
+  }
+  return running;
+}
+
+void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
+  const std::optional<EngineReport> report = engine.report();
+  if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
+  adapters.set_count(report->adapter_slots);
+  learn_capacity(*report, now);
+  learn_batch_limit(*report);
+}
+
+// More requests wait than prefill explains, and neither memory nor adapter slots are short.
+void EngineEstimate::learn_batch_limit(const EngineReport& report) {
+  constexpr double kAmpleMemory = 0.8;
+  const auto running = static_cast<uint32_t>(std::min(report.running, 1e6));
+  batch_limit.saw_batch(running);
+  if (running == 0 || requests <= running || report.kv_usage > kAmpleMemory || adapters.is_full())
+    return;
+  const auto in_prefill = std::ranges::count_if(
+      answers, [&](const Progress& answer) { return answer.first_token_at > report.scraped_at; });
+  if (report.waiting > static_cast<double>(in_prefill + 1)) batch_limit.saw_full_batch(running);
+}
+
 // The KV usage that our own requests cause implies the engine's capacity. That figure is used if
 // the engine states none, or if far more fits than it states, as with sliding-window attention.
-void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
+void EngineEstimate::learn_capacity(const EngineReport& report, TimePoint now) {
   constexpr double kTellingShare = 0.25;
   constexpr double kLeastUsage = 0.01;
   constexpr double kFarMore = 1.3;
   constexpr Duration kFresh = std::chrono::milliseconds(500);
-  const std::optional<EngineReport> report = engine.report();
-  if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
-
-  const auto stated = static_cast<double>(report->kv_capacity_tokens);
+  const auto stated = static_cast<double>(report.kv_capacity_tokens);
   const double filled = memory_tokens() - (backlog.sent() - backlog.done(now)).tokens;
-  const bool shows_our_requests = now - scraped_at_ < kFresh && report->running > 0 &&
-                                  std::abs(report->running - requests) <= 1 + requests / 8.0;
+  const bool shows_our_requests = now - scraped_at_ < kFresh && report.running > 0 &&
+                                  std::abs(report.running - requests) <= 1 + requests / 8.0;
   const bool is_telling =
-      report->kv_usage > kTellingShare || (stated > 0 && filled > kTellingShare * stated);
+      report.kv_usage > kTellingShare || (stated > 0 && filled > kTellingShare * stated);
   if (shows_our_requests && is_telling && filled > 0) {
-    const double implied = filled / std::max(report->kv_usage, kLeastUsage);
+    const double implied = filled / std::max(report.kv_usage, kLeastUsage);
     implied_capacity_ =
         implied_capacity_ > 0 ? std::lerp(implied_capacity_, implied, 0.3) : implied;
   }

@@ -2,36 +2,17 @@
 
 #include <cstdint>
 #include <list>
-#include <span>
-#include <unordered_map>
+#include <set>
 
 #include "fleet/engine.h"
+#include "placement/auto/adapters.h"
 #include "placement/auto/answers.h"
+#include "placement/auto/batch_limit.h"
 #include "placement/auto/load_board.h"
+#include "placement/auto/prompt_memory.h"
 #include "placement/auto/timing.h"
 
 namespace warmroute::automatic {
-
-// The KV memory that prompts take on one engine, with a shared prefix counted once.
-class PromptMemory {
- public:
-  double tokens() const { return tokens_; }
-  double shared_tokens(std::span<const Checkpoint> checkpoints) const;
-  // When three or more prompts share a prefix, its prefill cost is divided among them. This is
-  // the part of it that the others bear.
-  double pooled_tokens(std::span<const Checkpoint> checkpoints) const;
-  // The tokens past a prompt's last checkpoint are its own.
-  void add(std::span<const Checkpoint> checkpoints, double prompt_tokens);
-  void remove(std::span<const Checkpoint> checkpoints, double prompt_tokens);
-
- private:
-  struct Segment {
-    uint32_t users = 0;
-    uint32_t tokens = 0;
-  };
-  std::unordered_map<uint64_t, Segment> segments_;  // by the checkpoint that ends each
-  double tokens_ = 0;
-};
 
 // The prefill that an engine has yet to do. It drains at the predicted rate, and is corrected
 // whenever a reply shows how far the engine has come. So it also drains if no reply streams.
@@ -78,6 +59,10 @@ struct Progress {
   double tokens = 1;
   TimePoint known_at;
   Prefill prefill_done;
+  double per_token_goal_s = 0;  // 0 stands for the pool's
+  uint32_t sequences = 1;
+  bool has_output = false;
+  TimePoint sent_at = TimePoint::max();
 };
 
 // The other replicas' part in an engine's estimate.
@@ -98,15 +83,17 @@ struct PeerShare {
 // All that the router can tell of one engine from the requests that it and its replicas sent there.
 struct EngineEstimate {
   uint64_t serial = 0;
+  EngineSlot slot = 0;
   uint32_t requests = 0;
-  double context_tokens = 0;    // of prompts and answers: what each decode step reads
-  double answer_tokens = 0;     // those of the answers
-  double remaining_tokens = 0;  // expected of the answers
+  uint32_t further_sequences = 0;  // past the first of each request
+  double context_tokens = 0;       // of prompts and answers: what each decode step reads
+  double answer_tokens = 0;        // those of the answers
+  double remaining_tokens = 0;     // expected of the answers
 
   double capacity_tokens = 0;   // 0 if unknown
   double turnover = 0;          // its recent prefill, as a multiple of its KV memory
   uint64_t last_placement = 0;  // how many requests the pool had placed when it last got one
-  TimePoint last_placed_at;
+
   Backlog backlog;
   TimePoint overdue_at = kNever;  // when a stream should have had its first token by
   uint32_t awaited_streams = 0;
@@ -116,21 +103,30 @@ struct EngineEstimate {
   std::list<Progress> answers;  // the newest first
 
   PromptMemory prompts;
+  std::multiset<int64_t> conversations;  // the priorities of those that it keeps in memory
+  BatchLimit batch_limit;
+  AdapterSlots adapters;
 
   std::shared_ptr<LoadBoard> board;  // null unless load is shared
   PeerShare peers;
 
   double memory_tokens() const {
-    return prompts.tokens() + answer_tokens + peers.level.memory_tokens;
+    return prompts.running_tokens() + answer_tokens + peers.level.memory_tokens;
   }
   // Adds a request's prefill to the backlog, and its answer to the others.
   std::list<Progress>::iterator begin_answer(const Prefill& prefill, size_t kind, bool streams,
                                              const Rates& rates, TimePoint now);
   // The integral of `context_tokens` over time. Call it before changing that.
   double context_token_seconds(TimePoint now);
+  // The sequences that are certain to be in the batch with this one. An engine starts requests in
+  // their order, so a silent one that was sent earlier is among them.
+  uint32_t batch_with(std::list<Progress>::const_iterator answer) const;
   void read_report(const Engine& engine, TimePoint now);
 
  private:
+  void learn_capacity(const EngineReport& report, TimePoint now);
+  void learn_batch_limit(const EngineReport& report);
+
   double context_token_seconds_ = 0;
   TimePoint integrated_at_;
   TimePoint scraped_at_ = TimePoint::min();

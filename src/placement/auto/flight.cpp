@@ -8,38 +8,17 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kMeanWeight = 0.01;
 // A refused prompt may be of any size. It counts as this many tokens at most, or as a typical one.
 constexpr double kRefusedTokensCounted = 4096;
-// The price of a miss rises while more than this share of requests miss the goal.
-constexpr double kToleratedMisses = 0.08;
-constexpr double kPriceStep = 0.1;
-constexpr double kLeastPrice = 0.2;
-constexpr double kMostPrice = 1.5;
+
+bool lacks_slot(const RequestEstimate& request, const EngineEstimate& engine) {
+  const uint32_t limit = engine.batch_limit.size();
+  const AdapterSlots& adapters = engine.adapters;
+  return (limit > 0 && engine.requests + engine.further_sequences + request.sequences > limit) ||
+         (request.adapter != 0 && adapters.is_full() && !adapters.holds(request.adapter));
+}
 
 }  // namespace
-
-// The goal is a brisk reading pace, relaxed in proportion for a model that is too slow for it.
-Goal LearnedModel::goal() const {
-  constexpr double kReadingPaceSeconds = 0.05;
-  constexpr double kIdleStepsPerToken = 4;
-  constexpr double kFirstTokenPaces = 40;
-  const double per_token = std::max(kReadingPaceSeconds, kIdleStepsPerToken * timing.rates().step);
-  return {kFirstTokenPaces * per_token, per_token};
-}
-
-// Each time that the pool's memory has been filled, what came before counts half.
-void LearnedModel::count_turnover(EngineEstimate& engine, double prefill_tokens) {
-  const double fills = prefill_tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens
-                                                                    : default_capacity_tokens);
-  engine.turnover += fills;
-  turnover += fills;
-  if (turnover < engine_count) return;
-  turnover /= 2;
-  for (const auto& each : engines) {
-    if (each) each->turnover /= 2;
-  }
-}
 
 TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
                              const Prefill& prefill, std::shared_ptr<EngineEstimate> engine,
@@ -52,18 +31,31 @@ TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
       guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
       sent_at_(now),
       prefill_(prefill),
+      observed_from_(now),
       done_before_(engine_->backlog.computed(now)),
-      context_before_(engine_->context_token_seconds(now)) {
+      context_before_(engine_->context_token_seconds(now)),
+      ahead_(engine_->requests + engine_->further_sequences),
+      is_blocked_(lacks_slot(request_, *engine_)),
+      is_kept_(learned.conversations.begin(request_, *engine_, learned.timing.rates(), now)) {
   ++engine_->requests;
-  const double prompts_before = engine_->prompts.tokens();
+  if (request_.adapter != 0) {
+    engine_->adapters.begin(request_.adapter);
+    learned_.adapter_shares.count(request_.adapter);
+  }
+  const double prompts_before = engine_->prompts.running_tokens();
   engine_->prompts.add(request_.checkpoints, request_.prompt_tokens);
   learned_.prompts.add(request_.checkpoints, request_.prompt_tokens);
   progress_ = engine_->begin_answer(prefill, request_.answer.kind, streams_, rates(), now);
+  progress_->per_token_goal_s = request_.goal.per_token;
+  progress_->sent_at = now;
+  progress_->sequences = static_cast<uint32_t>(request_.sequences);
+  engine_->further_sequences += progress_->sequences - 1;
   mark_ = engine_->backlog.sent();
   if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = progress_->first_token_at;
   if (!streams_ && engine_->silent_requests++ == 0) engine_->silent_since = now;
 
-  share_with_peers({.requests = 1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
+  share_with_peers(
+      {.requests = 1, .memory_tokens = engine_->prompts.running_tokens() - prompts_before});
   count_progress(now);
   record_step(FlightEvent::Step::sent);
 }
@@ -73,10 +65,17 @@ void TrackedFlight::first_output(TimePoint now) {
   engine_->silent_since = now;
   if (events_ > 0) return;
   record_step(FlightEvent::Step::first_output);
+  note_start(now);
   // A prompt that was sent later may have shared the last step, and lengthened it.
   const bool is_last = engine_->backlog.sent().tokens == mark_.tokens;
   engine_->backlog.reach(mark_, rates(), now);
-  if (is_last) observe(kStepsToFirstToken, now);
+  if (is_blocked_) {
+    observed_from_ = now;
+    done_before_ = engine_->backlog.computed(now);
+    context_before_ = engine_->context_token_seconds(now);
+  } else if (is_last) {
+    observe(kStepsToFirstToken, now);
+  }
   learned_.count_turnover(*engine_, prefill_.tokens);
   stop_awaiting(now);
   events_ = 1;
@@ -85,7 +84,7 @@ void TrackedFlight::first_output(TimePoint now) {
 
 void TrackedFlight::more_output(uint32_t events, TimePoint now) {
   first_output(now);
-  progress_->tokens = events_ += events;
+  progress_->tokens = std::max(1.0, (events_ += events) / request_.sequences);
   progress_->known_at = now;
   progress_->prefill_done = engine_->backlog.computed(now);
   count_progress(now);
@@ -95,11 +94,13 @@ void TrackedFlight::finish(const Completion& completion, TimePoint now) {
   catch_up(*engine_, learned_.timing, now);
   const bool is_withdrawn = completion.verdict != Verdict::success && events_ == 0;
   record_step(is_withdrawn ? FlightEvent::Step::withdrawn : FlightEvent::Step::ended);
+  uint32_t answer_tokens = 0;
   if (completion.verdict == Verdict::success) {
+    if (!streams_) note_start(now);
     engine_->backlog.pass(mark_, rates(), now);
     if (events_ == 0) learned_.count_turnover(*engine_, prefill_.tokens);
     engine_->silent_since = now;
-    learn(completion, now);
+    answer_tokens = learn(completion, now);
   } else if (is_withdrawn) {
     engine_->backlog.withdraw(prefill_, mark_, rates(), now);
     // Or an engine that refuses everything would seem to have the emptiest cache, and draw it all.
@@ -109,21 +110,24 @@ void TrackedFlight::finish(const Completion& completion, TimePoint now) {
   if (!streams_) --engine_->silent_requests;
   if (streams_ && events_ == 0) stop_awaiting(now);
   set_share({}, now);
+  engine_->further_sequences -= progress_->sequences - 1;
   engine_->answers.erase(progress_);
-  const double prompts_before = engine_->prompts.tokens();
+  if (request_.adapter != 0) engine_->adapters.end(request_.adapter);
+  const double prompts_before = engine_->prompts.running_tokens();
   engine_->prompts.remove(request_.checkpoints, request_.prompt_tokens);
-  share_with_peers({.requests = -1, .memory_tokens = engine_->prompts.tokens() - prompts_before});
+  share_with_peers(
+      {.requests = -1, .memory_tokens = engine_->prompts.running_tokens() - prompts_before});
   learned_.prompts.remove(request_.checkpoints, request_.prompt_tokens);
+  learned_.conversations.end(request_, is_kept_, engine_, answer_tokens, now);
   if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
 }
 
 // A request that does not stream is taken to be half done throughout.
 void TrackedFlight::count_progress(TimePoint now) {
-  const Answer& answer = request_.answer;
-  const double produced = streams_ ? events_ : answer.tokens / 2;
-  const double remaining = std::max(answer.tokens - produced, answer.tokens / 2);
-
-  set_share({request_.prompt_tokens + produced, produced, remaining}, now);
+  const double expected = request_.answer.tokens * request_.sequences;
+  const double produced = streams_ ? events_ : expected / 2;
+  const double remaining = std::max(expected - produced, expected / 2);
+  set_share({request_.context_tokens() + produced, produced, remaining}, now);
 }
 
 void TrackedFlight::set_share(const Share& share, TimePoint now) {
@@ -155,36 +159,54 @@ void TrackedFlight::stop_awaiting(TimePoint now) {
 }
 
 void TrackedFlight::observe(double steps, TimePoint now) {
-  const double seconds = to_seconds(now - sent_at_);
-  if (seconds <= 0) return;
+  const double seconds = to_seconds(now - observed_from_);
+  if (seconds <= 0 || steps == 0) return;
   const double context = (engine_->context_token_seconds(now) - context_before_) / seconds;
-  learned_.timing.observe({steps, context, engine_->backlog.computed(now) - done_before_}, seconds,
-                          engine_->slowness);
+  learned_.timing.observe({steps, context, engine_->backlog.computed(now) - done_before_},
+                          seconds + (is_blocked_ ? rates().latency : 0), engine_->slowness);
 }
 
-void TrackedFlight::learn(const Completion& completion, TimePoint now) {
-  learned_.prompt_tokens = std::lerp(learned_.prompt_tokens, request_.prompt_tokens, kMeanWeight);
-  learned_.request_s = std::lerp(learned_.request_s, to_seconds(now - sent_at_), kMeanWeight);
+// The request is seen to run: by its first token, or by its end if it is not streamed.
+void TrackedFlight::note_start(TimePoint now) {
+  progress_->has_output = true;
+  BatchLimit& limit = engine_->batch_limit;
+  is_blocked_ |= limit.size() > 0 && ahead_ >= limit.size();  // the limit may be newer than it
+  if (request_.sequences > 1 || ahead_ < limit.largest()) return;
+  const uint32_t running = engine_->batch_with(progress_);
+  limit.saw_batch(running);
+  const bool is_late = now - progress_->first_token_at > progress_->first_token_at - sent_at_;
+  if (streams_ && is_late && !engine_->adapters.is_full())
+    limit.saw_late_start(ahead_, running, learned_.tuning);
+}
+
+uint32_t TrackedFlight::learn(const Completion& completion, TimePoint now) {
+  const double weight = learned_.tuning.mean_weight;
+  learned_.prompt_tokens = std::lerp(learned_.prompt_tokens, request_.prompt_tokens, weight);
+  learned_.request_s = std::lerp(learned_.request_s, to_seconds(now - sent_at_), weight);
   if (guessed_tokens_ > 0 && completion.prompt_tokens > 0U) {
     const double ratio = std::min(*completion.prompt_tokens / guessed_tokens_, 4.0);
-    learned_.tokens_per_guess = std::lerp(learned_.tokens_per_guess, ratio, kMeanWeight);
+    learned_.tokens_per_guess = std::lerp(learned_.tokens_per_guess, ratio, weight);
   }
-  const uint32_t tokens = generates_ ? completion.output_tokens.value_or(events_) : 1;
-  if (tokens == 0) return;
-  if (generates_) learned_.answers.learn(request_.answer, request_.checkpoints, tokens);
-  observe(kStepsToFirstToken + tokens - 1, now);
-
+  const uint32_t tokens =
+      generates_ ? completion.output_tokens.value_or(events_) / progress_->sequences : 1;
+  if (tokens == 0) return 0;
+  if (generates_) learned_.answers.learn(request_.answer, tokens, learned_.tuning);
+  if (streams_ || !is_blocked_) observe((is_blocked_ ? 0 : kStepsToFirstToken) + tokens - 1, now);
   adjust_price(tokens, now);
+  return generates_ ? tokens : 0;
 }
 
 void TrackedFlight::adjust_price(uint32_t tokens, TimePoint now) {
-  const Goal goal = learned_.goal();
+  const Goal& goal = request_.goal;
+  const Tuning& tuning = learned_.tuning;
   const TimePoint first_at = std::min(progress_->first_token_at, now);
   const bool missed = request_.waited_s + to_seconds(first_at - sent_at_) > goal.first_token ||
                       (tokens > 1 && to_seconds(now - first_at) > goal.per_token * (tokens - 1));
   learned_.miss_price =
-      std::clamp(learned_.miss_price * std::exp(kPriceStep * (missed - kToleratedMisses)),
-                 kLeastPrice, kMostPrice);
+      std::min(std::max(learned_.miss_price *
+                            std::exp(tuning.price_step * (missed - tuning.tolerated_misses)),
+                        tuning.least_price),
+               tuning.most_price);
 }
 
 }  // namespace warmroute::automatic

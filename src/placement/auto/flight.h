@@ -1,50 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "placement/auto/engine.h"
+#include "placement/auto/learned_model.h"
 #include "placement/policy.h"
 
 namespace warmroute::automatic {
 
 // A request waits for half of the step under way, and has its first token after the next.
 inline constexpr double kStepsToFirstToken = 1.5;
-
-// The service that `auto` tries to give every request, in seconds.
-struct Goal {
-  double first_token = 0;
-  double per_token = 0;
-};
-
-// What has been learnt of a pool.
-struct LearnedModel {
-  Timing timing;
-  AnswerForecast answers;
-  double tokens_per_guess = 1;  // corrects the length of a prompt that was not tokenized
-  double prompt_tokens = 0;     // the recent mean
-  double request_s = 1;         // likewise, from sending to the end
-  // The price of a request that misses the goal, as a multiple of the first-token goal.
-  double miss_price = 0.5;
-  PromptMemory prompts;                                  // of all the requests in flight
-  std::vector<std::shared_ptr<EngineEstimate>> engines;  // by slot; may be null
-  uint32_t engine_count = 0;
-  double default_capacity_tokens = 1;
-  double turnover = 0;  // the sum over the engines
-
-  Goal goal() const;
-  void count_turnover(EngineEstimate& engine, double prefill_tokens);
-};
-
-// A request as the policy weighs it.
-struct RequestEstimate {
-  double prompt_tokens = 0;
-  double pooled_tokens = 0;   // see PromptMemory
-  bool is_tokenized = false;  // or its length is a guess
-  double waited_s = 0;
-  Answer answer;
-  std::vector<Checkpoint> checkpoints;
-};
 
 // Counts a request in its engine's estimate, and learns from how long it takes.
 class TrackedFlight : public Flight {
@@ -71,7 +35,9 @@ class TrackedFlight : public Flight {
   void record_step(FlightEvent::Step step);
   void stop_awaiting(TimePoint now);
   void observe(double steps, TimePoint now);
-  void learn(const Completion& completion, TimePoint now);
+  void note_start(TimePoint now);
+  // Gives the length of each answer, or 0 if that is not known.
+  uint32_t learn(const Completion& completion, TimePoint now);
   void adjust_price(uint32_t tokens, TimePoint now);
 
   const RequestEstimate request_;
@@ -82,8 +48,13 @@ class TrackedFlight : public Flight {
   const double guessed_tokens_;  // 0 if the prompt was tokenized
   const TimePoint sent_at_;
   const Prefill prefill_;
-  const Prefill done_before_;
-  const double context_before_;
+  // Where the span begins that teaches the timing.
+  TimePoint observed_from_;
+  Prefill done_before_;
+  double context_before_;
+  const uint32_t ahead_;  // the sequences that the engine had before it
+  bool is_blocked_;       // it waits in the engine for a slot, so only its decoding teaches
+  const bool is_kept_;    // see Conversations
   Prefill mark_;
   std::list<Progress>::iterator progress_;
   uint32_t events_ = 0;

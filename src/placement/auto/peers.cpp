@@ -6,9 +6,6 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr size_t kMaxPeerRequests = 128;
-// A request placed outside its time slot is delayed by this share of the prefill that other
-// replicas place at the same moment, as measured in replay.
-constexpr double kCrowdWeight = 0.07;
 constexpr double kNoWaitSeconds = 1e-6;  // covers rounding
 
 // Its tokens are not reported, so its progress is predicted like that of a silent reply.
@@ -27,6 +24,7 @@ void advance_peer_request(EngineEstimate& engine, const FlightEvent& event, cons
   if (request == requests.end()) return;
   if (event.step == FlightEvent::Step::first_output) {
     engine.backlog.reach(request->mark, rates, at);
+    request->progress->has_output = true;
     request->progress->first_token_at = request->progress->known_at = at;
     return;
   }
@@ -77,8 +75,9 @@ void read_peer_update(EngineEstimate& engine, const Timing& timing, TimePoint no
   if (engine.requests == 0) engine.backlog.pass(engine.backlog.sent(), rates, now);
 }
 
-double wait_for_slot_s(const TimeSlots& slots, const Rates& rates, double waited_s, TimePoint now) {
-  const double saved_s = kCrowdWeight * rates.prefill_s({slots.crowd_tokens, 0});
+double wait_for_slot_s(const TimeSlots& slots, const Rates& rates, double waited_s,
+                       const Tuning& tuning, TimePoint now) {
+  const double saved_s = tuning.crowd_weight * rates.prefill_s({slots.crowd_tokens, 0});
   if (saved_s <= to_seconds(slots.round) / 2) return 0;
   // It waits only for the first slot after its arrival, so a late timer costs no second round.
   const double wait_s = to_seconds(slots.first_from(now - from_seconds(waited_s)) - now);

@@ -16,6 +16,7 @@ inline void catch_up(EngineEstimate& engine, const Timing& timing, TimePoint now
 
 // How long a request that has waited `waited_s` should still wait for this replica's time slot.
 // It is zero unless colliding with the other replicas is likely to cost more than the wait.
-double wait_for_slot_s(const TimeSlots& slots, const Rates& rates, double waited_s, TimePoint now);
+double wait_for_slot_s(const TimeSlots& slots, const Rates& rates, double waited_s,
+                       const Tuning& tuning, TimePoint now);
 
 }  // namespace warmroute::automatic

@@ -5,29 +5,20 @@
 namespace warmroute::automatic {
 namespace {
 
-constexpr double kTrustedError = 0.3;
-constexpr double kErrorMemory = 30;  // observations
-constexpr uint64_t kModelOnlyObservations = 12;
-constexpr double kLeastNoise = 0.1;
-
-// An observation is late if it exceeds its prediction by both of these.
-constexpr double kLateFactor = 4;
-constexpr double kLateSeconds = 0.1;
-constexpr uint32_t kLateInSlowdown = 3;
-constexpr double kLeastSlowdown = 2;
 constexpr double kMostSlowdown = 1000;
 
 }  // namespace
 
 // Engines are taken to be alike until they show otherwise, while a model may have any speed.
-Slowness::Slowness() : FactorFit(0.2, 0.05, 0.03) {}
+Slowness::Slowness(const Tuning& tuning)
+    : FactorFit(tuning.engine_spread, 0, tuning.engine_drift) {}
 
-bool Slowness::is_about_as_fast_as(const Slowness& other) const {
-  constexpr double kUsualError = 1.2;
-  return !is_slowed() && (*this)[0] < kUsualError * other[0] && (*this)[1] < kUsualError * other[1];
+bool Slowness::is_about_as_fast_as(const Slowness& other, double usual_error) const {
+  return !is_slowed() && (*this)[0] < usual_error * other[0];
 }
 
-Timing::Timing() : fit_(1.5, 0.6, 0.003) {}
+Timing::Timing(const Tuning& tuning)
+    : tuning_(tuning), fit_(tuning.model_spread, tuning.rate_spread, tuning.model_drift) {}
 
 void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
   const Rates rate = rates(slowness);
@@ -41,13 +32,10 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
   for (double& share : shares) share /= predicted_s;
 
   const double error = std::log(std::max(seconds, 1e-6) / predicted_s);
-  const double noise = std::pow(std::max(mean_error_, kLeastNoise), 2);
+  const double noise = std::pow(std::max(mean_error_, tuning_.least_noise), 2);
   fit_.update(shares, error, noise);
-  // Early errors come from the initial guess, so they are not attributed to any engine.
-  if (++observations_ > kModelOnlyObservations) {
-    slowness.update({shares[3] + shares[4], shares[1] + shares[2]}, error, noise);
-  }
-  mean_error_ += (std::min(std::abs(error), 1.0) - mean_error_) / kErrorMemory;
+  slowness.update({1 - shares[0]}, error, noise);
+  mean_error_ += (std::min(std::abs(error), 1.0) - mean_error_) / tuning_.error_memory;
 }
 
 // An engine has slowed down if it is late several times in a row while other engines are on time.
@@ -55,27 +43,27 @@ void Timing::observe(const Span& span, double seconds, Slowness& slowness) {
 bool Timing::is_slowdown(double seconds, double predicted_s, Slowness& slowness) {
   const double ratio = seconds / predicted_s;
   if (!slowness.is_slowed()) {
-    if (ratio < kLateFactor || seconds < predicted_s + kLateSeconds) {
+    if (ratio < tuning_.late_factor || seconds < predicted_s + tuning_.late_s) {
       slowness.late_in_a_row = 0;
       ++on_time_;
       return false;
     }
-    FactorFit<2>& fit = slowness;
+    FactorFit<1>& fit = slowness;
     if (slowness.late_in_a_row++ == 0) {
       slowness.on_time_before = on_time_;
       slowness.fit_before = fit;
     }
-    if (slowness.late_in_a_row < kLateInSlowdown || on_time_ == slowness.on_time_before)
+    if (slowness.late_in_a_row < tuning_.late_in_slowdown || on_time_ == slowness.on_time_before)
       return false;
     // The first late times belong to the slowdown, and must not outlast it.
     fit = slowness.fit_before;
   }
   const double slowdown = std::min(slowness.slowdown * ratio, kMostSlowdown);
-  slowness.slowdown = slowdown < kLeastSlowdown ? 1 : slowdown;
+  slowness.slowdown = slowdown < tuning_.least_slowdown ? 1 : slowdown;
   slowness.late_in_a_row = 0;
   return true;
 }
 
-bool Timing::is_trusted() const { return mean_error_ < kTrustedError; }
+bool Timing::is_trusted() const { return mean_error_ < tuning_.trusted_error; }
 
 }  // namespace warmroute::automatic

@@ -6,10 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "placement/auto/tuning.h"
+
 // How long engines take, learnt from their replies. The length of a span of an engine's work is
 //   latency + steps x step + context x per token + prefill tokens x per token + pairs x per pair.
-// The five rates belong to the model, and each engine has a factor on its prefill and on its
-// decode.
+// The five rates belong to the model, and each engine has a factor on them.
 namespace warmroute::automatic {
 
 struct Prefill {
@@ -97,11 +98,11 @@ class FactorFit {
   std::array<Vector, N> covariance_;
 };
 
-// How much longer than the model's rates one engine takes: for prefill, then for decode.
-struct Slowness : FactorFit<2> {
-  Slowness();
+// How much longer than the model's rates one engine takes.
+struct Slowness : FactorFit<1> {
+  explicit Slowness(const Tuning& tuning = kTuning);
 
-  // The fit moves in small steps, so a sudden slowdown is a factor of its own, on both.
+  // The fit moves in small steps, so a sudden slowdown is a factor of its own.
   double slowdown = 1;
   uint32_t late_in_a_row = 0;    // observations that took several times their prediction
   uint64_t on_time_before = 0;   // the pool's count of others, when the first of those came
@@ -109,21 +110,19 @@ struct Slowness : FactorFit<2> {
 
   bool is_slowed() const { return slowdown > 1; }
   // Whether it is slower than `other` by no more than the usual error of a fit.
-  bool is_about_as_fast_as(const Slowness& other) const;
+  bool is_about_as_fast_as(const Slowness& other, double usual_error) const;
 };
 
 class Timing {
  public:
-  Timing();
+  explicit Timing(const Tuning& tuning = kTuning);
 
-  Rates rates(const Slowness& slowness) const {
-    return rates(slowness[0] * slowness.slowdown, slowness[1] * slowness.slowdown);
-  }
-  Rates rates(double prefill = 1, double decode = 1) const {
+  Rates rates(const Slowness& slowness) const { return rates(slowness[0] * slowness.slowdown); }
+  Rates rates(double factor = 1) const {
     constexpr Rates kGuess;
-    return {kGuess.latency * fit_[0], kGuess.step * fit_[1] * decode,
-            kGuess.context_token * fit_[2] * decode, kGuess.prefill_token * fit_[3] * prefill,
-            kGuess.prefill_pair * fit_[4] * prefill};
+    return {kGuess.latency * fit_[0], kGuess.step * fit_[1] * factor,
+            kGuess.context_token * fit_[2] * factor, kGuess.prefill_token * fit_[3] * factor,
+            kGuess.prefill_pair * fit_[4] * factor};
   }
   void observe(const Span& span, double seconds, Slowness& slowness);
   // Whether recent predictions were accurate enough to justify holding a request.
@@ -132,10 +131,10 @@ class Timing {
  private:
   bool is_slowdown(double seconds, double predicted_s, Slowness& slowness);
 
+  const Tuning& tuning_;
   FactorFit<5> fit_;
   uint64_t on_time_ = 0;  // observations of any engine that were not late
   double mean_error_ = 1;
-  uint64_t observations_ = 0;
 };
 
 }  // namespace warmroute::automatic

@@ -118,6 +118,11 @@ std::chrono::seconds Scheduler::retry_after(TimePoint now) {
   return std::clamp(std::chrono::ceil<std::chrono::seconds>(waited), 1s, 60s);
 }
 
+std::optional<EngineTiming> Scheduler::timing() {
+  std::lock_guard lock(mutex_);
+  return policy_->timing();
+}
+
 void Scheduler::on_first_output(Flight& flight, EngineSlot engine, TimePoint now) {
   std::lock_guard lock(mutex_);
   flight.first_output(advance_to(now));
@@ -173,12 +178,13 @@ std::optional<Placement> Scheduler::poll(Waiter& waiter, const SharedCandidates&
 
 Query Scheduler::query_of(const RequestFacts& facts, const Candidates& candidates,
                           std::optional<Duration> waited) const {
-  return {facts,
-          candidates,
-          now_,
-          waited,
-          std::span(reservations_).first(waited ? reservations_.size() : 0),
-          waited && line_.tenants().is_owed(facts)};
+  return {
+      facts,
+      candidates,
+      now_,
+      waited,
+      std::span(reservations_).first(waited ? reservations_.size() : 0),
+      waited && (*waited > line_.settings().max_wait / 4 * 3 || line_.tenants().is_owed(facts))};
 }
 
 Decision Scheduler::decide(const RequestFacts& facts, const SharedCandidates& candidates,
@@ -271,7 +277,7 @@ void Scheduler::offer(Waiter& waiter) {
     waiter.refresh_at = next_refresh(waiter, now_);
   }
   // The room that is kept for another tenant's turn binds an equally urgent request too.
-  for (size_t i = 0; i < reservers_.size(); ++i) {
+  for (size_t i = 0; line_.tenants().has_several() && i < reservers_.size(); ++i) {
     const auto [tenant, priority] = reservers_[i];
     const bool binds = tenant != waiter.facts->tenant.id && priority <= waiter.facts->priority;
     reservations_[i].priority = binds ? INT64_MIN : priority;

@@ -63,6 +63,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   // How long a refused client should stay away: the wait so far of the request next in line.
   std::chrono::seconds retry_after(TimePoint now);
+  std::optional<EngineTiming> timing();
 
   // A leg reports through these.
   CacheTracker& caches() { return policy_->caches(); }

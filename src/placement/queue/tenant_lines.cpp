@@ -60,12 +60,13 @@ void TenantLines::settle() {
 Waiter* TenantLines::next_after(uint64_t review) const {
   // A tenant's first waiter that is left, and what the tenant will have been served by its turn.
   auto head_of = [review](const TenantLine& line) -> std::pair<Waiter*, double> {
-    double served = line.served;
-    for (Waiter* waiter : line.waiters) {
-      if (waiter->review != review) return {waiter, served};
-      served += expected_work(*waiter->facts, line) / line.weight;
+    TenantLine::Cursor& cursor = line.cursor;
+    if (cursor.review != review) cursor = {review};
+    auto next = cursor.last_reached ? std::next(*cursor.last_reached) : line.waiters.begin();
+    for (; next != line.waiters.end() && (*next)->review == review; cursor.last_reached = next++) {
+      cursor.ahead += expected_work(*(*next)->facts, line) / line.weight;
     }
-    return {nullptr, served};
+    return {next == line.waiters.end() ? nullptr : *next, line.served + cursor.ahead};
   };
   int64_t urgent = INT64_MAX;
   for (const TenantLine* line : waiting_) {
@@ -85,7 +86,7 @@ bool TenantLines::leads(const Waiter& waiter) const {
 }
 
 bool TenantLines::is_owed(const RequestFacts& facts) const {
-  if (waiting_.size() < 2) return false;
+  if (!has_several()) return false;
   const auto own = lines_.find(facts.tenant.id);
   return own != lines_.end() && static_cast<double>(own->second.waiters.size()) <= kBurstRequests &&
          own->second.served <= least_served();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +16,14 @@ struct TenantLine {
   double typical_output_tokens = 256;
   size_t bytes = 0;
   std::set<Waiter*, ByPlace> waiters;
+
+  // How far one review has come, so that it walks the line only once.
+  struct Cursor {
+    uint64_t review = 0;
+    std::optional<std::set<Waiter*, ByPlace>::const_iterator> last_reached;
+    double ahead = 0;  // the work of those reached, divided by weight
+  };
+  mutable Cursor cursor;
 };
 
 // Shares the engines' work among the tenants that wait, by weight: of those whose next request is
@@ -32,6 +41,7 @@ class TenantLines {
 
   // The first in line of the waiters that review number `review` has not reached, or null.
   Waiter* next_after(uint64_t review) const;
+  bool has_several() const { return waiting_.size() > 1; }
   // Whether no other tenant that waits has been served less.
   bool leads(const Waiter& waiter) const;
   // Whether another tenant waits, while this request's has only a few waiters and has had least.

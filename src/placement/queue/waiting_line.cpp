@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace warmroute {
-namespace {
-
-constexpr double kWorkHandicap = 5;  // seconds for each second of work
-// These two are multiples of the goal for the first token. A request that can no longer meet the
-// goal gives way to those that can. One that has waited very long has room reserved against all.
-constexpr double kMissedHandicap = 5;
-constexpr double kReserveAfter = 15;
-
-double handicap_s(const Demand& demand, double waited_s) {
-  const bool has_missed = waited_s + demand.prefill_s > demand.first_token_goal_s;
-  return kWorkHandicap * (demand.prefill_s + demand.decode_s) +
-         (has_missed ? kMissedHandicap * demand.first_token_goal_s : 0);
-}
-
-}  // namespace
 
 std::vector<Waiter*> WaitingLine::lane_heads() const {
   std::vector<Waiter*> heads;
@@ -41,8 +26,7 @@ void WaitingLine::put(Waiter& waiter, const SharedCandidates& candidates, TimePo
   if (now >= promotion_time(waiter)) {
     waiter.place = {false, 0, waiter.arrived_at, waiter.number};
   } else {
-    const double delay_s = std::min(handicap_s(waiter.demand, to_seconds(now - waiter.arrived_at)),
-                                    to_seconds(settings_.max_wait / 2));
+    const double delay_s = std::min(waiter.demand.handicap_s, to_seconds(settings_.max_wait / 2));
     waiter.place = {true, waiter.facts->priority, waiter.arrived_at + from_seconds(delay_s),
                     waiter.number};
   }
@@ -70,8 +54,7 @@ void WaitingLine::take_out(Waiter& waiter) {
 }
 
 int64_t WaitingLine::reserving_priority(const Waiter& waiter, TimePoint now) {
-  const bool is_old =
-      to_seconds(now - waiter.arrived_at) > kReserveAfter * waiter.demand.first_token_goal_s;
+  const bool is_old = to_seconds(now - waiter.arrived_at) > waiter.demand.reserves_after_s;
   return is_old ? INT64_MIN : waiter.facts->priority;
 }
 

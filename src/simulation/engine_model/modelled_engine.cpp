@@ -83,7 +83,8 @@ void ModelledEngine::end_step(TimePoint now) {
     if (sequence.computed < sequence.length()) continue;
     if (++sequence.produced == 1) counters_.prompt_tokens += sequence.request.prompt_tokens;
     const bool last = sequence.produced >= sequence.request.output_tokens;
-    tokens_.push_back({sequence.request.id, sequence.produced, sequence.cached_tokens, last});
+    tokens_.push_back({sequence.request.id, sequence.produced, sequence.cached_tokens, last,
+                       sequence.loaded_adapter});
     if (last) release(sequence);
     some_finished |= last;
   }
@@ -109,8 +110,13 @@ bool ModelledEngine::continue_running(StepWork& work, TimePoint now) {
 }
 
 bool ModelledEngine::admit_next(StepWork& work, TimePoint now) {
-  if (waiting_.empty() || running_.size() >= profile_.max_running) return false;
-  Sequence& next = waiting_.front();
+  if (running_.size() >= profile_.max_running) return false;
+  // A request whose adapter has no slot is passed over.
+  const auto first = std::ranges::find_if(waiting_, [this](const Sequence& sequence) {
+    return has_slot_for(sequence.request.adapter);
+  });
+  if (first == waiting_.end()) return false;
+  Sequence& next = *first;
   if (next_chunk(next, work) == 0) return false;
 
   // The last token is always computed, since its logits are needed.
@@ -129,9 +135,39 @@ bool ModelledEngine::admit_next(StepWork& work, TimePoint now) {
     counters_.queried_tokens += next.request.prompt_tokens;
     counters_.hit_tokens += next.cached_tokens;
   }
+  if (load_adapter(next.request.adapter)) {
+    next.loaded_adapter = true;
+    ++work.adapter_loads;
+    ++counters_.adapter_loads;
+  }
   Sequence& admitted = *running_.insert(place_in_order(running_, next), std::move(next));
-  waiting_.pop_front();
+  waiting_.erase(first);
   compute(admitted, next_chunk(admitted, work), work, now);
+  return true;
+}
+
+bool ModelledEngine::is_running(uint64_t adapter) const {
+  return std::ranges::any_of(running_, [adapter](const Sequence& sequence) {
+    return sequence.request.adapter == adapter;
+  });
+}
+
+bool ModelledEngine::has_slot_for(uint64_t adapter) const {
+  if (adapter == 0 || profile_.adapter_slots == 0 || adapters_.size() < profile_.adapter_slots)
+    return true;
+  return std::ranges::any_of(
+      adapters_, [&](uint64_t loaded) { return loaded == adapter || !is_running(loaded); });
+}
+
+// False if there was nothing to load.
+bool ModelledEngine::load_adapter(uint64_t adapter) {
+  if (adapter == 0 || profile_.adapter_slots == 0 || std::ranges::count(adapters_, adapter) > 0)
+    return false;
+  if (adapters_.size() == profile_.adapter_slots) {
+    adapters_.erase(
+        std::ranges::find_if(adapters_, [this](uint64_t loaded) { return !is_running(loaded); }));
+  }
+  adapters_.push_back(adapter);
   return true;
 }
 
@@ -190,6 +226,8 @@ void ModelledEngine::release(Sequence& sequence) {
   memory_.release(std::span(sequence.request.block_hashes).first(sequence.pinned_blocks),
                   sequence.computed - sequence.pinned_blocks * profile_.block_tokens);
   sequence.computed = sequence.pinned_blocks = 0;
+  const auto used = std::ranges::find(adapters_, sequence.request.adapter);
+  if (used != adapters_.end()) std::rotate(used, used + 1, adapters_.end());
 }
 
 }  // namespace warmroute

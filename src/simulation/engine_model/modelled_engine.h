@@ -18,6 +18,7 @@ struct ModelledRequest {
   int64_t priority = 0;        // lower is more urgent
   // Chained hashes of the leading full blocks. They may run on into the output.
   std::vector<uint64_t> block_hashes;
+  uint64_t adapter = 0;  // 0 for the base model
 };
 
 // One token of one request.
@@ -26,6 +27,7 @@ struct ModelledToken {
   uint32_t count = 0;          // 1 for the first token
   uint32_t cached_tokens = 0;  // of the prompt, when it was first scheduled
   bool last = false;
+  bool loaded_adapter = false;  // its request made the engine load one
 };
 
 // Of the engine's calls, only `add` and the const ones may be made from within these.
@@ -49,6 +51,7 @@ struct ModelCounters {
   uint64_t hit_tokens = 0;
   uint64_t preemptions = 0;
   uint64_t finished = 0;
+  uint64_t adapter_loads = 0;
 };
 
 // vLLM's scheduler without a GPU: a prefix cache, chunked prefill, continuous batching and
@@ -90,6 +93,7 @@ class ModelledEngine {
     uint32_t pinned_blocks = 0;
     uint32_t cached_tokens = 0;
     bool was_scheduled = false;
+    bool loaded_adapter = false;
 
     uint32_t length() const { return request.prompt_tokens + produced; }
   };
@@ -98,6 +102,9 @@ class ModelledEngine {
   void end_step(TimePoint now);
   bool continue_running(StepWork& work, TimePoint now);
   bool admit_next(StepWork& work, TimePoint now);
+  bool is_running(uint64_t adapter) const;
+  bool has_slot_for(uint64_t adapter) const;
+  bool load_adapter(uint64_t adapter);
   uint32_t next_chunk(const Sequence& sequence, const StepWork& work) const;
   void compute(Sequence& sequence, uint32_t tokens, StepWork& work, TimePoint now);
   void store_full_blocks(Sequence& sequence, TimePoint now);
@@ -109,8 +116,9 @@ class ModelledEngine {
   ModelListener& listener_;
   KvMemory memory_;
   std::deque<Sequence> arriving_;
-  std::deque<Sequence> waiting_;   // by priority, then arrival
-  std::vector<Sequence> running_;  // likewise, so the last is the first to be preempted
+  std::deque<Sequence> waiting_;    // by priority, then arrival
+  std::vector<Sequence> running_;   // likewise, so the last is the first to be preempted
+  std::vector<uint64_t> adapters_;  // those in the slots, the least recently used first
   TimePoint step_ends_at_ = kNever;
   TimePoint paused_until_ = TimePoint::min();
   ModelCounters counters_;

@@ -13,7 +13,8 @@ struct EngineProfile {
   uint64_t kv_capacity_tokens = 467'280;
   uint32_t step_tokens = 8192;  // the budget of one step
   uint32_t max_running = 1024;
-  double speed = 1;  // 2 halves every time
+  uint32_t adapter_slots = 0;  // 0 means that any number of LoRA adapters are loaded at no cost
+  double speed = 1;            // 2 halves every time
 
   double request_us = 15'600;  // before a request can be scheduled
   double step_us = 5753;
@@ -21,12 +22,14 @@ struct EngineProfile {
   double decode_request_us = 6.0;
   double attention_pair_us = 0.0009;
   double context_token_us = 0.05;
+  double adapter_load_us = 100'000;
 };
 
 // What one step computes.
 struct StepWork {
   uint32_t prefill_tokens = 0;
   uint32_t decoding = 0;
+  uint32_t adapter_loads = 0;
   double attention_pairs = 0;   // summed over the chunks of prefill
   uint64_t context_tokens = 0;  // summed over the decoding requests
 
@@ -39,6 +42,7 @@ struct StepWork {
 inline Duration step_time(const EngineProfile& profile, const StepWork& work) {
   const double us = profile.step_us + profile.prefill_token_us * work.prefill_tokens +
                     profile.decode_request_us * work.decoding +
+                    profile.adapter_load_us * work.adapter_loads +
                     profile.attention_pair_us * work.attention_pairs +
                     profile.context_token_us * static_cast<double>(work.context_tokens);
   return from_seconds(us * 1e-6 / profile.speed);

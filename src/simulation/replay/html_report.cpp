@@ -20,6 +20,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .8rem; text-align: right; border-bottom: 1px solid #8884 }
 tr > :first-child { text-align: left }
 .plots { display: grid; gap: 1.5rem; grid-template-columns: repeat(auto-fit, minmax(24rem, 1fr)) }
+code { overflow-wrap: anywhere }
 figure { margin: 0 }
 figcaption { font-weight: 600; margin: .5rem 0 }
 svg text { fill: currentColor; font-size: 12px }
@@ -49,44 +50,70 @@ std::string table(std::span<const PolicyRun> runs) {
   return html + "</tr></table>";
 }
 
-Line distribution(const PolicyRun& run, double RequestOutcome::* time) {
-  const std::vector<double> times = sorted_times(run.outcomes, time);
+// A rejected request is never within any time, so its line then ends below 100%.
+Line distribution(const PolicyRun& run, double RequestOutcome::* time, const Yardstick& yardstick) {
+  const std::vector<double> times = sorted_times(run.outcomes, time, yardstick);
+  const double served =
+      static_cast<double>(times.size()) / static_cast<double>(times.size() + run.summary.rejected);
   Line line;
   for (int half_percent = 0; half_percent <= 200 && !times.empty(); ++half_percent) {
-    line.push_back({quantile(times, half_percent / 200.0), half_percent / 2.0});
+    line.push_back({quantile(times, half_percent / 200.0), served * half_percent / 2});
   }
   return line;
 }
 
-Line first_token_over_time(const PolicyRun& run, const Trace& trace, double speedup) {
+// `figure_of` gives nothing for a request that does not count.
+Line mean_over_time(const PolicyRun& run, auto figure_of) {
   constexpr size_t kSlices = 60;
-  const double slice_s = std::max(trace.requests.back().arrival_s / kSlices, 0.001);
-  std::array<double, kSlices + 1> totals_s{};
+  const double last_s = std::ranges::max(run.outcomes, {}, &RequestOutcome::arrived_s).arrived_s;
+  const double slice_s = std::max(last_s / kSlices, 0.001);
+  std::array<double, kSlices + 1> totals{};
   std::array<double, kSlices + 1> counts{};
-  for (size_t i = 0; i < run.outcomes.size(); ++i) {
-    if (run.outcomes[i].rejected) continue;
-    const auto slice = static_cast<size_t>(trace.requests[i].arrival_s / slice_s);
-    totals_s[slice] += run.outcomes[i].first_token_s;
-    ++counts[slice];
+  for (const RequestOutcome& outcome : run.outcomes) {
+    const std::optional<double> figure = figure_of(outcome);
+    const auto slice = static_cast<size_t>(outcome.arrived_s / slice_s);
+    totals[slice] += figure.value_or(0);
+    counts[slice] += figure.has_value();
   }
   Line line;
   for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] > 0) line.push_back({i * slice_s / speedup, totals_s[i] / counts[i]});
+    if (counts[i] > 0) line.push_back({i * slice_s, totals[i] / counts[i]});
   }
   return line;
 }
 
-Line requests_by_engine(const PolicyRun& run, size_t engines) {
-  Line line(engines);
-  for (size_t i = 0; i < engines; ++i) line[i].x = static_cast<double>(i);
+Line requests_by_engine(const PolicyRun& run) {
+  Line line(run.engines);
+  for (size_t i = 0; i < run.engines; ++i) line[i].x = static_cast<double>(i);
   for (const RequestOutcome& outcome : run.outcomes) line[outcome.engine].y += !outcome.rejected;
   return line;
 }
 
+Line share_by_engines(const PolicyRun& run) {
+  Line line;
+  for (const auto& [engines, share] : run.tried)
+    line.push_back({static_cast<double>(engines), 100 * share});
+  return line;
+}
+
+std::string settings(const ReportSubject& subject) {
+  const EngineProfile& engine = subject.profile;
+  return fmt::format(
+      "<p>First token and whole request are means over the requests that were served, and include "
+      "time in the router's queue. A request is in the SLO if its first token comes within {:g} s, "
+      "and the rest at {:g} ms each or faster.</p>\n<p>An engine has {} tokens of KV memory. Its "
+      "step "
+      "takes {:.0f} µs, plus {:.3g} for each token of prefill and {:.3g} for each token of "
+      "context. "
+      "The command was <code>{}</code>.</p>",
+      to_seconds(subject.yardstick.goal.first_token),
+      1000 * to_seconds(subject.yardstick.goal.per_token), engine.kv_capacity_tokens,
+      engine.step_us, engine.prefill_token_us, engine.context_token_us, escaped(subject.command));
+}
+
 }  // namespace
 
-std::string html_report(std::string_view title, const Trace& trace, const Scenario& scenario,
-                        std::span<const PolicyRun> runs) {
+std::string html_report(const ReportSubject& subject, std::span<const PolicyRun> runs) {
   std::string plots;
   auto add_plot = [&](std::string_view caption, const Axis& x, const Axis& y, auto line_of) {
     std::vector<Line> lines;
@@ -94,23 +121,36 @@ std::string html_report(std::string_view title, const Trace& trace, const Scenar
     plots += fmt::format("<figure><figcaption>{}</figcaption>{}</figure>\n", caption,
                          line_plot(x, y, lines));
   };
-  add_plot("Time to first token", {"Seconds", true}, {"Requests within it, %"},
-           [](const PolicyRun& run) { return distribution(run, &RequestOutcome::first_token_s); });
-  add_plot("Time for the whole request", {"Seconds", true}, {"Requests within it, %"},
-           [](const PolicyRun& run) { return distribution(run, &RequestOutcome::last_token_s); });
-  add_plot(
-      "Time to first token through the run", {"Arrival, seconds"}, {"Mean, seconds", true},
-      [&](const PolicyRun& run) { return first_token_over_time(run, trace, scenario.speedup); });
-  add_plot("Requests by engine", {"Engine"}, {"Requests"},
-           [&](const PolicyRun& run) { return requests_by_engine(run, scenario.engines.size()); });
+  if (!runs.front().tried.empty()) {
+    add_plot("Engines needed", {"Engines"}, {"Requests in the SLO, %"}, share_by_engines);
+  }
+  auto add_distribution = [&](std::string_view caption, double RequestOutcome::* time) {
+    add_plot(caption, {"Seconds", true}, {"Requests within it, %"},
+             [&](const PolicyRun& run) { return distribution(run, time, subject.yardstick); });
+  };
+  add_distribution("Time to first token", &RequestOutcome::first_token_s);
+  add_distribution("Time for the whole request", &RequestOutcome::last_token_s);
+  add_plot("Time to first token through the run", {"Arrival, seconds"}, {"Mean, seconds", true},
+           [](const PolicyRun& run) {
+             return mean_over_time(run, [](const RequestOutcome& outcome) {
+               return outcome.rejected ? std::nullopt : std::optional(outcome.first_token_s);
+             });
+           });
+  if (std::ranges::any_of(runs, [](const PolicyRun& run) { return run.summary.rejected > 0; })) {
+    add_plot("Rejections through the run", {"Arrival, seconds"}, {"Rejected, %"},
+             [](const PolicyRun& run) {
+               return mean_over_time(run, [](const RequestOutcome& outcome) {
+                 return outcome.rejected ? 100.0 : 0.0;
+               });
+             });
+  }
+  add_plot("Requests by engine", {"Engine"}, {"Requests"}, requests_by_engine);
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
       "<meta name=\"viewport\" content=\"width=device-width\">"
-      "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1>\n{2}\n"
-      "<p>First token and whole request are means, and include time in the router's queue. A "
-      "request is in the SLO if its first token comes within 2 s, and the rest at 50 ms each or "
-      "faster.</p>\n<div class=\"plots\">\n{3}</div></html>\n",
-      escaped(title), kStyle, table(runs), plots);
+      "<title>{0}</title><style>{1}</style>\n<h1>{0}</h1>\n{2}\n{3}\n"
+      "<div class=\"plots\">\n{4}</div></html>\n",
+      escaped(subject.title), kStyle, table(runs), settings(subject), plots);
 }
 
 }  // namespace warmroute::replay

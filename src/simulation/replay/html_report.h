@@ -8,8 +8,15 @@
 
 namespace warmroute::replay {
 
-// One page with the table and plots. It has no scripts and loads nothing.
-std::string html_report(std::string_view title, const Trace& trace, const Scenario& scenario,
-                        std::span<const PolicyRun> runs);
+// What was replayed, and how.
+struct ReportSubject {
+  std::string_view title;
+  std::string_view command;
+  EngineProfile profile;
+  Yardstick yardstick;
+};
+
+// A page that needs no other file and no script.
+std::string html_report(const ReportSubject& subject, std::span<const PolicyRun> runs);
 
 }  // namespace warmroute::replay

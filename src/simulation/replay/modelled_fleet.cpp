@@ -5,6 +5,24 @@
 #include <algorithm>
 
 namespace warmroute::replay {
+namespace {
+
+// An engine also caches an answer. A trace shows that text only in the prompt of the next turn.
+std::vector<const TraceRequest*> prompts_with_answers(const Trace& trace) {
+  std::vector<const TraceRequest*> prompts;
+  for (const std::vector<size_t>& followers : followers_of(trace)) {
+    const TraceRequest& own = trace.requests[prompts.size()];
+    const TraceRequest& next = followers.empty() ? own : trace.requests[followers.front()];
+    const size_t shared =
+        std::ranges::mismatch(own.block_ids, next.block_ids).in1 - own.block_ids.begin();
+    const bool has_answer = shared > 0 && shared >= own.prompt_tokens / trace.block_tokens &&
+                            next.prompt_tokens >= own.prompt_tokens + own.output_tokens;
+    prompts.push_back(has_answer ? &next : &own);
+  }
+  return prompts;
+}
+
+}  // namespace
 
 class ModelledFleet::Node : public ModelListener {
  public:
@@ -17,7 +35,8 @@ class ModelledFleet::Node : public ModelListener {
             .waiting = static_cast<double>(model.waiting()),
             .kv_usage = model.kv_usage(),
             .block_tokens = model.profile().block_tokens,
-            .kv_capacity_tokens = model.profile().kv_capacity_tokens};
+            .kv_capacity_tokens = model.profile().kv_capacity_tokens,
+            .adapter_slots = model.profile().adapter_slots};
   }
 
   const EngineSlot slot;
@@ -33,7 +52,7 @@ class ModelledFleet::Node : public ModelListener {
                  TimePoint now) override {
     if (!fleet_.publishes_events_) return;
     fleet_.send_signal(now, [this, id, first_block, count = hashes.size()] {
-      const TraceRequest& request = fleet_.trace_.requests[id];
+      const TraceRequest& request = *fleet_.with_answers_[id];
       const std::vector<uint64_t> names = block_names(request);
       const StoredBlocks blocks{
           .names = std::span(names).subspan(first_block, count),
@@ -57,6 +76,7 @@ class ModelledFleet::Node : public ModelListener {
 ModelledFleet::ModelledFleet(const Trace& trace, const Scenario& scenario, Duration scrape_interval,
                              TokenSink on_tokens)
     : trace_(trace),
+      with_answers_(prompts_with_answers(trace)),
       signal_delay_(scenario.signal_delay),
       scrape_interval_(scrape_interval),
       on_tokens_(std::move(on_tokens)) {
@@ -100,12 +120,15 @@ void ModelledFleet::publish_kv_events() {
 
 bool ModelledFleet::send(size_t request, const Engine& engine, TimePoint now) {
   const TraceRequest& asked = trace_.requests[request];
-  std::vector<uint64_t> names = block_names(asked);
-  names.resize(std::min<size_t>(names.size(), asked.prompt_tokens / trace_.block_tokens));
+  std::vector<uint64_t> names = block_names(*with_answers_[request]);
+  const uint32_t named_tokens =
+      asked.prompt_tokens + (with_answers_[request] == &asked ? 0 : asked.output_tokens);
+  names.resize(std::min<size_t>(names.size(), named_tokens / trace_.block_tokens));
   Node& node = *nodes_[engine.slot];
   // vLLM's default scheduler ignores priority.
-  if (!node.model.add({request, asked.prompt_tokens, asked.output_tokens, 0, std::move(names)},
-                      now)) {
+  if (!node.model.add(
+          {request, asked.prompt_tokens, asked.output_tokens, 0, std::move(names), asked.adapter},
+          now)) {
     return false;
   }
   if (!node.scheduled) schedule(node);

@@ -57,6 +57,7 @@ class ModelledFleet {
   void scrape_if_due(TimePoint now);
 
   const Trace& trace_;
+  const std::vector<const TraceRequest*> with_answers_;  // by request
   const Duration signal_delay_;
   const Duration scrape_interval_;
   const TokenSink on_tokens_;

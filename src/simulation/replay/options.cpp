@@ -1,9 +1,13 @@
 #include "simulation/replay/options.h"
 
+#include <fmt/core.h>
 #include <algorithm>
+#include <array>
 
 #include "lib/base/text.h"
 #include "lib/flags/words.h"
+#include "simulation/replay/find_engines.h"
+#include "simulation/replay/learned_profile.h"
 #include "simulation/replay/workloads.h"
 
 namespace warmroute::replay {
@@ -42,6 +46,42 @@ flags::Parsed<> read_speeds(std::string_view text, std::vector<double>& speeds) 
   return {};
 }
 
+flags::Parsed<> read_step_times(std::string_view text, EngineProfile& profile) {
+  const std::array times = {&profile.step_us, &profile.prefill_token_us, &profile.decode_request_us,
+                            &profile.attention_pair_us, &profile.context_token_us};
+  const std::vector<std::string_view> items = split(text, ',');
+  if (items.size() != times.size()) return flags::unreadable("give five numbers");
+  for (size_t i = 0; i < times.size(); ++i) {
+    if (auto read = flags::real(*times[i], 0, 1e7).assign(items[i]); !read) return read;
+  }
+  return {};
+}
+
+flags::Parsed<> read_tuning(std::string_view text, automatic::Tuning& tuning) {
+  const auto table = automatic::tuning_table();
+  for (std::string_view item : split(text, ',')) {
+    const std::string_view name = trim(item.substr(0, item.find('=')));
+    const auto entry = std::ranges::find(table, name, &automatic::TuningEntry::name);
+    if (entry == table.end()) {
+      std::vector<std::string> names;
+      for (const auto& each : table) names.emplace_back(each.name);
+      return flags::unreadable(flags::not_a_choice(name, names));
+    }
+    auto read = flags::real(tuning.*entry->value, 0, 1e6).assign(item.substr(item.find('=') + 1));
+    if (!read) return read;
+  }
+  return {};
+}
+
+std::string show_tuning(const automatic::Tuning& tuning) {
+  std::vector<std::string> items;
+  for (const auto& [name, value] : automatic::tuning_table()) {
+    if (tuning.*value != automatic::kTuning.*value)
+      items.push_back(fmt::format("{}={}", name, tuning.*value));
+  }
+  return flags::join(items, ",");
+}
+
 void add_traffic_options(flags::Table& table, Options& options) {
   table.section("Traffic");
   table.operands(options.trace_paths);
@@ -50,11 +90,14 @@ void add_traffic_options(flags::Table& table, Options& options) {
   table.add("seed", flags::integer(options.seed), "Picks one of the draws of a workload.");
   table.add("block-tokens", flags::integer(options.block_tokens, 1, 1 << 20),
             "The tokens that one of the trace's hash_ids stands for.");
-  table.add("speedup", flags::real(options.scenario.speedup, 0.01, 1e6),
-            "Requests arrive this many times as fast.");
+  table.add(
+      "speedup", flags::real(options.scenario.speedup, 0.01, 1e6),
+      "Requests arrive this many times as fast. A turn that follows another keeps its pause.");
   table.add("limit", flags::integer(options.limit, 1), "Replay only this many requests.");
   table.add("spread", flags::toggle(options.spread),
             "Space requests that share a timestamp evenly until the next one.");
+  table.add("open-loop", flags::toggle(options.open_loop),
+            "Send every turn at its timestamp, even if the turn before has no answer yet.");
   table.add("non-streaming", flags::real(options.non_streaming_share, 0, 1),
             "The share of requests whose engine stays silent until the reply is complete.");
   table.require([&options]() -> Result<> {
@@ -65,7 +108,8 @@ void add_traffic_options(flags::Table& table, Options& options) {
 
 void add_engine_options(flags::Table& table, Options& options) {
   table.section("Engines");
-  table.add("engines", flags::integer(options.engine_count, 1, 1024), "How many engines to model.");
+  table.add("engines", flags::integer(options.engine_count, 1, kMostEngines),
+            "How many engines to model.");
   table.add("engine-speeds",
             {flags::Value::Kind::list, "X,Y",
              [&options](std::string_view text) { return read_speeds(text, options.speeds); },
@@ -75,6 +119,34 @@ void add_engine_options(flags::Table& table, Options& options) {
             "The KV memory of each engine.");
   table.add("engine-context-cost", flags::real(options.profile.context_token_us, 0, 100),
             "The microseconds that each token of context adds to a decode step.");
+  EngineProfile& profile = options.profile;
+  table.add("engine-step-us",
+            {flags::Value::Kind::list, "A,B,C,D,E",
+             [&profile](std::string_view text) { return read_step_times(text, profile); },
+             [&profile] {
+               return fmt::format("{},{},{},{},{}", profile.step_us, profile.prefill_token_us,
+                                  profile.decode_request_us, profile.attention_pair_us,
+                                  profile.context_token_us);
+             }},
+            "The microseconds of a step, a prefill token, a decoding request, an attention pair "
+            "and a token of context.");
+  table.add(
+      "engine-timing",
+      {flags::Value::Kind::text, "FILE",
+       [&options](std::string_view path) -> flags::Parsed<> {
+         const Result<> read = read_learned_profile(options.timing_path = path, options.profile);
+         if (!read) return flags::unreadable(read.error());
+         return {};
+       },
+       [&options] { return options.timing_path; }},
+      "Take the times and the memory that a router has learnt, from its saved /metrics page.");
+  table.add("engine-max-num-seqs", flags::integer(profile.max_running, 1, 1 << 20),
+            "The most requests in a batch.");
+  table.add("engine-max-num-batched-tokens", flags::integer(profile.step_tokens, 16, 1 << 24),
+            "The most tokens in a step.");
+  table.add("engine-max-loras", flags::integer(profile.adapter_slots, 0, 1024),
+            "The most LoRA adapters in a batch. Loading one takes 0.1 s. With 0, any number are "
+            "loaded at no cost.");
 }
 
 void add_router_options(flags::Table& table, Options& options) {
@@ -102,6 +174,41 @@ void add_router_options(flags::Table& table, Options& options) {
             "The most requests that may wait at the router. 0 turns holding off.");
   table.add("queue-max-wait", flags::positive_seconds(scenario.queue.max_wait),
             "The longest that a request may wait at the router.");
+  table
+      .add("goal-first-token", flags::seconds(scenario.goal.first_token),
+           "The time within which a first token should come.")
+      .default_is("2");
+  table
+      .add("goal-per-token", flags::seconds(scenario.goal.per_token),
+           "The mean time that each later token should take at most.")
+      .default_is("0.05");
+  table.add("tune",
+            {flags::Value::Kind::list, "NAME=X,...",
+             [&scenario](std::string_view text) { return read_tuning(text, scenario.tuning); },
+             [&scenario] { return show_tuning(scenario.tuning); }},
+            "Change constants of auto, for experiments. An unknown name gets a list of them.");
+}
+
+void add_output_options(flags::Table& table, Options& options) {
+  table.section("Output");
+  table.add(
+      "find-engines", flags::toggle(options.finds_engines),
+      "Find the fewest engines with which each policy meets the goal, starting from --engines.");
+  table.add("goal-share", flags::real(options.goal_share, 0.01, 1),
+            "The share of requests that must meet the goal for that.");
+  table.add("count-from", flags::seconds(options.count_from),
+            "Count only the requests that arrive from this time of the replay on.");
+  table.add("count-until", flags::seconds(options.count_until), "And before this one.")
+      .default_is("the end");
+  table.add("json", flags::toggle(options.json), "Print JSON in place of the table.");
+  table.add("html", flags::text(options.html_path, "FILE"), "Also write a report with plots.");
+  table.require([&options]() -> Result<> {
+    if (options.finds_engines && options.scenario.fault.kind != Fault::Kind::none)
+      return fail("--find-engines does not go with --fault");
+    if (options.count_until > Duration() && options.count_until <= options.count_from)
+      return fail("--count-until must be after --count-from");
+    return {};
+  });
 }
 
 void add_fault_options(flags::Table& table, Options& options) {
@@ -138,9 +245,7 @@ flags::Table option_table(Options& options) {
   add_engine_options(table, options);
   add_router_options(table, options);
   add_fault_options(table, options);
-  table.section("Output");
-  table.add("json", flags::toggle(options.json), "Print JSON in place of the table.");
-  table.add("html", flags::text(options.html_path, "FILE"), "Also write a report with plots.");
+  add_output_options(table, options);
   return table;
 }
 

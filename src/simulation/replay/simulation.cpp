@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <queue>
 #include <set>
 
 #include "fleet/availability.h"
@@ -38,10 +39,12 @@ class Simulation {
         fleet_(trace, scenario, contender.scrape_interval.value_or(scenario.scrape_interval),
                [this](auto tokens, TimePoint now) { relay(tokens, now); }),
         retry_budgets_(scenario.replicas),
+        followers_(followers_of(trace)),
         calls_(trace.requests.size()),
         outcomes_(trace.requests.size()) {
     for (const ModelledFleet::View& view : fleet_.views()) {
-      PolicyContext context{.kv_index = view.index, .load_boards = view.load_boards};
+      PolicyContext context{
+          .kv_index = view.index, .load_boards = view.load_boards, .tuning = scenario.tuning};
       context.prefix_index = std::make_shared<PrefixIndex>(context.settings.prefix_index_bytes);
       schedulers_.push_back(
           std::make_shared<Scheduler>(contender.policy.make(context, kModelName),
@@ -55,11 +58,12 @@ class Simulation {
         need == PromptNeed::text || (need == PromptNeed::tokens_or_text && !gives_tokens_);
     if (gives_tokens_ && scenario.kv_events) fleet_.publish_kv_events();
     schedule_fault();
+    schedule_arrivals();
   }
 
   Result<std::vector<RequestOutcome>> run(const std::function<void(size_t)>& progress) {
     for (size_t arrived = 0; !needs_split_engines_;) {
-      const TimePoint arrival = arrived < trace_.requests.size() ? arrival_of(arrived) : kNever;
+      const TimePoint arrival = arrivals_.empty() ? kNever : arrivals_.top().first;
       const TimePoint poll_due = polls_.empty() ? kNever : polls_.begin()->first;
       const TimePoint timer_due = timers_.empty() ? kNever : timers_.begin()->first;
       now_ = std::min({arrival, poll_due, timer_due, fleet_.next_step()});
@@ -70,8 +74,10 @@ class Simulation {
       } else if (now_ == poll_due) {
         poll(polls_.begin()->second);
       } else if (now_ == arrival) {
-        admit(arrived++);
-        if (progress) progress(arrived);
+        const size_t request = arrivals_.top().second;
+        arrivals_.pop();
+        admit(request);
+        if (progress) progress(++arrived);
       } else {
         fleet_.run_next_step();
       }
@@ -84,6 +90,7 @@ class Simulation {
   struct OpenCall {
     std::shared_ptr<RequestFacts> facts;
     RetryPolicy retries;
+    TimePoint arrived_at;
     Blame blame;
     std::vector<uint64_t> tried;  // engines, by serial
     std::optional<Ticket> ticket;
@@ -95,9 +102,15 @@ class Simulation {
     bool has_output = false;
   };
 
-  TimePoint arrival_of(size_t request) const {
-    return TimePoint(from_seconds(trace_.requests[request].arrival_s / scenario_.speedup));
+  void schedule_arrivals() {
+    std::vector<bool> follows(trace_.requests.size());
+    for (size_t request = 0; request < follows.size(); ++request) {
+      for (size_t next : followers_[request]) follows[next] = true;
+      const double arrival_s = trace_.requests[request].arrival_s / scenario_.speedup;
+      if (!follows[request]) arrivals_.emplace(TimePoint(from_seconds(arrival_s)), request);
+    }
   }
+
   size_t replica_of(size_t request) const {
     return chain_hash(chain_hash(1, request), 1) % schedulers_.size();
   }
@@ -105,7 +118,7 @@ class Simulation {
   const FleetModel& model_of(size_t request) const {
     return *fleet_.views()[replica_of(request)].model;
   }
-  double age_s(size_t request) const { return to_seconds(now_ - arrival_of(request)); }
+  double age_s(size_t request) const { return to_seconds(now_ - calls_[request]->arrived_at); }
   bool streams(size_t request) const {
     return trace_.requests[request].streaming || contender_.always_sees_first_token;
   }
@@ -119,6 +132,8 @@ class Simulation {
     facts->body_bytes = size_t{asked.prompt_tokens} * kBytesPerToken;
     facts->priority = asked.priority;
     facts->tenant = asked.tenant;
+    facts->adapter = asked.adapter;
+    facts->goal = scenario_.goal;
     facts->prompt_tokens = asked.prompt_tokens;
     if (gives_tokens_) {
       facts->blocks =
@@ -140,7 +155,8 @@ class Simulation {
   void admit(size_t request) {
     fleet_.deliver_signals(now_);
     calls_[request] = std::make_unique<OpenCall>(
-        OpenCall{describe(request), RetryPolicy({}, &retry_budgets_[replica_of(request)])});
+        OpenCall{describe(request), RetryPolicy({}, &retry_budgets_[replica_of(request)]), now_});
+    outcomes_[request].arrived_s = to_seconds(now_.time_since_epoch());
     OpenCall& call = *calls_[request];
     Scheduler& scheduler = scheduler_of(request);
     if (const Candidate* trial = claim_trial(model_of(request), now_)) {
@@ -215,6 +231,7 @@ class Simulation {
       outcome.rejected = false;
       outcome.last_token_s = age_s(token.id);
       outcome.cached_tokens = token.cached_tokens;
+      outcome.loaded_adapter = token.loaded_adapter;
       end_attempt(token.id, {.verdict = Verdict::success,
                              .usage = {.prompt_tokens = trace_.requests[token.id].prompt_tokens,
                                        .output_tokens = token.count}});
@@ -240,6 +257,9 @@ class Simulation {
   void close(size_t request) {
     calls_[request]->blame.settle(model_of(request), now_);
     calls_[request].reset();
+    for (size_t next : followers_[request]) {
+      arrivals_.emplace(now_ + from_seconds(trace_.requests[next].pause_s), next);
+    }
   }
 
   // The other kinds of fault act as a request is sent.
@@ -298,7 +318,10 @@ class Simulation {
   std::set<std::pair<TimePoint, size_t>> polls_;
   std::multimap<TimePoint, std::function<void()>> timers_;
   std::optional<TimePoint> freeze_noticed_at_;
-  std::vector<RetryBudget> retry_budgets_;        // by replica
+  std::vector<RetryBudget> retry_budgets_;  // by replica
+  const std::vector<std::vector<size_t>> followers_;
+  using Arrival = std::pair<TimePoint, size_t>;
+  std::priority_queue<Arrival, std::vector<Arrival>, std::greater<>> arrivals_;
   std::vector<std::unique_ptr<OpenCall>> calls_;  // by request; null before and after
   std::vector<RequestOutcome> outcomes_;
 };

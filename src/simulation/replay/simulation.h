@@ -24,6 +24,8 @@ struct Scenario {
   size_t replicas = 1;  // each request goes to one of them at random
   bool shares_load = true;
   Fault fault;
+  LatencyGoal goal;
+  automatic::Tuning tuning;
 };
 
 // What became of one request. Times count from its arrival at the router.
@@ -36,6 +38,8 @@ struct RequestOutcome {
   double last_token_s = 0;
   uint32_t attempts_in_fault = 0;   // those that began while the fault lasted
   uint32_t attempts_on_faulty = 0;  // those of them that went to the faulty engine
+  bool loaded_adapter = false;
+  double arrived_s = 0;  // since the start of the replay
 };
 
 // Runs the trace through the router's own decisions and modelled engines, in virtual time. The

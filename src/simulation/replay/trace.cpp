@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 
 #include "lib/base/text.h"
 
@@ -16,6 +17,7 @@ using Object = simdjson::dom::object;
 
 constexpr double kMaxTokens = 1e9;
 constexpr double kMaxTimestampMs = 1e15;
+constexpr double kMaxPauseMs = 1e9;
 constexpr double kMaxSpanSeconds = 366 * 86400;
 
 Result<double> number(const Object& line, std::string_view key, double most) {
@@ -79,6 +81,17 @@ Result<TraceRequest> parse_request(simdjson::dom::parser& parser, std::string_vi
   if (!read_if_present(line, "priority", request.priority)) {
     return fail("\"priority\" must be an integer");
   }
+  for (auto [key, id] : {std::pair{"adapter", &request.adapter},
+                         {"turn_id", &request.turn_id},
+                         {"follows", &request.follows}}) {
+    if (!read_if_present(line, key, *id))
+      return fail(fmt::format("\"{}\" must be a whole number from 0", key));
+  }
+  if (line["pause"].error() == simdjson::SUCCESS) {
+    auto pause_ms = number(line, "pause", kMaxPauseMs);
+    if (!pause_ms) return fail(pause_ms.error());
+    request.pause_s = *pause_ms / 1000;
+  }
   return request;
 }
 
@@ -108,6 +121,18 @@ Result<Trace> parse_trace(std::string_view text, std::string_view origin, uint32
   if (trace.requests.empty()) return fail(fmt::format("{} has no requests", origin));
   sort_by_arrival(trace);
   return trace;
+}
+
+std::vector<std::vector<size_t>> followers_of(const Trace& trace) {
+  std::vector<std::vector<size_t>> followers(trace.requests.size());
+  std::unordered_map<uint64_t, size_t> index_of;
+  for (size_t i = 0; i < trace.requests.size(); ++i) {
+    const TraceRequest& request = trace.requests[i];
+    const auto earlier = index_of.find(request.follows);
+    if (earlier != index_of.end()) followers[earlier->second].push_back(i);
+    if (request.turn_id != 0) index_of[request.turn_id] = i;
+  }
+  return followers;
 }
 
 void sort_by_arrival(Trace& trace) {

@@ -21,6 +21,11 @@ struct TraceRequest {
   bool streaming = true;
   int64_t priority = 0;
   TenantShare tenant;
+  uint64_t adapter = 0;
+  // With `follows`, it is sent `pause_s` after the request with that `turn_id` has ended.
+  uint64_t turn_id = 0;
+  uint64_t follows = 0;
+  double pause_s = 0;
 };
 
 // Not empty, in order of arrival, and starting at 0.
@@ -31,6 +36,9 @@ struct Trace {
 
 // Reads Mooncake's format. An error names `origin` and the line.
 Result<Trace> parse_trace(std::string_view text, std::string_view origin, uint32_t block_tokens);
+
+// For each request, the later ones that follow it. One that names no earlier request follows none.
+std::vector<std::vector<size_t>> followers_of(const Trace& trace);
 
 void sort_by_arrival(Trace& trace);
 // Spaces requests that have the same timestamp evenly until the next one.

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <utility>
 
 namespace warmroute::replay {
 namespace {
 
 constexpr double kDurationSeconds = 300;
+constexpr double kRampSeconds = 20;
 
 // Sessions arrive at random. Each opens with one of a few shared prefixes, and each turn's prompt
 // is the turn before, its answer, and something new. Lengths are medians of log-normal draws.
@@ -24,6 +26,10 @@ struct Workload {
   double mean_turns = 1;
   double turn_tokens = 0;
   double pause_s = 0;  // the mean, after the time to read an answer at 40 tokens a second
+  // If set, this many clients for each engine hold one session after another, and each waits for
+  // an answer before it pauses.
+  uint32_t clients_per_engine = 0;
+  uint32_t adapters = 0;  // the popularity of the nth is in proportion to 1 / n
 };
 
 constexpr std::array kWorkloads = {
@@ -32,6 +38,12 @@ constexpr std::array kWorkloads = {
     Workload{"hot-prefix", 2.5, 1, 16384, 500, 200},
     Workload{"no-reuse", 2.4, 1, 0, 6000, 200},
     Workload{"long-answers", 3.5, 1, 0, 150, 1200},
+    Workload{"busy-agents", 0, 3, 4096, 20000, 150, 0.5, 16, 700, 2, 20},
+    Workload{.name = "adapters",
+             .sessions_per_engine_s = 2,
+             .opening_tokens = 800,
+             .output_tokens = 150,
+             .adapters = 50},
 };
 
 // The standard library's distributions differ between its implementations; its engines do not.
@@ -51,7 +63,21 @@ class Random {
   std::mt19937_64 bits_;
 };
 
-void add_session(const Workload& workload, double arrival_s, Random& random, Trace& trace) {
+uint64_t draw_adapter(uint32_t adapters, Random& random) {
+  if (adapters == 0) return 0;
+  double total = 0;
+  for (uint32_t rank = 1; rank <= adapters; ++rank) total += 1.0 / rank;
+  uint64_t rank = 1;
+  for (double left = total * random.uniform(); rank < adapters; ++rank) {
+    if ((left -= 1.0 / static_cast<double>(rank)) < 0) break;
+  }
+  return rank;
+}
+
+// Gives the time at which its client is ready for another session, if answers keep a reading pace.
+double add_session(const Workload& workload, double arrival_s, Random& random, Trace& trace,
+                   uint64_t follows = 0) {
+  const uint64_t adapter = draw_adapter(workload.adapters, random);
   const auto prefix = static_cast<uint64_t>(random.uniform() * workload.prefixes);
   const uint64_t session = workload.prefixes + trace.requests.size();
   uint32_t tokens =
@@ -62,9 +88,16 @@ void add_session(const Workload& workload, double arrival_s, Random& random, Tra
       request.block_ids.push_back((end <= workload.prefix_tokens ? prefix : session) << 32 | end);
     }
     tokens += request.output_tokens + random.length(workload.turn_tokens, workload.spread);
-    arrival_s += request.output_tokens / 40.0 + random.exponential(workload.pause_s);
+    request.pause_s = random.exponential(workload.pause_s);
+    arrival_s += request.output_tokens / 40.0 + request.pause_s;
+    request.adapter = adapter;
+    if (workload.clients_per_engine > 0) {
+      request.turn_id = trace.requests.size() + 1;
+      request.follows = std::exchange(follows, request.turn_id);
+    }
     trace.requests.push_back(std::move(request));
   } while (arrival_s < kDurationSeconds && random.uniform() > 1 / workload.mean_turns);
+  return arrival_s;
 }
 
 }  // namespace
@@ -82,7 +115,14 @@ Trace generate_workload(std::string_view name, size_t engines, uint64_t seed) {
   Random random(seed);
   Trace trace;
   double arrival_s = 0;
-  while (arrival_s < kDurationSeconds) {
+  for (size_t client = 0; client < workload.clients_per_engine * engines; ++client) {
+    uint64_t last_turn = 0;
+    for (double at_s = kRampSeconds * random.uniform(); at_s < kDurationSeconds;
+         last_turn = trace.requests.size()) {
+      at_s = add_session(workload, at_s, random, trace, last_turn);
+    }
+  }
+  while (workload.clients_per_engine == 0 && arrival_s < kDurationSeconds) {
     add_session(workload, arrival_s, random, trace);
     arrival_s += random.exponential(mean_gap_s);
   }

@@ -60,6 +60,9 @@ void add_model_flags(flags::Table& table, sim::EngineSettings& engine) {
             "The longest prompt and output together, if that fits in --kv-tokens.");
   table.add("max-num-seqs", flags::integer(profile.max_running, 1, profile.step_tokens),
             "The most requests in a batch.");
+  table.add("max-loras", flags::integer(profile.adapter_slots, 0, 1024),
+            "The most LoRA adapters in a batch. Loading one takes 0.1 s. With 0, any number are "
+            "loaded at no cost.");
   table.add("data-parallel-size", flags::integer(engine.ranks, 1, 64),
             "Ranks in each engine. Each has its own cache.");
 }

@@ -162,7 +162,8 @@ Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
   }
 
   const std::string salt = call.json["cache_salt"].string().value_or("");
-  const int64_t priority = call.json["priority"].integer().value_or(0);
+  const int64_t priority = parse_integer(call.exchange.head().find("x-vllm-priority").value_or(""))
+                               .value_or(call.json["priority"].integer().value_or(0));
   for (Tokens& prompt : prompts) {
     Job job(call.model, salt, std::move(prompt), output);
     for (size_t copy = 1; copy < batch.choices_per_prompt; ++copy) {

@@ -75,6 +75,14 @@ std::string metrics_page(const EngineState& engine) {
                 {"num_gpu_blocks", blocks}},
                1);
   });
+  if (profile.adapter_slots > 0) {
+    out.gauge("vllm:lora_requests_info", "The LoRA slots, in a label.");
+    out.sample({{"max_lora", std::to_string(profile.adapter_slots)}}, 1);
+    out.counter("sim_adapter_loads_total", "Adapters that were loaded into a slot.");
+    for_each_rank([&](Label index, const Rank& rank) {
+      out.sample({index}, count_of<&ModelCounters::adapter_loads>(rank.model()));
+    });
+  }
   return out.take();
 }
 

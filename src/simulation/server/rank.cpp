@@ -40,7 +40,8 @@ void Rank::start(Generation& generation, int64_t priority) {
               .prompt_tokens = static_cast<uint32_t>(job.prompt().size()),
               .output_tokens = static_cast<uint32_t>(job.output().size()),
               .priority = priority,
-              .block_hashes = generation.block_hashes_},
+              .block_hashes = generation.block_hashes_,
+              .adapter = job.model.lora_id},
              Clock::now());
   timer_.set(model_.next_event());
 }

@@ -1,10 +1,15 @@
 """`warmroute replay`, and the traces that the router records for it."""
 
 import json
+import re
 
+import pytest
+from support.client import CHAT
 from support.process import run_warmroute
+from support.wait import wait_for
 
 KEYS = "policy ttft_mean_s ttft_p50_s ttft_p99_s e2e_mean_s hit_rate rejected in_slo"
+KEYS += " ttft_max_s per_second adapter_loads"
 
 
 def write_trace(path, count=20):
@@ -107,3 +112,65 @@ def test_a_trace_that_cannot_be_written_stops_the_router_from_starting(tmp_path,
         *("--static-backends", backend.url, "--static-models", "m"),
     )
     assert done.returncode == 1 and "--record-trace: cannot write" in done.stdout + done.stderr
+
+
+def test_the_report_shows_rejections_and_settings_and_never_replaces_the_trace(tmp_path):
+    trace, report = write_trace(tmp_path / "t.jsonl"), tmp_path / "report.html"
+    with trace.open("a") as file:
+        huge = {"timestamp": 0, "input_length": 9000, "output_length": 1, "hash_ids": []}
+        file.write(f"{json.dumps(huge)}\n" * 40)
+    flags = "--engine-kv-tokens", 4000, "--routing-logic", "auto"
+    run_warmroute("replay", trace, *flags, "--html", report)
+    page = report.read_text()
+    assert "Rejections through the run" in page and "--engine-kv-tokens 4000" in page
+    assert re.findall(r'"end">(\d+)<', page.split("</figure>")[0])[-1] == "40"
+
+    before = trace.read_text()
+    (tmp_path / "link").symlink_to(trace)
+    done = run_warmroute("replay", trace, "--html", tmp_path / "link")
+    assert (done.returncode, "would overwrite" in done.stderr) == (1, True)
+    assert trace.read_text() == before
+
+
+def test_it_finds_the_fewest_engines_that_meet_the_goal(tmp_path):
+    def replay(*more):
+        flags = "--limit", 400, "--speedup", 40, "--routing-logic", "auto", "--json"
+        return json.loads(run_warmroute("replay", trace, *flags, *more).stdout)[0]
+
+    trace = tmp_path / "t.jsonl"
+    line = {"input_length": 6000, "output_length": 50, "hash_ids": []}
+    trace.write_text("".join(json.dumps(line | {"timestamp": 1000 * i}) + "\n" for i in range(400)))
+    fewest = replay("--find-engines", "--html", tmp_path / "r.html")["engines"]
+    assert replay("--engines", fewest - 1)["in_slo"] < 0.9 <= replay("--engines", fewest)["in_slo"]
+    assert "Engines needed" in (tmp_path / "r.html").read_text()
+    assert replay("--find-engines", "--goal-per-token", "10ms")["engines"] > fewest
+    assert replay("--find-engines", "--goal-first-token", "1ms", "--limit", 9)["engines"] is None
+
+
+def test_a_recorded_turn_follows_the_one_that_it_continues(start_router, backend, tmp_path):
+    trace = tmp_path / "t.jsonl"
+    router = start_router("--record-trace", trace, backends=[backend])
+    first = [{"role": "user", "content": "Hello"}]
+    second = [*first, {"role": "assistant", "content": "Hi"}, {"role": "user", "content": "And?"}]
+    for count, messages in enumerate([first, second, first], 1):
+        router.post(CHAT, {"model": "m", "messages": messages})
+        wait_for(lambda count=count: trace.read_text().count("\n") == count)
+    lines = [json.loads(line) for line in trace.read_text().splitlines()]
+    assert [line.get("follows") for line in lines] == [None, lines[0]["turn_id"], None]
+    assert 0 <= lines[1]["pause"] <= lines[1]["timestamp"] - lines[0]["timestamp"]
+    assert json.loads(run_warmroute("replay", trace, "--json").stdout)[0]["rejected"] == 0
+
+
+def test_the_timing_can_come_from_a_routers_metrics(tmp_path):
+    trace, page = write_trace(tmp_path / "t.jsonl"), tmp_path / "metrics.txt"
+    seconds = {"request": 0.5, "step": 0.1, "context_token": 0, "prefill_token": 0}
+    learnt = {f"{name}_seconds": value for name, value in seconds.items()}
+    learnt |= {"prefill_pair_seconds": 0, "kv_tokens": 50_000}
+    text = "".join(f'warmroute_learned_{name}{{model="m"}} {x}\r\n' for name, x in learnt.items())
+    page.write_text(text)
+    flags = "--engine-timing", page, "--json", "--speedup", 0.1
+    row = json.loads(run_warmroute("replay", trace, *flags).stdout)[0]
+    assert (row["ttft_mean_s"], row["e2e_mean_s"]) == pytest.approx((0.6, 1.4))
+    for wrong, cause in [("up 1\n", "Save /metrics"), (text * 2, "several models")]:
+        page.write_text(wrong)
+        assert cause in run_warmroute("replay", trace, *flags).stderr

@@ -77,7 +77,8 @@ TEST(ModelList, KeepsEachCardWithoutWhatChangesOnEveryCall) {
             (std::vector<ServedModel>{
                 {.name = "base",
                  .root = "org/base",
-                 .card = R"({"id":"base","root":"org/base","parent":null,"max_model_len":4096})"},
+                 .card = R"({"id":"base","root":"org/base","parent":null,"max_model_len":4096})",
+                 .context_tokens = 4096},
                 {.name = "sql", .parent = "base", .card = R"({"id":"sql","parent":"base"})"}}));
 }
 

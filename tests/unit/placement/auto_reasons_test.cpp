@@ -32,6 +32,24 @@ class AutoReasons : public testing::Test, protected IndexedFleet {
       QueueSettings{.max_requests = 0}, std::make_shared<QueueLevel>());
 };
 
+TEST_F(AutoReasons, MaxTokensBoundsTheAnswerAndEachChoiceIsPriced) {
+  for (uint32_t i = 0; i < 50; ++i) {
+    Placement placement = scheduler->place(facts_of(i, 100), candidates, now);
+    now += std::chrono::seconds(300);
+    placement->answer.finish({Verdict::success, 100, 30'000}, now);
+  }
+  auto decode_cost = [&](std::optional<uint32_t> max_tokens, uint32_t choices) {
+    const auto facts = facts_of(99, 5000);
+    facts->max_tokens = max_tokens;
+    facts->choices = choices;
+    DecisionTrace trace;
+    EXPECT_EQ(scheduler->dry_run(*facts, candidates, trace, now).room_at, TimePoint::min());
+    return trace.rows[0].score.value().terms[2];
+  };
+  EXPECT_LT(500 * decode_cost(8, 1), decode_cost(std::nullopt, 1));
+  EXPECT_GT(decode_cost(8, 100), 1.5 * decode_cost(8, 1));
+}
+
 TEST_F(AutoReasons, AreTrueAndTheTermsAddUpToTheCost) {
   std::mt19937 random(1);
   std::deque<Plan> running;

@@ -29,7 +29,7 @@ class OneAtATime : public Policy {
     return {.room_at = kNever};
   }
   Demand demand(const Query& query) const override {
-    return {.decode_s = query.facts.prompt_tokens / 5.0};
+    return {.handicap_s = static_cast<double>(query.facts.prompt_tokens)};
   }
   std::unique_ptr<Flight> commit(const Query&, const Decision&) override {
     return std::make_unique<Flight>();
