@@ -8,6 +8,9 @@ class Targets:
     def at_most(self, what: str, figure: float, limit: float, unit: str) -> None:
         self._report(figure <= limit, f"{what}: {figure:.2f}{unit} (at most {limit:.2f}{unit})")
 
+    def at_least(self, what: str, figure: float, limit: float, unit: str) -> None:
+        self._report(figure >= limit, f"{what}: {figure:.2f}{unit} (at least {limit:.2f}{unit})")
+
     def under(self, what: str, figure: float, limit: float, unit: str) -> None:
         self._report(figure < limit, f"{what}: {figure:.2f}{unit} (under {limit:.2f}{unit})")
 

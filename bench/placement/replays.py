@@ -5,13 +5,14 @@ import resource
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
 
 from common.processes import BUILD
 
 RIVALS = ("sglang", "dynamo", "llm-d", "sticky", "lmetric", "dualmap")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Figures:
     policy: str
     ttft_mean_s: float
@@ -20,7 +21,11 @@ class Figures:
     e2e_mean_s: float
     hit_rate: float
     rejected: int
-    in_slo: float
+    in_slo: float = nan
+    ttft_max_s: float = nan
+    per_second: float = nan
+    adapter_loads: int = 0
+    faulty_share: float = nan
 
     def __str__(self) -> str:
         return (

@@ -14,6 +14,7 @@ from pathlib import Path
 from common.processes import BUILD
 from common.routers import RUST_ROUTERS
 from common.targets import Targets
+from placement.ablation import ablate
 from placement.live import read_requests, run_live
 from placement.replays import RIVALS, Figures, best_of, cpu_s, highest_speedup, replay
 
@@ -34,6 +35,8 @@ GENERATED = (
     "--workload chat --no-kv-events --no-tokenizer",
 )
 OVERLOAD = "--workload no-reuse --limit 8000 --speedup 8"
+ADAPTERS = "--workload adapters --engines 4 --engine-max-loras 8 --count-from 60"
+CAPACITY = {"conversation": 8.6, "synthetic": 12}
 LIVE_REQUESTS = 1300
 LIVE_SPEEDUP = 7
 
@@ -87,6 +90,21 @@ class Bench:
             self.targets.at_most(
                 "the best rival's plus 10%", 1.1 * max(highest[1:]), highest[0], "x"
             )
+            self.targets.at_least("auto's", highest[0], CAPACITY[name], "x")
+
+    def adapters(self) -> None:
+        arguments = [*ADAPTERS.split(), "--seed", self.options.seed]
+        ours, best = self.compare(ADAPTERS, arguments)
+        (plain,) = replay(arguments, ["roundrobin"])
+        print(f"    {ours.adapter_loads} loads, and {plain.adapter_loads} under roundrobin")
+        share = ours.adapter_loads / plain.adapter_loads
+        self.targets.at_most("loads over roundrobin's", share, 0.2, "x")
+        self.ratio("mean first token", ours.ttft_mean_s, best.ttft_mean_s, 1)
+
+    def ablation(self) -> None:
+        print("\nThe largest effects of making each constant neutral", flush=True)
+        idle = ablate(self.pool, Path(self.options.traces))
+        self.targets.at_most("constants that move nothing", len(idle), 0, "")
 
     def generated(self) -> None:
         for flags in GENERATED:
@@ -141,6 +159,8 @@ def main() -> int:
         "rows": True,
         "capacity": True,
         "generated": False,
+        "adapters": False,
+        "ablation": True,
         "live": True,
         "decision": False,
         "queue": False,

@@ -1,8 +1,14 @@
 """A vLLM executor with no model. Each step sleeps as long as a GPU would take, and samples a word.
 
 The API server, tokenizer, scheduler, prefix cache and metrics stay vLLM's own.
+
+TIMED_STEP_US replaces the five costs below. While the file that TIMED_ROUGH_SWITCH names exists,
+the engine has what the router's timing formula lacks: noise, steps that jump with the size of the
+batch, and one to three tokens a step.
 """
 
+import os
+import random
 import time
 from concurrent.futures import Future
 
@@ -12,18 +18,24 @@ from vllm.v1.executor.abstract import Executor
 from vllm.v1.kv_cache_interface import FullAttentionSpec
 from vllm.v1.outputs import ModelRunnerOutput
 
-STEP_US = 5753
-PREFILL_TOKEN_US = 17.25
-PREFILL_PAIR_US = 0.0009  # for each pair of a prefill token and an earlier token
-DECODE_US = 6
-DECODE_CONTEXT_TOKEN_US = 0.05
+# A pair is a prefill token and an earlier token.
+STEP_US, PREFILL_TOKEN_US, DECODE_US, PREFILL_PAIR_US, DECODE_CONTEXT_TOKEN_US = map(
+    float, os.environ.get("TIMED_STEP_US", "5753,17.25,6,0.0009,0.05").split(",")
+)
+ROUGH_SWITCH = os.environ.get("TIMED_ROUGH_SWITCH", "")
+MOST_TOKENS_A_STEP = 3
 WORDS = " the cache holds many blocks and every engine answers in turn"
 
 
 def cost_us(tokens, computed):
-    if tokens == 1:
-        return DECODE_US + DECODE_CONTEXT_TOKEN_US * computed
+    if tokens <= MOST_TOKENS_A_STEP:
+        return tokens * DECODE_US + DECODE_CONTEXT_TOKEN_US * computed
     return tokens * (PREFILL_TOKEN_US + PREFILL_PAIR_US * (computed + tokens / 2))
+
+
+def roughened(step_us, batch):
+    """A GPU pads a batch to the next size for which it has a graph."""
+    return (step_us + STEP_US / 4 * (batch // 4)) * random.lognormvariate(-0.03, 0.25)
 
 
 class TimedExecutor(Executor):
@@ -62,12 +74,17 @@ class TimedExecutor(Executor):
         for index, name in enumerate(old.req_ids):
             progress[name] = (old.num_computed_tokens[index], old.num_output_tokens[index])
 
+        is_rough = os.path.exists(ROUGH_SWITCH)
         names, sampled, step_us = list(step.num_scheduled_tokens), [], STEP_US
         for name in names:
             tokens, (computed, produced) = step.num_scheduled_tokens[name], progress[name]
             step_us += cost_us(tokens, computed)
             is_due = computed + tokens >= self.prompt_lengths[name] + produced
-            sampled.append([self.words[produced % len(self.words)]] if is_due else [])
+            count = random.randint(1, MOST_TOKENS_A_STEP) if is_rough else 1
+            count *= is_due
+            sampled.append([self.words[(produced + i) % len(self.words)] for i in range(count)])
+        if is_rough:
+            step_us = roughened(step_us, len(names))
         if names:
             time.sleep(max(0, began + step_us / 1e6 - time.monotonic()))
         output = ModelRunnerOutput(names, {name: i for i, name in enumerate(names)}, sampled)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import psutil
 
 from support.client import Client, Reply
-from support.process import HUB_ENVIRONMENT, ROOT, Process
+from support.process import HUB_ENVIRONMENT, ROOT, Environment, Process
 
 START_PATIENCE_S = 900.0
 
@@ -46,10 +46,12 @@ _COMMAND = [
 class Vllm(Process, Client):
     """Starts in the background, so that several can start together. Call wait_until_ready()."""
 
-    def __init__(self, model: str, block_size: int, *flags: object) -> None:
+    def __init__(
+        self, model: str, block_size: int, *flags: object, env: Environment = None
+    ) -> None:
         self.model, self.block_size = model, block_size
         command = [*_COMMAND, "--model", model, "--block-size", block_size, *flags]
-        Process.__init__(self, command, _ENVIRONMENT)
+        Process.__init__(self, command, {**_ENVIRONMENT, **(env or {})})
 
     def wait_until_ready(self) -> None:
         self.wait_for_log("Application startup complete", START_PATIENCE_S)
@@ -79,9 +81,9 @@ class Vllm(Process, Client):
 class TimedVllm(Vllm):
     """Has a timer in place of the model, so that it answers at a GPU's pace with little CPU."""
 
-    def __init__(self, model: str, *flags: object) -> None:
+    def __init__(self, model: str, *flags: object, env: Environment = None) -> None:
         executor = "--distributed-executor-backend", "support.timed_executor.TimedExecutor"
-        super().__init__(model, 16, *executor, "--num-gpu-blocks-override", 8192, *flags)
+        super().__init__(model, 16, *executor, "--num-gpu-blocks-override", 8192, *flags, env=env)
 
 
 def empty_caches(engines: Iterable[Vllm]) -> None:
