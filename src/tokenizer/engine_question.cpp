@@ -1,5 +1,6 @@
 #include "tokenizer/engine_question.h"
 
+#include <algorithm>
 #include "lib/base/text.h"
 #include "lib/json/json_builder.h"
 #include "protocol/splice.h"
@@ -29,6 +30,11 @@ EngineQuestion EngineQuestion::about(const Request& request, Prompt& prompt,
   // /tokenize drops this field of a message, and the real routes do not.
   question.tokenize_is_exact =
       question.tokenize_body.find("\"reasoning_content\"") == std::string::npos;
+
+  question.has_text = !prompt.text.escaped().empty() ||
+                      std::ranges::any_of(prompt.messages, [](std::string_view message) {
+                        return !JsonValue(message)["content"].equals("");
+                      });
 
   Api api = request.route().api;
   bool has_render_route =

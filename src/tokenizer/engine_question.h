@@ -19,6 +19,7 @@ struct EngineQuestion {
   std::string render_body;
   std::string tokenize_body;
   bool tokenize_is_exact = true;
+  bool has_text = true;  // so its ids cannot be an empty list
 };
 
 // The ids in a reply of either route.

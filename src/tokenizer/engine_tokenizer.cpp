@@ -43,6 +43,8 @@ Task<std::optional<EngineAnswer>> EngineTokenizer::ask(EngineQuestion question, 
   }
   if (!rendered) reply = co_await post(base + "/tokenize", std::move(question.tokenize_body), call);
 
+  // llama.cpp does not know vLLM's members, and answers with an empty list.
+  if (reply.ids && reply.ids->empty() && question.has_text) reply.ids.reset();
   if (reply.ids) {
     note_success();
     co_return EngineAnswer{std::move(*reply.ids), rendered || question.tokenize_is_exact};
@@ -69,8 +71,6 @@ Task<EngineTokenizer::Reply> EngineTokenizer::post(std::string url, std::string 
   auto read = [text = std::move(fetched->body)] { return read_engine_ids(text); };
   auto ids = co_await call.workers.run(std::move(read), call.deadline, &call.cancellation);
   if (!ids) co_return Reply{.cause = "the reply came too late"};
-  // llama.cpp does not know vLLM's members, and answers with an empty list.
-  if (*ids && (*ids)->empty()) ids->reset();
   co_return Reply{std::move(*ids), status, "the reply has no token ids"};
 }
 

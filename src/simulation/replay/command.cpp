@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -46,6 +48,22 @@ void reshape(Trace& trace, const Options& options) {
   silence_share(trace, options.non_streaming_share);
 }
 
+void warn_of_likely_mistakes(const Trace& trace, const EngineProfile& profile) {
+  if (trace.first_timestamp >= 1e9 && trace.first_timestamp < 1e10) {
+    fmt::print(stderr,
+               "Warning: the timestamps look like Unix seconds, but are read as milliseconds\n");
+  }
+  const auto too_large = std::ranges::count_if(trace.requests, [&](const TraceRequest& request) {
+    return uint64_t{request.prompt_tokens} + request.output_tokens > profile.kv_capacity_tokens;
+  });
+  if (too_large > 0) {
+    fmt::print(stderr,
+               "Warning: {} requests will be rejected, because they are larger than an engine's {} "
+               "tokens of KV memory\n",
+               too_large, profile.kv_capacity_tokens);
+  }
+}
+
 Scenario scenario_of(const Options& options, size_t engines) {
   Scenario scenario = options.scenario;
   scenario.engines.assign(engines, options.profile);
@@ -74,6 +92,8 @@ Result<PolicyRun> run_with_progress(const Trace& trace, const Options& options, 
   if (is_terminal) fmt::print(stderr, "\r\033[K");
   if (!outcomes) return fail(outcomes.error());
   const Summary summary = summarize(trace, *outcomes, yardstick_of(options));
+  if (std::isnan(summary.in_slo))
+    return fail("no request arrives between --count-from and --count-until");
   return PolicyRun{contender.policy.name, std::move(*outcomes), summary, engines};
 }
 
@@ -98,6 +118,7 @@ Result<> compare(const Options& options, std::span<const std::string_view> argum
   auto trace = read_trace(options);
   if (!trace) return fail(trace.error());
   reshape(*trace, options);
+  warn_of_likely_mistakes(*trace, options.profile);
 
   std::vector<PolicyRun> runs;
   for (const Contender& contender : options.policies) {

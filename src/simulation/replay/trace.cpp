@@ -119,6 +119,7 @@ Result<Trace> parse_trace(std::string_view text, std::string_view origin, uint32
     trace.requests.push_back(std::move(*request));
   }
   if (trace.requests.empty()) return fail(fmt::format("{} has no requests", origin));
+  trace.first_timestamp = 1000 * trace.requests.front().arrival_s;
   sort_by_arrival(trace);
   return trace;
 }

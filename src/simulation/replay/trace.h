@@ -32,6 +32,7 @@ struct TraceRequest {
 struct Trace {
   uint32_t block_tokens = kTraceBlockTokens;
   std::vector<TraceRequest> requests;
+  double first_timestamp = 0;  // as the file has it
 };
 
 // Reads Mooncake's format. An error names `origin` and the line.

@@ -69,7 +69,8 @@ uint64_t draw_adapter(uint32_t adapters, Random& random) {
   for (uint32_t rank = 1; rank <= adapters; ++rank) total += 1.0 / rank;
   uint64_t rank = 1;
   for (double left = total * random.uniform(); rank < adapters; ++rank) {
-    if ((left -= 1.0 / static_cast<double>(rank)) < 0) break;
+    left -= 1.0 / static_cast<double>(rank);
+    if (left < 0) break;
   }
   return rank;
 }

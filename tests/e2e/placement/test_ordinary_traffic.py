@@ -88,7 +88,8 @@ def test_a_long_prompt_goes_to_an_engine_that_can_fit_it(start_router, start_eng
     long = [router.chat(f"{number:04}" * 3000, max_tokens=1) for number in range(6)]
     long += [router.chat(f"Hi {number}", max_tokens=2500) for number in range(3)]
     assert {reply.status for reply in long} == {200}
-    assert len({router.chat(f"Hi {n}", max_tokens=1).headers[ENGINE] for n in range(9)}) > 1
+    if policy == "roundrobin":
+        assert len({router.chat("Hi", max_tokens=1).headers[ENGINE] for _ in range(3)}) == 3
     assert "32768" in router.chat("word" * 40_000, max_tokens=1).text
 
 

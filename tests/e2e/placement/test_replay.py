@@ -174,3 +174,14 @@ def test_the_timing_can_come_from_a_routers_metrics(tmp_path):
     for wrong, cause in [("up 1\n", "Save /metrics"), (text * 2, "several models")]:
         page.write_text(wrong)
         assert cause in run_warmroute("replay", trace, *flags).stderr
+
+
+def test_likely_mistakes_are_pointed_out(tmp_path):
+    trace = tmp_path / "t.jsonl"
+    line = {"timestamp": 1798712621.3, "input_length": 900, "output_length": 1, "hash_ids": []}
+    trace.write_text(json.dumps(line))
+    done = run_warmroute("replay", trace, "--engine-kv-tokens", 500)
+    assert done.returncode == 0
+    assert "like Unix seconds" in done.stderr and "larger than an engine's 500" in done.stderr
+    done = run_warmroute("replay", trace, "--find-engines", "--count-from", 9)
+    assert (done.returncode, "no request arrives" in done.stderr) == (1, True)
