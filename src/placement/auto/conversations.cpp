@@ -40,10 +40,10 @@ Conversations::Admission Conversations::admission(const RequestEstimate& request
   const bool stays = request.earlier && request.earlier->engine == engine.slot &&
 
                      cached_tokens >= tuning_.stay_share * request.earlier->tokens;
-  double excess = counted_tokens(engine) + request.prompt_tokens + request.answer.tokens -
-                  tuning_.admit_memory * engine.capacity_tokens;
+  const double excess = counted_tokens(engine) + request.prompt_tokens + request.answer.tokens -
+                        tuning_.admit_memory * engine.capacity_tokens;
   if (stays || excess <= 0 || !is_worth_keeping(request, engine, rates)) return {};
-  if ((excess -= engine.prompts.shared_with_any(request.checkpoints)) <= 0) return {};
+  if (excess <= engine.prompts.shared_with_any(request.checkpoints)) return {};
   // The pause shrinks by a second each second, while the wait grows.
   const double wait_s =
       std::min((pause_s(now) - request.waited_s) / 2, tuning_.longest_pause_s - request.waited_s);
