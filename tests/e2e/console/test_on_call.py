@@ -81,7 +81,12 @@ def test_a_link_with_an_id_draws_where_the_time_went(page, start_console, start_
     sick, well = sorted((start_backend() for _ in range(2)), key=lambda each: each.url)
     sick.handler = lambda request: (time.sleep(1), fail(request))
     router = start_console("--routing-logic=roundrobin", backends=[sick, well])
-    reply = router.chat(stream=True)
+    well.gate.shut()  # or the router might read the whole stream at once
+    reply = router.open_stream()
+    reply.read_until(b"Hi")
+    time.sleep(0.01)
+    well.gate.open()
+    assert "[DONE]" in reply.text
     page.goto(f"{router.url}/console#find={reply.headers['X-Request-Id']}")
     expect(page.locator("#requests button.summary")).to_contain_text("200, retried, slow")
     lanes = page.get_by_role("list", name="Where its time went").locator("li")
