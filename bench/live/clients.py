@@ -8,10 +8,12 @@ import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any
+from urllib.request import Request, urlopen
 
 import aiohttp
-from live.engines import MODEL
+from live.engines import MODEL, STEP_US
 from live.workloads import Turn, Workload, script
 from tokenizers import Tokenizer
 
@@ -45,6 +47,27 @@ def text(name: str, tokens: int) -> str:
     title = f"{draw.getrandbits(32):08x}\n"
     start = draw.randrange(len(ids) - tokens)
     return title + str(tokenizer.decode(ids[start : start + max(tokens - 9, 0)]))
+
+
+def front_end_us(url: str) -> tuple[float, float]:
+    """What an idle engine takes for a cached prompt besides its one step: in all, and a token."""
+
+    def timed(tokens: int) -> float:
+        messages = [{"role": "user", "content": text("front end", tokens)}]
+        body = json.dumps({"model": MODEL, "messages": messages, "max_tokens": 1}).encode()
+        request = Request(f"{url}/v1/chat/completions", body, {"Content-Type": "application/json"})
+        times = []
+        for _ in range(9):
+            started = time.monotonic()
+            with urlopen(request, timeout=LONGEST_REQUEST_S) as reply:
+                reply.read()
+            times.append(1e6 * (time.monotonic() - started))
+        return median(times)
+
+    few, many = 1000, 12_000
+    short_us, long_us = timed(few), timed(many)
+    token_us = max(0, (long_us - short_us) / (many - few))
+    return max(0, short_us - few * token_us - STEP_US[0]), token_us
 
 
 class Run:

@@ -18,7 +18,7 @@ from urllib.request import urlopen
 from common.processes import machine_busy_seconds
 from common.targets import Targets
 from live import contenders
-from live.clients import Run, Sample
+from live.clients import Run, Sample, front_end_us
 from live.engines import ENGINES, KV_TOKENS, STEP_TOKENS, STEP_US, Fleet, timed_fleet
 from live.workloads import BLOCK_TOKENS, WORKLOADS, Workload, write_trace
 from placement.replays import Figures, replay
@@ -84,7 +84,7 @@ class Comparison:
                     self.learnt.write_bytes(page.read())
         return summarize(name, self.workload, samples), busy
 
-    def report(self, results: Sequence[tuple[Figures, float]]) -> None:
+    def report(self, results: Sequence[tuple[Figures, float]], front_end: Sequence[float]) -> None:
         print(f"\n{self.name}")
         for figures, _ in results:
             show(figures)
@@ -95,7 +95,7 @@ class Comparison:
         if ours and rivals:
             self.judge(ours, list(rivals.values()))
         if ours:
-            self.check_replay(ours)
+            self.check_replay(ours, front_end)
 
     def judge(self, ours: Figures, rivals: Sequence[Figures]) -> None:
         targets = self.targets
@@ -114,13 +114,14 @@ class Comparison:
             first = ours.ttft_mean_s / min(rival.ttft_mean_s for rival in rivals)
             targets.under("first token over the best rival's", first, 1, "x")
 
-    def check_replay(self, ours: Figures) -> None:
+    def check_replay(self, ours: Figures, front_end: Sequence[float]) -> None:
         """Replay has no rough engines, so for those it has only what the router learnt."""
         workload = self.workload
         write_trace(self.trace, workload, self.seed)
         timings = {}
         if not workload.is_rough:
             timings["true"] = ["--engine-step-us", ",".join(map(str, STEP_US))]
+            timings["true"] += ["--engine-front-end-us", ",".join(map(str, front_end))]
         if "warmroute_learned_step_seconds{" in self.learnt.read_text():
             timings["learnt"] = ["--engine-timing", str(self.learnt)]
         for kind, flags in timings.items():
@@ -162,13 +163,17 @@ def main() -> int:
             fleets: Queue[Fleet] = Queue()
             for _ in range(together):
                 fleets.put(stack.enter_context(timed_fleet(limit)))
+            front_end = front_end_us(fleets.queue[0].engines[0].url)
+            print(f"The front end takes {front_end[0]:.0f} µs, and {front_end[1]:.1f} a token")
             pool = stack.enter_context(ThreadPoolExecutor(together))
+            alone = [router for router in options.routers if router in contenders.HUNGRY]
             runs = [
-                [pool.submit(one.measure, router, fleets) for router in options.routers]
+                [pool.submit(one.measure, r, fleets) for r in options.routers if r not in alone]
                 for one in comparisons
             ]
-            for one, futures in zip(comparisons, runs, strict=True):
-                one.report([future.result() for future in futures])
+            results = [[future.result() for future in futures] for futures in runs]
+            for one, shared in zip(comparisons, results, strict=True):
+                one.report([*shared, *(one.measure(router, fleets) for router in alone)], front_end)
     return targets.exit_code()
 
 

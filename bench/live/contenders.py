@@ -9,6 +9,8 @@ from live.engines import KV_TOKENS, MODEL, STEP_US
 from support.vllm import TimedVllm
 
 RIVALS = ("vllm-router-programs", "vllm-router-kv", "smg")
+# It takes so much CPU that it would slow down a run beside it.
+HUNGRY = ("vllm-router-kv",)
 
 
 def program_flags() -> list[str]:

@@ -15,7 +15,7 @@ from common.processes import BUILD
 from common.routers import RUST_ROUTERS
 from common.targets import Targets
 from placement.ablation import ablate
-from placement.live import read_requests, run_live
+from placement.over_http import read_requests, run_live
 from placement.replays import RIVALS, Figures, best_of, cpu_s, highest_speedup, replay
 
 # The last speed-up of each overloads 16 engines.

@@ -5,7 +5,7 @@ import math
 import random
 from pathlib import Path
 
-from placement.live import BLOCK_TOKENS
+from placement.over_http import BLOCK_TOKENS
 
 SYSTEM_PROMPTS = 8
 SYSTEM_BLOCKS = 2

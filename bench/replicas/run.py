@@ -12,7 +12,7 @@ from pathlib import Path
 from common.processes import cpu_seconds
 from common.routers import start_router
 from common.targets import Targets
-from placement.live import Request, auto_with_events, measure, modelled_engines, read_requests
+from placement.over_http import Request, auto_with_events, measure, modelled_engines, read_requests
 from placement.replays import Figures, replay
 from replicas.chats import write_chats
 from support.client import Client

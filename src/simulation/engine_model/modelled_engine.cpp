@@ -26,7 +26,8 @@ bool ModelledEngine::add(ModelledRequest request, TimePoint now) {
   if (uint64_t{request.prompt_tokens} + request.output_tokens > profile_.kv_capacity_tokens) {
     return false;
   }
-  const Duration delay = from_seconds(profile_.request_us * 1e-6 / profile_.speed);
+  const double delay_us = profile_.request_us + profile_.prompt_token_us * request.prompt_tokens;
+  const Duration delay = from_seconds(delay_us * 1e-6 / profile_.speed);
   arriving_.push_back({.request = std::move(request), .ready_at = now + delay});
   return true;
 }

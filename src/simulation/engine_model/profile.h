@@ -17,6 +17,7 @@ struct EngineProfile {
   double speed = 1;            // 2 halves every time
 
   double request_us = 15'600;  // before a request can be scheduled
+  double prompt_token_us = 0;  // more, for tokenizing: each token of the prompt, cached or not
   double step_us = 5753;
   double prefill_token_us = 17.25;
   double decode_request_us = 6.0;

@@ -148,8 +148,9 @@ Result<> compare(const Options& options, std::span<const std::string_view> argum
   if (options.html_path.empty()) return {};
   std::string command(kCommand.name);
   for (std::string_view argument : arguments) command.append(" ").append(argument);
-  return write_report(options.html_path,
-                      html_report({title, command, options.profile, yardstick_of(options)}, runs));
+  return write_report(options.html_path, html_report({title, command, options.profile,
+                                                      yardstick_of(options), options.goal_share},
+                                                     runs));
 }
 
 }  // namespace

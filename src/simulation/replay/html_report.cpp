@@ -122,7 +122,9 @@ std::string html_report(const ReportSubject& subject, std::span<const PolicyRun>
                          line_plot(x, y, lines));
   };
   if (!runs.front().tried.empty()) {
-    add_plot("Engines needed", {"Engines"}, {"Requests in the SLO, %"}, share_by_engines);
+    add_plot("Engines needed", {.label = "Engines", .is_whole = true},
+             {.label = "Requests in the SLO, %", .goal = 100 * subject.goal_share},
+             share_by_engines);
   }
   auto add_distribution = [&](std::string_view caption, double RequestOutcome::* time) {
     add_plot(caption, {"Seconds", true}, {"Requests within it, %"},
@@ -144,7 +146,8 @@ std::string html_report(const ReportSubject& subject, std::span<const PolicyRun>
                });
              });
   }
-  add_plot("Requests by engine", {"Engine"}, {"Requests"}, requests_by_engine);
+  add_plot("Requests by engine", {.label = "Engine", .is_whole = true}, {"Requests"},
+           requests_by_engine);
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
       "<meta name=\"viewport\" content=\"width=device-width\">"

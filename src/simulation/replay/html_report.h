@@ -14,6 +14,7 @@ struct ReportSubject {
   std::string_view command;
   EngineProfile profile;
   Yardstick yardstick;
+  double goal_share = 0;
 };
 
 // A page that needs no other file and no script.

@@ -46,15 +46,24 @@ flags::Parsed<> read_speeds(std::string_view text, std::vector<double>& speeds) 
   return {};
 }
 
-flags::Parsed<> read_step_times(std::string_view text, EngineProfile& profile) {
-  const std::array times = {&profile.step_us, &profile.prefill_token_us, &profile.decode_request_us,
-                            &profile.attention_pair_us, &profile.context_token_us};
-  const std::vector<std::string_view> items = split(text, ',');
-  if (items.size() != times.size()) return flags::unreadable("give five numbers");
-  for (size_t i = 0; i < times.size(); ++i) {
-    if (auto read = flags::real(*times[i], 0, 1e7).assign(items[i]); !read) return read;
-  }
-  return {};
+flags::Value microseconds(const std::vector<double*>& times, std::string placeholder,
+                          std::string_view count) {
+  auto assign = [times, count](std::string_view text) -> flags::Parsed<> {
+    const std::vector<std::string_view> items = split(text, ',');
+    if (items.size() != times.size())
+      return flags::unreadable(fmt::format("give {} numbers", count));
+    for (size_t i = 0; i < times.size(); ++i) {
+      if (auto read = flags::real(*times[i], 0, 1e7).assign(items[i]); !read) return read;
+    }
+    return {};
+  };
+  auto show = [times] {
+    std::vector<std::string> items;
+    items.reserve(times.size());
+    for (const double* time : times) items.push_back(fmt::format("{}", *time));
+    return flags::join(items, ",");
+  };
+  return {flags::Value::Kind::list, std::move(placeholder), assign, show};
 }
 
 flags::Parsed<> read_tuning(std::string_view text, automatic::Tuning& tuning) {
@@ -68,7 +77,7 @@ flags::Parsed<> read_tuning(std::string_view text, automatic::Tuning& tuning) {
       return flags::unreadable(flags::not_a_choice(name, names));
     }
     auto read = flags::real(tuning.*entry->value, 0, 1e6).assign(item.substr(item.find('=') + 1));
-    if (!read) return read;
+    if (!read) return flags::unreadable(std::string(name) + ": " + read.error().message);
   }
   return {};
 }
@@ -121,15 +130,15 @@ void add_engine_options(flags::Table& table, Options& options) {
             "The microseconds that each token of context adds to a decode step.");
   EngineProfile& profile = options.profile;
   table.add("engine-step-us",
-            {flags::Value::Kind::list, "A,B,C,D,E",
-             [&profile](std::string_view text) { return read_step_times(text, profile); },
-             [&profile] {
-               return fmt::format("{},{},{},{},{}", profile.step_us, profile.prefill_token_us,
-                                  profile.decode_request_us, profile.attention_pair_us,
-                                  profile.context_token_us);
-             }},
+            microseconds({&profile.step_us, &profile.prefill_token_us, &profile.decode_request_us,
+                          &profile.attention_pair_us, &profile.context_token_us},
+                         "A,B,C,D,E", "five"),
             "The microseconds of a step, a prefill token, a decoding request, an attention pair "
             "and a token of context.");
+  table.add("engine-front-end-us",
+            microseconds({&profile.request_us, &profile.prompt_token_us}, "A,B", "two"),
+            "The microseconds before the scheduler sees a request: for each, and for each token of "
+            "its prompt.");
   table.add(
       "engine-timing",
       {flags::Value::Kind::text, "FILE",

@@ -24,7 +24,7 @@ class Scale {
         double first_pixel, double last_pixel)
       : logarithmic_(axis.logarithmic), first_pixel_(first_pixel), last_pixel_(last_pixel) {
     double least = INFINITY;
-    double most = kSmallest;
+    double most = std::max(kSmallest, axis.goal);
     for (const auto& line : lines) {
       for (const Point& point : line) {
         least = std::min(least, point.*coordinate);
@@ -34,6 +34,7 @@ class Scale {
     auto power_below = [](double value) { return std::pow(10, std::floor(std::log10(value))); };
     double step = power_below(most / 2);
     step *= most > 15 * step ? 5 : most > 6 * step ? 2 : 1;
+    if (axis.is_whole) step = std::max(step, 1.0);
     ticks_.push_back(logarithmic_ ? power_below(std::clamp(least, kSmallest, most)) : 0);
     while (ticks_.size() < 2 || ticks_.back() < most) {
       ticks_.push_back(logarithmic_ ? ticks_.back() * 10 : ticks_.back() + step);
@@ -90,6 +91,11 @@ std::string line_plot(const Axis& x_axis, const Axis& y_axis,
       R"x(<text transform="translate(14 {6}) rotate(-90)" text-anchor="middle">{2}</text>)x",
       kWidth, kHeight, y_axis.label, x_axis.label, grid_lines(x, y), (kLeft + kRight) / 2,
       (kTop + kBottom) / 2);
+  if (y_axis.goal > 0) {
+    svg += fmt::format(
+        R"(<path class="goal" stroke="gray" stroke-dasharray="6 4" d="M{} {:.1f}H{}"/>)", kLeft,
+        y.pixel(y_axis.goal), kRight);
+  }
   for (size_t i = 0; i < lines.size(); ++i) {
     svg += fmt::format(R"(<polyline fill="none" stroke-width="2" stroke="{}" points=")",
                        line_colour(i));

@@ -15,6 +15,8 @@ struct Point {
 struct Axis {
   std::string_view label;
   bool logarithmic = false;
+  bool is_whole = false;  // no ticks between whole numbers
+  double goal = 0;        // if not 0, a line marks it
 };
 
 std::string_view line_colour(size_t line);
