@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 # The benchmarks to run, by their folders in bench/.
 BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
 
-.PHONY: all setup configure build demo package prove-install test sanitize no-unity interop bench profile fuzz soak lint clean
+.PHONY: all setup configure build demo package prove-install test sanitize no-unity interop bench fuzz soak lint clean
 .NOTPARALLEL:
 
 all: build
@@ -20,9 +20,10 @@ build: configure
 demo: build
 	@$(BUILD)/warmroute demo $(ARGS)
 
-package: build
+package: setup
 	@scripts/setup package
-	@scripts/package $(BUILD)
+	@JOBS=$(JOBS) scripts/build-with-profile
+	@scripts/package build-package $(BUILD)/packages
 
 prove-install:
 	@scripts/setup prove
@@ -59,13 +60,6 @@ bench: build
 	for name in $(BENCH); do \
 	  PYTHONPATH=bench:tests "$$python" bench/$$name/run.py $(ARGS) || missed=1; \
 	done; exit $$missed
-
-profile: configure
-	@scripts/setup profile
-	@cmake --build $(BUILD) -j $(JOBS) --target load stub_engine
-	@cmake -B build-profile -G Ninja -DWARMROUTE_PROFILE=record -DWARMROUTE_TESTS=OFF
-	@cmake --build build-profile -j $(JOBS) --target warmroute
-	@PYTHONPATH=bench:tests "$$(scripts/venv tests/requirements.txt)/bin/python" -m training.record
 
 fuzz: setup
 	@scripts/setup fuzz
