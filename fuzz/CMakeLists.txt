@@ -36,5 +36,6 @@ warmroute_fuzzer(trace PARSERS simulation/replay/trace LIBRARIES warmroute_proto
 warmroute_fuzzer(kv_frames PARSERS lib/msgpack/reader engines/vllm/event_batch
                                    engines/vllm/event_applier engines/lmcache/message
                                    cache_index/block_* cache_index/index* cache_index/cache_view
-                                   cache_index/chunk_table cache_index/recent_prompts
+                                   cache_index/chunk_table cache_index/offload_ageing
+                                   cache_index/recent_prompts
                  LIBRARIES warmroute_engines)

@@ -21,9 +21,11 @@
 #include "extensions/tracing/sentry/sentry.h"
 #include "lib/async/task_group.h"
 #include "lib/http/server_commons.h"
+#include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 #include "placement/policies/prefix_index.h"
 #include "placement/table.h"
+#include "protocol/request.h"
 #include "tokenizer/tokenizers.h"
 
 namespace warmroute {
@@ -199,6 +201,20 @@ class Checker {
             (*store)->shown_url() + (subscribed ? " answers" : ": " + subscribed.error())});
   }
 
+  Task<> check_engine_ids(Tokenizers& tokenizers, std::string model) {
+    const std::string body = JsonObjectBuilder().set("model", model).set("prompt", "Hello").take();
+    const auto request =
+        Request::read(*find_route("/v1/completions"), std::make_shared<Bytes>(body), "", "");
+    const SharedSnapshot snapshot = fleet_.snapshot();
+    const FleetModel* served = snapshot->find_model(model);
+    Cancellation never;
+    if (!request || served == nullptr ||
+        (co_await tokenizers.encode(*request, *served, client_, never)).ids) {
+      co_return;
+    }
+    report({warning, "tokenizer", model + ": its engines give no token ids either"});
+  }
+
   Task<> check_tokenizers() {
     Tokenizers tokenizers(settings_.tokenizers, settings_.proxy.engine_key, client_);
     tokenizers.set_enabled(true);
@@ -209,9 +225,10 @@ class Checker {
     co_await wait_until([&] { return std::ranges::none_of(tokenizers.status(), is_loading); },
                         kTokenizerTimeout);
     for (const TokenizerStatus& status : tokenizers.status()) {
-      bool is_local = !is_loading(status) && status.source != "engine";
-      report({is_local ? ok : warning, "tokenizer",
+      const bool is_by_engine = status.source == "engine";
+      report({is_by_engine || is_loading(status) ? warning : ok, "tokenizer",
               fmt::format("{}: {} ({})", status.model, status.source, status.detail)});
+      if (is_by_engine) co_await check_engine_ids(tokenizers, status.model);
     }
     co_await task.stop();
   }
@@ -228,7 +245,7 @@ class Checker {
 
 // Tries the certificate, the request log and the client keys as the router would.
 Result<> check_files(const Settings& settings) {
-  http::ServerCommons commons(0, 0);
+  http::ServerCommons commons(settings.limits, 0);
   const AccessSettings& access = settings.access;
   if (!access.certificate_path.empty()) {
     if (auto opened = open_certificate(access, commons.tls); !opened) return fail(opened.error());

@@ -4,13 +4,10 @@
 
 namespace warmroute {
 
-// Lifts the limit on open files, ignores SIGPIPE and tunes the allocator.
+// Lifts the limit on open files and ignores SIGPIPE.
 void prepare_process();
 
-// Each client may need a second descriptor, for its engine.
-size_t connections_that_fit();
-
-// The cores that this process may use, within its cgroup's CPU limit.
-size_t usable_cores();
+// The limit on open files, less those that the router needs for itself.
+size_t descriptors_for_connections();
 
 }  // namespace warmroute

@@ -7,11 +7,13 @@
 #include "app/config/watcher.h"
 #include "app/engine_tls.h"
 #include "app/extensions.h"
+#include "app/memory_watch.h"
 #include "app/process.h"
 #include "app/serving_loops.h"
 #include "cache_index/index.h"
 #include "discovery/kubernetes/kubernetes_discovery.h"
 #include "engines/kv_feeds.h"
+#include "lib/base/resources.h"
 #include "lib/base/version.h"
 #include "lib/telemetry/host_metrics.h"
 #include "lib/telemetry/log.h"
@@ -98,6 +100,7 @@ class Router::Parts {
     background.spawn(keeper_.run(background.cancellation()));
     background.spawn(watcher_.run(background.cancellation()));
     background.spawn(tokenizers_.run(background.cancellation()));
+    background.spawn(memory_.run(background.cancellation()));
     for (const auto& extension : extensions_.all)
       background.spawn(extension->run(background.cancellation()));
     if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
@@ -111,6 +114,8 @@ class Router::Parts {
         });
     log::info("warmroute {} places by {}, on {} threads", version(), settings_.routing_logic,
               thread_count_);
+    if (settings_.memory_limit > 0)
+      log::info("Staying within {} MiB of memory", settings_.memory_limit >> 20);
     log::info("Listening on {}://{}", commons_.tls.get() ? "https" : "http",
               join_host_port(settings_.host, port()));
 
@@ -185,6 +190,7 @@ class Router::Parts {
     proxy_.usage().write_metrics(out);
     for (const auto& extension : extensions_.all) extension->write_metrics(out);
     commons_.write_metrics(out);
+    memory_.write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
     kv_feeds_.write_metrics(out);
@@ -199,8 +205,7 @@ class Router::Parts {
   const SharedTls engine_tls_;
   std::atomic<bool> draining_ = false;
 
-  http::ServerCommons commons_{std::min(settings_.limits.max_connections, connections_that_fit()),
-                               settings_.limits.max_buffered_bytes};
+  http::ServerCommons commons_{settings_.limits, descriptors_for_connections()};
   http::Resolver resolver_;
   http::Client client_{resolver_, engine_tls_};
   WorkerPool workers_{"work", thread_count_ + 1, kMaxQueuedJobs};
@@ -210,6 +215,7 @@ class Router::Parts {
   Tokenizers tokenizers_{settings_.tokenizers, settings_.proxy.engine_key, client_};
   std::shared_ptr<KvIndex> kv_index_ = std::make_shared<KvIndex>(settings_.kv.index);
   KvFeeds kv_feeds_{*kv_index_, settings_.kv};
+  MemoryWatch memory_{settings_.memory_limit, commons_.bodies, tokenizers_, *kv_index_, workers_};
   Routing routing_;
   Placer placer_{tokenizers_, *kv_index_};
   Dispatcher dispatcher_;

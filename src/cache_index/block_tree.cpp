@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kRunBlocks = 64;
 constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kCrowd = 12;
+constexpr size_t kShards = 128;
 constexpr RunId kNoRun = ~RunId{0};
 
 struct Holding {
@@ -110,12 +111,14 @@ void advance(std::vector<Contender>& contenders, uint32_t depth, uint32_t length
 struct BlockTree::Runs {
   std::deque<Run> all;
   std::vector<RunId> unused;
-  absl::flat_hash_map<uint64_t, RunId> by_first_hash;
+  // In shards, since growing one large table would keep lookups waiting for milliseconds.
+  std::array<absl::flat_hash_map<uint64_t, RunId>, kShards> by_first_hash;
   size_t blocks = 0;
 
   RunId starting_with(uint64_t hash) const {
-    auto found = by_first_hash.find(hash);
-    return found == by_first_hash.end() ? kNoRun : found->second;
+    const auto& shard = by_first_hash[hash % kShards];
+    auto found = shard.find(hash);
+    return found == shard.end() ? kNoRun : found->second;
   }
 
   // A walk waits for memory several times in each run. Most runs are full, so where the next ones
@@ -165,7 +168,7 @@ struct BlockTree::Runs {
     all[id].parent = parent;
     all[id].parent_offset = static_cast<uint8_t>(parent_offset);
     if (parent != kNoRun) ++all[parent].children;
-    by_first_hash.emplace(first_hash, id);
+    by_first_hash[first_hash % kShards].emplace(first_hash, id);
     return id;
   }
 
@@ -182,7 +185,7 @@ struct BlockTree::Runs {
   void release_if_unneeded(RunId id) {
     while (id != kNoRun && all[id].holdings.empty() && all[id].children == 0) {
       Run& run = all[id];
-      by_first_hash.erase(run.hashes.front());
+      by_first_hash[run.hashes.front() % kShards].erase(run.hashes.front());
       blocks -= run.hashes.size();
       run.hashes = std::vector<uint64_t>();
       run.holdings.shrink_to_fit();

@@ -68,10 +68,15 @@ struct CacheView::Ledger {
 CacheView::CacheView(BlockTree& tree, HolderId id, size_t& total_blocks)
     : tree_(tree), id_(id), total_blocks_(total_blocks), ledger_(std::make_unique<Ledger>()) {}
 
-CacheView::~CacheView() {
+CacheView::~CacheView() = default;
+
+void CacheView::leave_tree(const std::function<void()>& pause) {
+  constexpr size_t kRunsPerSlice = 32;
+  size_t done = 0;
   for (const auto& [run, estimates] : ledger_->by_run) {
     total_blocks_ -= std::popcount(tree_.held(id_, run).any());
     tree_.set_held(id_, run, {});
+    if (++done % kRunsPerSlice == 0) pause();
   }
 }
 

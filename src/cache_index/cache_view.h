@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,6 +18,9 @@ class CacheView {
   // `total_blocks` sums the blocks of every view.
   CacheView(BlockTree& tree, HolderId id, size_t& total_blocks);
   ~CacheView();
+
+  // Takes all its blocks out of the tree, as its last act. Others may use the tree during `pause`.
+  void leave_tree(const std::function<void()>& pause);
 
   HolderId id() const { return id_; }
   const BlocksHeld& counts() const { return counts_; }

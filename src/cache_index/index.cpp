@@ -35,10 +35,14 @@ void forget_departed(KvIndex::State& state, const Snapshot& snapshot) {
   }
   for (EngineSlot slot = 0; slot < stays.size(); ++slot) {
     if (stays[slot] || !state.engines[slot]) continue;
-    auto lock = state.writing();
-    state.drop_caches(*state.engines[slot], std::nullopt);
-    state.chunks.forget(slot);
-    state.engines[slot].reset();
+    // From here on no request finds it, and so none adds an estimate.
+    std::unique_ptr<EngineState> departed;
+    {
+      auto lock = state.writing();
+      departed = std::move(state.engines[slot]);
+      state.chunks.forget(slot);
+    }
+    state.drop_caches(*departed, std::nullopt);
   }
 }
 
@@ -99,20 +103,27 @@ void KvIndex::follow(const SharedSnapshot& snapshot) {
   StringMap<std::string> scopes = scopes_in(*snapshot);
   std::lock_guard feed_lock(state_->feed_mutex);
   forget_departed(*state_, *snapshot);
+  std::vector<EngineState*> emptied;
   auto lock = state_->writing();
   state_->scopes.swap(scopes);
   state_->engine_count = std::max<size_t>(snapshot->members.size(), 1);
   for (const Member& member : snapshot->members) {
     EngineState& engine = find_or_add(*state_, member.engine);
     std::string_view base = state_->scope_of(base_model_of(*member.spec));
-    if (base != engine.base_model) {
-      engine.base_model = base;
-      state_->drop_caches(engine, std::nullopt);
-    }
     // Sleep empties the cache, but the event that says so comes only with the next request.
-    if (member.asleep) state_->drop_caches(engine, std::nullopt);
+    if ((base != engine.base_model || member.asleep) && !engine.caches.empty())
+      emptied.push_back(&engine);
+    engine.base_model = base;
     if (member.ejected) erase_all_estimates(engine);
   }
+  lock.unlock();
+  for (EngineState* engine : emptied) state_->drop_caches(*engine, std::nullopt);
+}
+
+MemoryUse KvIndex::memory() const {
+  auto lock = state_->reading();
+  return {"kv_index", (state_->total_blocks + state_->chunks.size()) * kIndexBytesPerBlock,
+          settings().max_blocks * kIndexBytesPerBlock};
 }
 
 bool KvIndex::is_fed(const Engine& engine) const {

@@ -12,6 +12,7 @@
 #include "cache_index/settings.h"
 #include "fleet/snapshot.h"
 #include "lib/base/clock.h"
+#include "lib/base/memory_budget.h"
 
 namespace warmroute {
 
@@ -96,6 +97,7 @@ class KvIndex {
   // Whether a live feed says what the engine holds.
   bool is_fed(const Engine& engine) const;
   BlocksHeld blocks_held(const Engine& engine) const;
+  MemoryUse memory() const;
   void write_metrics(MetricsWriter& out) const;
 
   struct State;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "cache_index/index_state.h"
+#include "cache_index/offload_ageing.h"
 
 namespace warmroute {
 namespace {
@@ -13,27 +14,6 @@ constexpr size_t kMostBlockSizesPerRank = 3;
 constexpr uint32_t kMostBlocksPerOffload = 256;
 // Fewer tokens say too little to be recognised in a prompt. Most such events are of decoding.
 constexpr size_t kFewestRecognisedTokens = 32;
-
-enum class Change { add, remove };
-
-// Applies a change to the blocks at `state.places`. Needs both locks.
-void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
-  uint32_t blocks_per_name = tier == Tier::gpu ? 1 : cache.blocks_per_offload;
-  state.spans.clear();
-  for (std::optional<BlockPlace> place : state.places) {
-    if (!state.tree.exists(*place)) continue;
-    for (uint32_t count = 1; place; place = state.tree.before(*place), ++count) {
-      if (state.spans.empty() || state.spans.back().run != place->run) {
-        state.spans.push_back({place->run});
-      }
-      state.spans.back().mask |= uint64_t{1} << place->offset;
-      if (count == blocks_per_name) break;
-    }
-  }
-  for (BlockSpan span : state.spans) {
-    change == Change::add ? cache.view.add(span, tier) : cache.view.remove(span, tier);
-  }
-}
 
 void erase_rankless_estimates(EngineState& engine, std::span<const BlockSpan> spans) {
   if (engine.ranks == 1) return;
@@ -84,6 +64,7 @@ size_t store_known(KvIndex::State& state, RankCache& cache, std::span<const uint
   for (uint64_t name : names) {
     NamedBlock* block = cache.names.find(name);
     if (block == nullptr) break;
+    if (tier != Tier::gpu && !block->is_offloaded()) cache.offloaded.push_back(name);
     block->add_copy(tier);
     state.places.push_back(block->place());
   }
@@ -104,6 +85,7 @@ void store_without_tokens(KvIndex::State& state, EngineState& engine, const Stor
     for (size_t next = 0; next < blocks.names.size(); ++next) {
       next += store_known(state, *cache, blocks.names.subspan(next), blocks.tier);
     }
+    bound_offloaded(state, engine, *cache, blocks.names.size() * cache->blocks_per_offload);
   }
 }
 
@@ -173,6 +155,11 @@ void insert_blocks(KvIndex::State& state, RankCache& cache, const StoredBlocks& 
 
 void store_new(KvIndex::State& state, EngineState& engine, RankCache& cache,
                const StoredBlocks& blocks) {
+  auto is_full = [&] {
+    auto lock = state.reading();
+    return !state.has_room();
+  };
+  if (blocks.tier == Tier::gpu && is_full()) give_way_to_gpu(state, blocks.names.size());
   RecentPrompts recent;
   std::optional<Anchor> anchor = anchor_of(state, engine, cache, blocks, recent);
   if (!anchor) return engine.unplaced_blocks.add(blocks.names.size());
@@ -195,6 +182,9 @@ void store_new(KvIndex::State& state, EngineState& engine, RankCache& cache,
   for (size_t i = 0; i < state.places.size(); ++i) {
     cache.names.add(blocks.names[i], state.places[i], blocks.tier);
   }
+  if (blocks.tier == Tier::gpu) return;
+  if (!anchor->unannounced.empty()) cache.offloaded.push_back(*blocks.parent);
+  cache.offloaded.insert(cache.offloaded.end(), blocks.names.begin(), blocks.names.end());
 }
 
 }  // namespace
@@ -215,12 +205,13 @@ void KvIndex::store(const Engine& engine, const StoredBlocks& blocks) {
 
   cache->names.prefetch(blocks.names);
   size_t known = store_known(*state_, *cache, blocks.names, blocks.tier);
-  if (known == blocks.names.size()) return;
+
   StoredBlocks rest = blocks;
   rest.names = blocks.names.subspan(known);
   rest.contents = blocks.contents.subspan(known);
   if (known > 0) rest.parent = blocks.names[known - 1];
-  store_new(*state_, *target, *cache, rest);
+  if (!rest.names.empty()) store_new(*state_, *target, *cache, rest);
+  bound_offloaded(*state_, *target, *cache, blocks.names.size());
 }
 
 void KvIndex::remove(const Engine& engine, std::span<const uint64_t> names, Tier tier,
@@ -248,7 +239,6 @@ void KvIndex::remove(const Engine& engine, std::span<const uint64_t> names, Tier
 
 void KvIndex::clear(const Engine& engine, uint32_t rank) {
   std::lock_guard feed_lock(state_->feed_mutex);
-  auto lock = state_->writing();
   if (EngineState* target = state_->find(engine)) state_->drop_caches(*target, rank);
 }
 

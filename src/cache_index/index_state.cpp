@@ -1,6 +1,7 @@
 #include "cache_index/index_state.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace warmroute {
 
@@ -85,11 +86,39 @@ void KvIndex::State::drop_caches(EngineState& engine, std::optional<uint32_t> ra
   auto is_dropped = [&](const RankCache* cache) {
     return !rank || !cache->rank || cache->rank == rank;
   };
+  std::vector<std::unique_ptr<RankCache>> garbage;  // freed once the lock has been released
+  auto lock = writing();
   std::erase_if(engine.announced, is_dropped);
-  auto dropped = std::ranges::partition(engine.caches, std::not_fn(is_dropped));
-  for (RankCache* cache : dropped) caches[cache->view.id()].reset();
-  engine.caches.erase(dropped.begin(), dropped.end());
   if (engine.announced.empty()) engine.announced_block_tokens = 0;
+  const auto tail = std::ranges::partition(engine.caches, std::not_fn(is_dropped));
+  const std::vector dropped(tail.begin(), tail.end());
+  engine.caches.erase(tail.begin(), tail.end());
+  for (RankCache* cache : dropped) {
+    cache->view.leave_tree([&] {
+      lock.unlock();
+      std::this_thread::yield();  // or this thread would win the lock again
+      lock.lock();
+    });
+    garbage.push_back(std::move(caches[cache->view.id()]));
+  }
+}
+
+void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
+  uint32_t blocks_per_name = tier == Tier::gpu ? 1 : cache.blocks_per_offload;
+  state.spans.clear();
+  for (std::optional<BlockPlace> place : state.places) {
+    if (!state.tree.exists(*place)) continue;
+    for (uint32_t count = 1; place; place = state.tree.before(*place), ++count) {
+      if (state.spans.empty() || state.spans.back().run != place->run) {
+        state.spans.push_back({place->run});
+      }
+      state.spans.back().mask |= uint64_t{1} << place->offset;
+      if (count == blocks_per_name) break;
+    }
+  }
+  for (BlockSpan span : state.spans) {
+    change == Change::add ? cache.view.add(span, tier) : cache.view.remove(span, tier);
+  }
 }
 
 void erase_all_estimates(EngineState& engine) {

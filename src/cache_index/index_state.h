@@ -29,6 +29,7 @@ struct RankCache {
   CacheView view;
   // Under the feed lock.
   BlockNames names;
+  std::deque<uint64_t> offloaded;   // names, oldest first; some may have been removed since
   uint32_t blocks_per_offload = 1;  // an offloaded name stands for the blocks that end at it
 };
 
@@ -85,7 +86,8 @@ struct KvIndex::State {
   void trim_estimates(const EngineState& engine, RankCache& cache) const;
   void expire(TimePoint now);
   void look_for_chunk_form(EngineState& engine) const;
-  // This needs both locks. Without a rank it drops every cache.
+  // This needs the feed lock, and takes the main lock for a slice of the work at a time. Without a
+  // rank it drops every cache.
   void drop_caches(EngineState& engine, std::optional<uint32_t> rank);
 
   const KvIndexSettings settings;
@@ -111,6 +113,11 @@ struct KvIndex::State {
   std::vector<BlockPlace> places;
   std::vector<BlockSpan> spans;
 };
+
+enum class Change { add, remove };
+
+// Applies a change to the blocks at `state.places`. Needs both locks.
+void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change);
 
 void erase_all_estimates(EngineState& engine);
 

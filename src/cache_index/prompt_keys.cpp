@@ -21,10 +21,16 @@ uint64_t chain_seed(std::string_view model, std::string_view cache_salt, uint32_
   return XXH3_64bits_withSeed(cache_salt.data(), cache_salt.size(), of_model);
 }
 
-BlockChain chain_of_tokens(uint64_t seed, uint32_t block_tokens, std::span<const uint32_t> tokens) {
+[[gnu::flatten]] BlockChain chain_of_tokens(uint64_t seed, uint32_t block_tokens,
+                                            std::span<const uint32_t> tokens) {
+  constexpr uint32_t kUsualBlockTokens = 16;
   BlockChain chain{block_tokens, seed, std::vector<uint64_t>(tokens.size() / block_tokens)};
   for (uint64_t& hash : chain.hashes) {
-    hash = seed = chain_hash(seed, content_hash(tokens.first(block_tokens)));
+    // With a constant size, the hash is compiled to a few instructions.
+    const uint64_t content = block_tokens == kUsualBlockTokens
+                                 ? XXH3_64bits(tokens.data(), kUsualBlockTokens * sizeof(uint32_t))
+                                 : content_hash(tokens.first(block_tokens));
+    hash = seed = chain_hash(seed, content);
     tokens = tokens.subspan(block_tokens);
   }
   return chain;

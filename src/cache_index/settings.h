@@ -17,6 +17,9 @@ struct ChunkSettings {
   std::string hash_seed;  // the engines' PYTHONHASHSEED; empty if unknown
 };
 
+// About what the index takes for a block that one engine holds.
+inline constexpr size_t kIndexBytesPerBlock = 64;
+
 struct KvIndexSettings {
   // A block counts once for each engine that holds it.
   size_t max_blocks = 8'000'000;

@@ -59,7 +59,7 @@ void log_failure(const Call& call, const Provider* provider, const Outcome& outc
 }
 
 // Ends a call that no attempt has answered, with a server's own reply if there is one.
-Task<Outcome> give_up(Forwarding& forwarding, Outcome last, std::optional<ApiError> error) {
+Task<> give_up(Forwarding& forwarding, Outcome& last, std::optional<ApiError>& error) {
   EarlyHead& out = forwarding.out;
   if (!error) {
     const HeldReply& held = *forwarding.held;
@@ -71,12 +71,11 @@ Task<Outcome> give_up(Forwarding& forwarding, Outcome last, std::optional<ApiErr
     last.relayed = true;
   } else if (!out.is_open() || !last.error) {
     Outcome refusal = co_await refuse(forwarding.call, out, std::move(*error));
-    if (last.started_at == TimePoint()) co_return refusal;
     last.status = refusal.status;
+    if (last.started_at == TimePoint()) last = std::move(refusal);
   } else if (forwarding.reports_breaks) {
     co_await out.write(break_event(forwarding.route.api, *last.error));
   }
-  co_return last;
 }
 
 }  // namespace
@@ -88,7 +87,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
            const DispatchOptions& options)
       : dispatcher_(dispatcher),
         options_(options),
-        routed_call_(call.route ? std::optional(call) : std::nullopt),
+        routed_call_(call.route ? std::make_unique<Call>(call) : nullptr),
         call_(routed_call_ ? *routed_call_ : call),
         usage_hider_(call.key && streams_without_usage(request) ? std::make_unique<UsageHider>(out)
                                                                 : nullptr),
@@ -104,8 +103,9 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     call.loop.ticker().add(*this);
   }
 
-  // Finds the engine that the call is tied to, if any, and turns the call to its target.
-  Task<Result<void, ApiError>> find_pinned_engine() {
+  // Finds the engine that the call is tied to, if any, and turns the call to its target. Gives
+  // the reason if the call cannot go there.
+  Task<std::optional<ApiError>> find_pinned_engine() {
     const Request& request = preparation_.request();
     std::string engine_id = call_.pinned_engine;
     std::string previous;
@@ -114,11 +114,11 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       // A response that is given another's id would replace it.
       for (const std::string& id : {previous, request.string_field("request_id").value_or("")}) {
         if (access_to_response(id, call_.key.get()) == ResponseAccess::foreign)
-          co_return fail(no_such_response(id));
+          co_return no_such_response(id);
       }
     }
     const Target* own = call_.target_in(*call_.loop.routing());
-    if (own == nullptr || (own->provider && !call_.route)) co_return Result<void, ApiError>();
+    if (own == nullptr || (own->provider && !call_.route)) co_return std::nullopt;
     if (engine_id.empty() && !previous.empty()) {
       engine_id = co_await find_owner(dispatcher_.response_owners_, previous, call_,
                                       dispatcher_.settings_.engine_key);
@@ -128,49 +128,38 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       return (pinned_ = find_engine(target, engine_id)) != nullptr;
     };
     auto is_provider = [](const Target* target) { return target != nullptr && target->provider; };
-    if (!engine_id.empty() && turn_to_first(holds_engine)) co_return Result<void, ApiError>();
-    if (!call_.pinned_engine.empty()) co_return fail(model_unavailable(call_.model));
+    if (!engine_id.empty() && turn_to_first(holds_engine)) co_return std::nullopt;
+    if (!call_.pinned_engine.empty()) co_return model_unavailable(call_.model);
     // The router named every response that an engine made for a route. If the owner of one is gone,
     // any engine can say that the response is.
     if (!previous.empty() && !conversation_of_response(previous)) turn_to_first(is_provider);
-    co_return Result<void, ApiError>();
+    co_return std::nullopt;
   }
 
   Task<Outcome> run() {
     if (!is_served(call_.target_in(*call_.loop.routing()))) co_await wait_for_model(call_);
-    Result<void, ApiError> allowed;
+    TargetResult result;
     if (!call_.pinned_engine.empty() || forwarding_.route.api == Api::responses)
-      allowed = co_await find_pinned_engine();
+      result.error = co_await find_pinned_engine();
+    const bool is_allowed = !result.error;
     if (call_.route && !pinned_)
       fallbacks_ = std::make_unique<Fallbacks>(call_, options_.keeps_model);
 
-    TargetResult result;
-    for (;;) {
+    do {
       const Target* target = call_.target_in(*call_.loop.routing());
       count_incoming(target);
-      if (!allowed) {
-        result = {.error = std::move(allowed.error())};
-        break;
-      }
-      if (target == nullptr) {
-        result = {.error =
-                      no_such_model(*call_.loop.routing()->fleet, forwarding_.route, call_.model)};
-      } else {
+      if (!is_allowed) break;
+      if (target == nullptr) result = {.error = unknown_model()};
+      for (int restarts = 0; target != nullptr && restarts <= kMostRestarts; ++restarts) {
         begin(*target);
-        result = co_await try_servers();
-        for (int again = 0; again < kMostRestarts && may_wait_for_restart(result.outcome);
-             ++again) {
-          if (target = call_.target_in(*call_.loop.routing()); target == nullptr) break;
-          begin(*target);
-          result = co_await try_servers();
-        }
+        co_await try_servers(result);
+        target =
+            may_wait_for_restart(result.outcome) ? call_.target_in(*call_.loop.routing()) : nullptr;
       }
-      if (result.outcome.relayed || !fall_back(result)) break;
-    }
+    } while (!result.outcome.relayed && fall_back(result));
 
     Outcome& outcome = result.outcome;
-    if (!outcome.relayed)
-      outcome = co_await give_up(forwarding_, std::move(outcome), std::move(result.error));
+    if (!outcome.relayed) co_await give_up(forwarding_, outcome, result.error);
     if (forwarding_.out.is_open()) outcome.status = 200;
     outcome.model_is_known = model_is_known_;
     outcome.policy = placement_.policy;
@@ -192,6 +181,10 @@ class Dispatcher::Dispatch final : Ticker::Listener {
       }
     }
     return false;
+  }
+
+  ApiError unknown_model() const {
+    return no_such_model(*call_.loop.routing()->fleet, forwarding_.route, call_.model);
   }
 
   // An autoscaler reads this count, so each target that is asked has its own.
@@ -246,8 +239,17 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     return next != nullptr;
   }
 
-  Task<TargetResult> try_servers() {
-    auto prepared = co_await preparation_.prepare();
+  // Every open stream has the frames of `run` and `try_servers`. So large values are passed by
+  // reference here, and the temporaries lie in frames that soon end.
+  [[gnu::noinline]] Task<> prepare(Result<Prepared, ApiError>& prepared) {
+    prepared = co_await preparation_.prepare();
+  }
+
+  Task<> try_servers(TargetResult& result) {
+    result = {};
+    Outcome& outcome = result.outcome;
+    Result<Prepared, ApiError> prepared;
+    co_await prepare(prepared);
     if (prepared && !prepared->provider) {
       traffic_.router_delay_s().observe(to_seconds(Clock::now() - call_.received_at));
     }
@@ -256,18 +258,18 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     while (prepared) {
       const Stage stage = prepared->stage;
       attempt_.emplace(call_.cancellation, prepared->leg ? &prepared->leg.engine() : nullptr);
-      Outcome outcome = co_await forward(forwarding_, std::move(*prepared), attempt_->cancellation);
+      outcome = co_await forward(forwarding_, *prepared, attempt_->cancellation);
       attempt_.reset();
       const TimePoint now = Clock::now();
       log_failure(call_, preparation_.provider(), outcome);
       if (forwarding_.route.runs_model() || outcome.error) blame_.on_end(outcome, now);
       if (outcome.relayed) {
         settle_blame(now);
-        co_return TargetResult{std::move(outcome)};
+        co_return;
       }
       if (outcome.succeeded()) {
         preparation_.finish_prefill(*outcome.engine, std::exchange(forwarding_.held, {})->body);
-        prepared = co_await preparation_.prepare();
+        co_await prepare(prepared);
         continue;
       }
 
@@ -277,7 +279,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
               : retries_.after(outcome, outcome.engine.get() == placement_.on_trial, now);
       if (ruling == RetryPolicy::Ruling::retry) {
         if (outcome.engine) placement_.excluded.push_back(outcome.engine->serial);
-        prepared = co_await preparation_.prepare();
+        co_await prepare(prepared);
         if (prepared) {
           traffic_.retries.add();
           continue;
@@ -288,9 +290,10 @@ class Dispatcher::Dispatch final : Ticker::Listener {
         blame_.clear_suspects(now);
       }
       settle_blame(now);
-      co_return TargetResult{outcome, own_error(stage, outcome)};
+      result.error = own_error(stage, outcome);
+      co_return;
     }
-    co_return TargetResult{.error = std::move(prepared.error()), .gave_way = placement_.gave_way};
+    result = {.error = std::move(prepared.error()), .gave_way = placement_.gave_way};
   }
 
   // Nothing if the client should get the held reply as it is.
@@ -350,7 +353,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   Dispatcher& dispatcher_;
   Traffic& traffic_ = dispatcher_.traffic_;
   const DispatchOptions& options_;
-  std::optional<Call> routed_call_;  // a copy, whose target can change
+  const std::unique_ptr<Call> routed_call_;  // a copy, whose target can change
   const Call& call_;
   const std::unique_ptr<UsageHider> usage_hider_;
   std::unique_ptr<Fallbacks> fallbacks_;
@@ -381,14 +384,15 @@ Task<Outcome> Dispatcher::dispatch_to_owner(const Call& call, std::string_view r
 
   const ApiRoute& route = *find_route("/v1/responses");
   Forwarding forwarding{call, route, {out, route.api}, settings_, response_owners_};
-  Outcome outcome = co_await forward(forwarding, prepare_for_owner(call, *owner->engine, settings_),
-                                     call.cancellation);
+  Prepared prepared = prepare_for_owner(call, *owner->engine, settings_);
+  Outcome outcome = co_await forward(forwarding, prepared, call.cancellation);
   log_failure(call, nullptr, outcome);
   if (outcome.error) Blame().on_end(outcome, Clock::now());
   if (outcome.relayed) co_return outcome;
-  co_return co_await give_up(
-      forwarding, outcome,
-      outcome.error ? std::optional(transport_error(route, *outcome.error)) : std::nullopt);
+  std::optional<ApiError> error;
+  if (outcome.error) error = transport_error(route, *outcome.error);
+  co_await give_up(forwarding, outcome, error);
+  co_return outcome;
 }
 
 }  // namespace warmroute

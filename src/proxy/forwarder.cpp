@@ -122,7 +122,7 @@ void note_side_effects(Forwarding& forwarding, const Prepared& prepared, const O
 
 }  // namespace
 
-Task<Outcome> forward(Forwarding& forwarding, Prepared prepared, Cancellation& cancellation) {
+Task<Outcome> forward(Forwarding& forwarding, Prepared& prepared, Cancellation& cancellation) {
   const Call& call = forwarding.call;
   const Destination server = destination_of(forwarding, prepared);
   const TimePoint now = Clock::now();

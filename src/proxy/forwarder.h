@@ -5,8 +5,8 @@
 
 namespace warmroute {
 
-// Sends one prepared attempt to its engine or provider, and gives the reply to the relay. Unless
-// the outcome says `relayed`, the client has none of that reply's data.
-Task<Outcome> forward(Forwarding& forwarding, Prepared prepared, Cancellation& cancellation);
+// Uses up one prepared attempt: sends it to its engine or provider, and gives the reply to the
+// relay. Unless the outcome says `relayed`, the client has none of that reply's data.
+Task<Outcome> forward(Forwarding& forwarding, Prepared& prepared, Cancellation& cancellation);
 
 }  // namespace warmroute

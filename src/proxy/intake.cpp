@@ -1,5 +1,6 @@
 #include "proxy/intake.h"
 
+#include "protocol/conversation.h"
 #include "protocol/decoding.h"
 #include "proxy/errors.h"
 
@@ -9,15 +10,28 @@ namespace {
 // A larger body would hold up the loop's other requests for more than about 100 µs.
 constexpr size_t kMaxBytesViewedOnLoop = 1 << 20;
 
-SharedBytes share(Bytes bytes, http::MemoryBudget::Charge charge) {
-  auto held = std::make_shared<std::pair<Bytes, http::MemoryBudget::Charge>>(std::move(bytes),
-                                                                             std::move(charge));
-  return {held, &held->first};
+struct ChargedBody {
+  Bytes bytes;
+  MemoryBudget::Charge charge;
+};
+using SharedBody = std::shared_ptr<ChargedBody>;
+
+SharedBody share(Bytes bytes, MemoryBudget::Charge charge) {
+  return std::make_shared<ChargedBody>(std::move(bytes), std::move(charge));
 }
 
-Result<SharedBytes, ApiError> decode(const http::Exchange& exchange, std::string_view encoding,
-                                     std::string_view body, size_t max_bytes) {
-  http::MemoryBudget::Charge charge = exchange.new_charge();
+ApiError over_its_share(const http::Exchange& exchange) {
+  exchange.count_refusal_for_share();
+  ApiError error = openai_error(429, "router_overloaded",
+                                "The open requests of this model or tenant hold their share of the "
+                                "router's memory (--max-buffered-size, --memory-limit).");
+  error.retry_after_s = 1;
+  return error;
+}
+
+Result<SharedBody, ApiError> decode(const http::Exchange& exchange, std::string_view encoding,
+                                    std::string_view body, size_t max_bytes) {
+  MemoryBudget::Charge charge = exchange.new_charge();
   auto decoded =
       decode_body(encoding, body, max_bytes, [&](size_t bytes) -> Result<void, ApiError> {
         if (!charge.resize(bytes)) return fail(unreadable(exchange.out_of_budget()));
@@ -32,7 +46,8 @@ Result<SharedBytes, ApiError> decode(const http::Exchange& exchange, std::string
 }
 
 Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& route,
-                               SharedBytes body, const http::ServerLimits& limits) {
+                               SharedBody body, std::string_view tenant,
+                               const http::ServerLimits& limits) {
   const http::RequestHead& head = exchange.head();
   // The engine would serve the header's model, whichever one the request was authorised for.
   if (route.api == Api::invocations && head.find("x-amzn-sagemaker-adapter-identifier")) {
@@ -41,12 +56,12 @@ Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& r
                              "X-Amzn-SageMaker-Adapter-Identifier."));
   }
   if (auto encoding = head.find("content-encoding")) {
-    auto decoded = decode(exchange, *encoding, body->view(), limits.max_body_bytes);
+    auto decoded = decode(exchange, *encoding, body->bytes.view(), limits.max_body_bytes);
     if (!decoded) return fail(std::move(decoded.error()));
     body = std::move(*decoded);
   }
-  auto request =
-      Request::read(route, std::move(body), head.find("content-type").value_or(""), head.query);
+  auto request = Request::read(route, {body, &body->bytes}, head.find("content-type").value_or(""),
+                               head.query);
   if (request && request->json() != nullptr &&
       request->json()->is_deeper_than(limits.max_json_depth)) {
     return fail(openai_error(400, "invalid_request_error",
@@ -54,6 +69,8 @@ Result<Request, ApiError> view(const http::Exchange& exchange, const ApiRoute& r
                                  std::to_string(limits.max_json_depth) +
                                  " levels deep (--max-json-depth)."));
   }
+  if (request && !body->charge.assign_to(stable_hash(request->model()) + 3 * stable_hash(tenant)))
+    return fail(over_its_share(exchange));
   return request;
 }
 
@@ -79,13 +96,14 @@ Result<Request, ApiError> view_handshake(http::Exchange& exchange, const ApiRout
 }  // namespace
 
 Task<Result<Request, ApiError>> view_request(http::Exchange& exchange, const ApiRoute& route,
-                                             Bytes body, const http::ServerLimits& limits,
+                                             Bytes body, std::string_view tenant,
+                                             const http::ServerLimits& limits,
                                              WorkerPool& workers) {
   if (route.body == BodyKind::websocket) co_return view_handshake(exchange, route);
   const bool quick =
       body.size() <= kMaxBytesViewedOnLoop && !exchange.head().find("content-encoding");
-  SharedBytes shared = share(std::move(body), exchange.take_body_charge());
-  auto job = [&] { return view(exchange, route, std::move(shared), limits); };
+  SharedBody shared = share(std::move(body), exchange.take_body_charge());
+  auto job = [&] { return view(exchange, route, std::move(shared), tenant, limits); };
   if (quick) co_return job();
   if (auto request = co_await workers.run(job)) co_return std::move(*request);
   co_return fail(unreadable({http::Fault::exhausted, "too many large bodies wait to be decoded"}));

@@ -70,8 +70,9 @@ Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
   auto body = co_await exchange.read_body();
   Call call = begin_call(incoming, &route);
   Result<Request, ApiError> request =
-      body ? co_await view_request(exchange, route, std::move(*body), limits_, workers_)
-           : fail(unreadable(body.error()));
+      body
+          ? co_await view_request(exchange, route, std::move(*body), call.tenant, limits_, workers_)
+          : fail(unreadable(body.error()));
   std::optional<KeepAlive> keep_alive;
   http::ReplyWriter* out = &exchange;
   if (request && request->streaming() && keep_alive_.interval > Duration::zero()) {
@@ -117,8 +118,10 @@ Task<Outcome> Proxy::run(Call& call, Result<Request, ApiError> request, http::Re
     call.pinned_engine = query_parameter(call.head.query, "id").value_or("");
     call.streaming = request->streaming();
   }
-  std::optional<Recording> recording;
-  if (wants_record(call)) call.recording = &recording.emplace(call, request ? &*request : nullptr);
+  std::unique_ptr<Recording> recording;
+  if (wants_record(call))
+    recording = std::make_unique<Recording>(call, request ? &*request : nullptr);
+  call.recording = recording.get();
   auto answer = [&](const Call& observed) {
     if (!request) return refuse(observed, out, std::move(request.error()));
     return filter_from(call.is_internal ? filters_.size() : 0, observed, std::move(*request), out);

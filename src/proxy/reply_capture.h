@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "lib/http/memory_budget.h"
+#include "lib/base/memory_budget.h"
 #include "lib/http/reply_writer.h"
 
 namespace warmroute {
@@ -14,7 +14,7 @@ class ReplyCapture final : public http::ReplyWriter {
   explicit ReplyCapture(size_t max_bytes) : max_bytes_(max_bytes) {}
   // Stands before `next`. A reply for which `budget`
   // has no room counts as too long.
-  ReplyCapture(http::ReplyWriter& next, size_t max_bytes, http::MemoryBudget* budget = nullptr)
+  ReplyCapture(http::ReplyWriter& next, size_t max_bytes, MemoryBudget* budget = nullptr)
       : max_bytes_(max_bytes), charge_(budget), next_(&next) {}
 
   void start_reply(int status, const http::Headers& headers,
@@ -33,7 +33,7 @@ class ReplyCapture final : public http::ReplyWriter {
   void keep(std::string_view bytes);
 
   const size_t max_bytes_;
-  http::MemoryBudget::Charge charge_;
+  MemoryBudget::Charge charge_;
   http::ReplyWriter* next_ = nullptr;
   int status_ = 0;
   http::Headers headers_;

@@ -6,6 +6,7 @@
 #include "fleet/candidates.h"
 #include "lib/async/worker_pool.h"
 #include "lib/base/backoff.h"
+#include "lib/base/memory_budget.h"
 #include "lib/base/string_map.h"
 #include "tokenizer/engine_question.h"
 
@@ -19,6 +20,7 @@ struct TokenizeCall {
   SharedCandidates candidates;
   http::Client& client;
   WorkerPool& workers;
+  MemoryBudget& memory;
   TimePoint deadline;
   Cancellation& cancellation;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
+#include <algorithm>
 
 #include "lib/base/file.h"
 #include "lib/telemetry/log.h"
@@ -11,6 +12,17 @@ namespace {
 
 constexpr size_t kMaxDownloads = 4;
 constexpr const char* kInterrupted = "loading was interrupted";
+
+// In these models each token attends to those after it too, so no prefix can be cached.
+bool is_encoder(const TokenizerFiles& files) {
+  constexpr std::string_view kEncoders[] = {"bert",       "camembert", "deberta-v2",
+                                            "distilbert", "mpnet",     "modernbert",
+                                            "nomic_bert", "roberta",   "xlm-roberta"};
+  const auto config = JsonView::parse(files.model_config);
+  return config && std::ranges::any_of(kEncoders, [&](std::string_view type) {
+           return (*config)["model_type"].equals(type);
+         });
+}
 
 }  // namespace
 
@@ -24,8 +36,12 @@ struct TokenizerLoader::Found {
   Hub hub;
 };
 
-TokenizerLoader::TokenizerLoader(TurnCache cache, size_t max_loaded)
-    : cache_(std::move(cache)), max_loaded_(max_loaded), workers_("tokenizer-load", 2, 4096) {}
+TokenizerLoader::TokenizerLoader(TurnCache cache, const TokenizerSettings& settings,
+                                 bool skips_encoders)
+    : vocabularies_(std::make_shared<Vocabularies>(std::move(cache), settings.max_loaded_bytes)),
+      skips_encoders_(skips_encoders),
+      max_loaded_(settings.max_loaded),
+      workers_("tokenizer-load", 2, 4096) {}
 
 TokenizerLoader::Found TokenizerLoader::search_disk(const std::string& source) {
   Found found{.files = read_tokenizer_files(source), .place = source};
@@ -98,13 +114,15 @@ Task<Result<TokenizerLoader::Found>> TokenizerLoader::find(
 
 Task<Result<LoadedTokenizer>> TokenizerLoader::parse(Found found, std::string template_file,
                                                      Cancellation& cancellation) {
+  if (skips_encoders_ && is_encoder(*found.files))
+    co_return LoadedTokenizer{.source = "none", .place = found.place};
   if (is_full()) co_return fail(full_message());
-  auto job = [found = std::move(found), template_file, cache = cache_,
+  auto job = [found = std::move(found), template_file, vocabularies = vocabularies_,
               place = places_]() mutable -> Result<LoadedTokenizer> {
     auto held = std::move(place);
     auto forced = template_file.empty() ? std::string() : read_file(template_file);
     if (!forced) return fail(forced.error());
-    auto loaded = LocalTokenizer::load(*found.files, *forced, cache);
+    auto loaded = vocabularies->load(*found.files, *forced);
     if (!loaded)
       return fail(fmt::format("cannot use the tokenizer in {}: {}", found.place, loaded.error()));
     auto owner = std::make_shared<std::pair<decltype(held), std::shared_ptr<const LocalTokenizer>>>(

@@ -8,12 +8,13 @@
 #include "tokenizer/hub.h"
 #include "tokenizer/local_tokenizer.h"
 #include "tokenizer/recipe.h"
+#include "tokenizer/vocabularies.h"
 
 namespace warmroute {
 
 struct LoadedTokenizer {
-  std::shared_ptr<const LocalTokenizer> tokenizer;
-  std::string_view source;  // "folder", "cache" or "hub"
+  std::shared_ptr<const LocalTokenizer> tokenizer;  // null if the model has no use for one
+  std::string_view source;                          // "folder", "cache" or "hub"
   std::string place;
   std::string passed_over;  // why the sources before this one failed
 };
@@ -21,7 +22,10 @@ struct LoadedTokenizer {
 // Finds and parses tokenizers without blocking its loop, and keeps their number within a limit.
 class TokenizerLoader {
  public:
-  TokenizerLoader(TurnCache cache, size_t max_loaded);
+  // With `skips_encoders`, a model that caches no prefixes gets no tokenizer.
+  TokenizerLoader(TurnCache cache, const TokenizerSettings& settings, bool skips_encoders);
+
+  MemoryBudget& budget() const { return vocabularies_->budget(); }
 
   // Tries the recipe's sources in order. `before_download` is called once the disk has failed. The
   // error gives each source's cause.
@@ -44,7 +48,8 @@ class TokenizerLoader {
                                       Cancellation& cancellation);
   std::string full_message() const;
 
-  TurnCache cache_;
+  std::shared_ptr<Vocabularies> vocabularies_;
+  bool skips_encoders_;
   size_t max_loaded_;
   // Each living tokenizer holds a reference, so the count follows them to any thread.
   std::shared_ptr<bool> places_ = std::make_shared<bool>();

@@ -1,7 +1,7 @@
 #include "tokenizer/local_tokenizer.h"
 
-#include <malloc.h>
-
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "tokenizer/shim.h"
@@ -14,8 +14,15 @@ namespace {
 
 ShimText shim_text(std::string_view text) { return {text.data(), text.size()}; }
 
+ShimFiles shim_files(const TokenizerFiles& files, std::string_view forced_template) {
+  return {shim_text(files.tokenizer),          shim_text(files.config),
+          shim_text(files.model_config),       shim_text(files.special_tokens),
+          shim_text(files.chat_template),      shim_text(files.tool_template),
+          shim_text(files.processor_template), shim_text(forced_template)};
+}
+
 struct Output {
-  ShimSink sink() { return {this, take_ids, take_text}; }
+  ShimSink sink() { return {this, take_ids, take_text, take_memory, take_new_bytes}; }
 
   static void take_ids(void* self, const uint32_t* run, size_t count) noexcept {
     Tokens& all = static_cast<Output*>(self)->encoded.ids;
@@ -25,6 +32,17 @@ struct Output {
     static_cast<Output*>(self)->text.assign(data, size);
   }
 
+  static bool take_memory(void* self, ptrdiff_t bytes) noexcept {
+    MemoryBudget::Charge* charge = static_cast<Output*>(self)->limits.memory;
+    return charge == nullptr || charge->resize(charge->bytes() + bytes);
+  }
+
+  static bool take_new_bytes(void* self, size_t bytes) noexcept {
+    size_t& left = static_cast<Output*>(self)->limits.new_bytes;
+    return std::exchange(left, left - std::min(left, bytes)) >= bytes;
+  }
+
+  EncodeLimits limits;
   Encoded encoded;
   std::string text;
 };
@@ -43,6 +61,8 @@ Result<Output> run(Prompt& prompt, Call call) {
   ShimStatus status = call(input, output);
   if (status == ShimStatus::done) return output;
   if (status == ShimStatus::failed) return fail(std::move(output.text));
+  if (status == ShimStatus::no_memory) return fail(std::string(kNoMemoryToTokenize));
+  if (status == ShimStatus::too_much_is_new) return fail("too little of it is in the cache");
   if (!prompt.cut_at_media()) return fail("a message has a part of an unknown kind");
   return run(prompt, call);
 }
@@ -53,27 +73,31 @@ TurnCache::TurnCache(size_t max_bytes) : cache_(shim_new_cache(max_bytes), shim_
 
 size_t TurnCache::bytes() const { return shim_cache_bytes(cache_.get()); }
 
+void TurnCache::resize(size_t max_bytes) const { shim_resize_cache(cache_.get(), max_bytes); }
+
+uint64_t LocalTokenizer::vocabulary_key(const TokenizerFiles& files) {
+  const ShimFiles input = shim_files(files, "");
+  return shim_vocabulary_key(&input);
+}
+
 Result<std::shared_ptr<const LocalTokenizer>> LocalTokenizer::load(const TokenizerFiles& files,
                                                                    std::string_view forced_template,
-                                                                   const TurnCache& cache) {
-  ShimFiles input{shim_text(files.tokenizer),          shim_text(files.config),
-                  shim_text(files.model_config),       shim_text(files.special_tokens),
-                  shim_text(files.chat_template),      shim_text(files.tool_template),
-                  shim_text(files.processor_template), shim_text(forced_template)};
+                                                                   const TurnCache& cache,
+                                                                   const LocalTokenizer* twin) {
+  const ShimFiles input = shim_files(files, forced_template);
   Output output;
   ShimSink sink = output.sink();
-  ShimTokenizer* loaded = shim_load(&input, cache.cache_.get(), &sink);
-#ifdef __GLIBC__
-  malloc_trim(0);  // parsing takes several times what the tokenizer keeps
-#endif
+  ShimTokenizer* loaded = shim_load(&input, cache.cache_.get(),
+                                    twin != nullptr ? twin->tokenizer_.get() : nullptr, &sink);
   if (loaded == nullptr) return fail(std::move(output.text));
   auto tokenizer = std::make_shared<LocalTokenizer>();
   tokenizer->tokenizer_.reset(loaded, shim_free);
   return tokenizer;
 }
 
-Result<Encoded> LocalTokenizer::encode(Prompt& prompt) const {
+Result<Encoded> LocalTokenizer::encode(Prompt& prompt, EncodeLimits limits) const {
   auto result = run(prompt, [&](const ShimPrompt& input, Output& output) {
+    output.limits = limits;
     output.encoded.ids.reserve(prompt.size_in_bytes() / 3 + 64);
     ShimSink sink = output.sink();
     return shim_encode(tokenizer_.get(), &input, &sink, &output.encoded.new_bytes);
@@ -95,13 +119,18 @@ Result<std::string> LocalTokenizer::render(Prompt& prompt) const {
 
 TurnCache::TurnCache(size_t) {}
 size_t TurnCache::bytes() const { return 0; }
+void TurnCache::resize(size_t) const {}
+uint64_t LocalTokenizer::vocabulary_key(const TokenizerFiles&) { return 0; }
 
 Result<std::shared_ptr<const LocalTokenizer>> LocalTokenizer::load(const TokenizerFiles&,
                                                                    std::string_view,
-                                                                   const TurnCache&) {
+                                                                   const TurnCache&,
+                                                                   const LocalTokenizer*) {
   return fail(kNoLocalTokenizers);
 }
-Result<Encoded> LocalTokenizer::encode(Prompt&) const { return fail(kNoLocalTokenizers); }
+Result<Encoded> LocalTokenizer::encode(Prompt&, EncodeLimits) const {
+  return fail(kNoLocalTokenizers);
+}
 Result<std::string> LocalTokenizer::render(Prompt&) const { return fail(kNoLocalTokenizers); }
 
 #endif

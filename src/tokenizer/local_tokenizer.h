@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/base/memory_budget.h"
 #include "lib/base/result.h"
 #include "tokenizer/prompt.h"
 #include "tokenizer/tokenizer_files.h"
@@ -17,11 +18,21 @@ inline constexpr bool kHasLocalTokenizers = WARMROUTE_HAS_SHIM;
 inline constexpr const char* kNoLocalTokenizers =
     "this build was made without cargo, and has no tokenizers of its own";
 
+inline constexpr std::string_view kNoMemoryToTokenize = "there is no memory to tokenize it";
+
+// What one call may use. It fails if it needs more.
+struct EncodeLimits {
+  MemoryBudget::Charge* memory = nullptr;  // grows with the work
+  size_t new_bytes = SIZE_MAX;             // to parse and to tokenize, together
+};
+
 // The messages and tokens of earlier turns, for all tokenizers together. Any thread.
 class TurnCache {
  public:
   explicit TurnCache(size_t max_bytes);
   size_t bytes() const;
+  // Blocks while it frees what no longer fits.
+  void resize(size_t max_bytes) const;
 
  private:
   friend class LocalTokenizer;
@@ -36,13 +47,16 @@ struct Encoded {
 // A model's tokenizer and chat template. Every call is for any thread, and blocks.
 class LocalTokenizer {
  public:
-  // A `forced_template` that is not empty replaces the model's own.
+  // A `forced_template` that is not empty replaces the model's own. A `twin` has the same
+  // vocabulary key, and its vocabulary is shared.
   static Result<std::shared_ptr<const LocalTokenizer>> load(const TokenizerFiles& files,
                                                             std::string_view forced_template,
-                                                            const TurnCache& cache);
+                                                            const TurnCache& cache,
+                                                            const LocalTokenizer* twin = nullptr);
+  static uint64_t vocabulary_key(const TokenizerFiles& files);
 
   // For a text or a chat. These cut the prompt at its first media.
-  Result<Encoded> encode(Prompt& prompt) const;
+  Result<Encoded> encode(Prompt& prompt, EncodeLimits limits = {}) const;
   Result<std::string> render(Prompt& prompt) const;
 
  private:

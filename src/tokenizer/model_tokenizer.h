@@ -1,19 +1,19 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <string>
 
 #include "tokenizer/engine_tokenizer.h"
 #include "tokenizer/slot.h"
+#include "tokenizer/trust.h"
 
 namespace warmroute {
 
 struct TokenizeCounters {
   TokenizeCounters();
 
-  Counter local, from_engine, timed_out, failed;
+  Counter local, from_engine, timed_out, failed, no_memory;
   Counter matches, mismatches, inconclusive_checks;
   Counter new_bytes;
   Histogram seconds;
@@ -22,9 +22,14 @@ struct TokenizeCounters {
 // Tokenizes one model's prompts: locally while the ids agree with the engine's, else by the engine.
 class ModelTokenizer {
  public:
+  // One side of a comparison.
+  struct Known {
+    SharedTokens ids;
+    bool is_from_engine = false;
+  };
   struct Answer {
     PromptTokens tokens;
-    bool due_for_check = false;
+    std::optional<Known> check;  // if one is due
   };
 
   ModelTokenizer(std::string name, std::shared_ptr<TokenizerSlot> slot, std::string engine_key,
@@ -32,8 +37,8 @@ class ModelTokenizer {
 
   // Any loop.
   Task<Answer> encode(Request request, TokenizeCall call, bool may_check);
-  // Compares `ours` with the engine's ids, and stops using the tokenizer if they differ.
-  Task<> check(Request request, SharedTokens ours, TokenizeCall call);
+  // Finds the other side, and uses the tokenizer or stops using it by how the two compare.
+  Task<> check(Request request, Known known, TokenizeCall call);
 
   const std::string& name() const { return name_; }
   const std::shared_ptr<TokenizerSlot>& slot() const { return slot_; }
@@ -41,18 +46,16 @@ class ModelTokenizer {
   TokenizerStatus status() const;
 
  private:
-  bool is_due_for_check(bool is_chat);
+  void count_short_job(Duration taken);
 
   const std::string name_;
   const std::shared_ptr<TokenizerSlot> slot_;
-  const size_t check_every_;
+
   EngineTokenizer engine_;
   TokenizeCounters counters_;
-  std::atomic<bool> distrusted_ = false;
-  std::atomic<bool> quick_enough_for_a_loop_ = true;
-  // Texts and chats count separately, because a text does not test the template.
-  std::array<std::atomic<size_t>, 2> checkable_requests_{};
-  std::array<std::atomic<size_t>, 2> passed_checks_{};
+  TokenizerTrust trust_;
+  // The short bodies that workers must tokenize quickly before a loop does so again.
+  std::atomic<int> quick_jobs_owed_ = 0;
 };
 
 }  // namespace warmroute

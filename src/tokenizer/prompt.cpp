@@ -13,6 +13,7 @@ constexpr std::array<std::string_view, 6> kTextPartTypes = {
     "text", "input_text", "output_text", "refusal", "thinking", "tool_reference"};
 
 constexpr size_t kMaxIds = 4 << 20;
+constexpr size_t kMaxMessages = 100'000;
 constexpr size_t kMaxChatValues = 250'000;
 
 // A value of two bytes may take a kilobyte once it is normalized. Marks inside strings count too,
@@ -50,7 +51,10 @@ void read_text_or_ids(JsonValue value, Prompt& prompt) {
 }
 
 void read_chat(const JsonView& body, Prompt& prompt) {
-  for (JsonValue message : body["messages"].elements()) prompt.messages.push_back(message.raw());
+  for (JsonValue message : body["messages"].elements()) {
+    if (prompt.messages.size() == kMaxMessages) return prompt.messages.clear();
+    prompt.messages.push_back(message.raw());
+  }
   if (body["tools"].is_array()) prompt.tools = body["tools"];
   if (body["chat_template"].is_string()) prompt.own_template = body["chat_template"];
   prompt.documents = body["documents"];
@@ -80,7 +84,9 @@ bool Prompt::may_be_in(Api api) {
 std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
   bool is_chat_api = api == Api::chat || api == Api::responses || api == Api::messages ||
                      (is_pooling(api) && body["messages"].is_array());
-  if (is_chat_api && has_too_many_values(body.root().raw())) return std::nullopt;
+  // These are rebuilt here. The messages of other APIs are counted as the tokenizer parses them.
+  if ((api == Api::responses || api == Api::messages) && has_too_many_values(body.root().raw()))
+    return std::nullopt;
 
   Prompt prompt;
   if (api == Api::responses) {

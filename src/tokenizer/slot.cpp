@@ -16,6 +16,11 @@ Task<> TokenizerSlot::keep_loading(TokenizerLoader& loader, std::string model) {
   do {
     auto loaded = co_await loader.load(recipe_, stop_waiting, retired_);
     if (retired_.cancelled()) break;
+    if (loaded && !loaded->tokenizer) {
+      log::info("{} caches no prefixes, so its prompts are not tokenized", model);
+      is_needless_ = true;
+      co_return publish(loaded->source, "the model caches no prefixes");
+    }
     if (loaded) {
       if (!loaded->passed_over.empty()) {
         log::warning("Passed over a source of the tokenizer of {}: {}", model, loaded->passed_over);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -28,6 +29,7 @@ class TokenizerSlot {
                                                         Cancellation& cancellation);
 
   // Any thread.
+  bool is_needless() const { return is_needless_; }
   const TokenizerRecipe& recipe() const { return recipe_; }
   TokenizerStatus status() const;  // with no model
   const Counter& failures() const { return failures_; }
@@ -39,6 +41,7 @@ class TokenizerSlot {
   const TokenizerRecipe recipe_;
   Cancellation retired_;
   Counter failures_;
+  std::atomic<bool> is_needless_ = false;
 
   mutable std::mutex mutex_;
   TokenizerStatus status_{.source = "loading"};

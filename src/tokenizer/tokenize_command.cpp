@@ -21,7 +21,7 @@ struct Options {
 };
 
 Task<> load(const Options& options, Result<LoadedTokenizer>& loaded) {
-  TokenizerLoader loader(TurnCache(TokenizerSettings().cache_bytes), 1);
+  TokenizerLoader loader(TurnCache(TokenizerSettings().cache_bytes), {}, /*skips_encoders=*/false);
   Cancellation never;
   loaded = co_await loader.load({options.sources, options.template_file}, [] {}, never);
 }

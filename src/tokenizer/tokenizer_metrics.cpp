@@ -22,6 +22,7 @@ void write_tokenizer_metrics(const std::vector<std::shared_ptr<const ModelTokeni
     out.sample({{"model", model->name()}, {"outcome", "engine"}}, counters.from_engine);
     out.sample({{"model", model->name()}, {"outcome", "timed_out"}}, counters.timed_out);
     out.sample({{"model", model->name()}, {"outcome", "failed"}}, counters.failed);
+    out.sample({{"model", model->name()}, {"outcome", "no_memory"}}, counters.no_memory);
   }
 
   out.counter("warmroute_tokenizer_checks_total", "Comparisons of our ids with the engine's.");

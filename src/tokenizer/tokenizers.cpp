@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <thread>
 
 #include "lib/async/task_group.h"
+#include "lib/base/resources.h"
 #include "tokenizer/model_tokenizer.h"
 #include "tokenizer/tokenizer_metrics.h"
 
@@ -17,7 +17,8 @@ constexpr size_t kMaxQueuedPrompts = 4096;
 constexpr size_t kMaxOpenChecks = 32;
 constexpr Duration kCheckTimeout = std::chrono::seconds(10);
 
-size_t worker_count() { return std::clamp(std::thread::hardware_concurrency(), 2U, 8U); }
+constexpr size_t kMostWorkers = 8;
+constexpr size_t kCacheShrinkFactor = 8;
 
 }  // namespace
 
@@ -30,7 +31,7 @@ class Tokenizers::State {
         engine_key_(std::move(engine_key)),
         client_(client),
         cache_(settings_.cache_bytes),
-        loader_(cache_, settings_.max_loaded) {}
+        loader_(cache_, settings_, /*skips_encoders=*/true) {}
 
   void set_enabled(bool enabled) {
     enabled_ = enabled;
@@ -60,10 +61,11 @@ class Tokenizers::State {
       co_return PromptTokens();
     std::shared_ptr<ModelTokenizer> model = find(served.model.name);
     if (!model) co_return PromptTokens();
-    TokenizeCall call{served.candidates, client, workers_for(request),
-                      Clock::now() + settings_.wait, cancellation};
+    TokenizeCall call{
+        served.candidates, client, workers_for(request), working_, Clock::now() + settings_.wait,
+        cancellation};
     ModelTokenizer::Answer answer = co_await model->encode(request, call, may_check);
-    if (answer.due_for_check) queue_check({model, request, answer.tokens.ids, call.candidates});
+    if (answer.check) queue_check({model, request, *answer.check, call.candidates});
     co_return answer.tokens;
   }
 
@@ -76,11 +78,26 @@ class Tokenizers::State {
 
   const TurnCache& cache() const { return cache_; }
 
+  void set_tight(bool is_tight) {
+    working_.set_tight(is_tight);
+    loader_.budget().set_tight(is_tight);
+  }
+
+  void shrink_cache(bool is_shrunk) {
+    cache_.resize(settings_.cache_bytes / (is_shrunk ? kCacheShrinkFactor : 1));
+  }
+
+  std::vector<MemoryUse> memory() const {
+    return {{"tokenizers", loader_.budget().used(), loader_.budget().limit()},
+            {"tokenizing", working_.used(), working_.limit()},
+            {"turn_cache", cache_.bytes(), settings_.cache_bytes}};
+  }
+
  private:
   struct Check {
     std::shared_ptr<ModelTokenizer> model;
     Request request;
-    SharedTokens tokens;
+    ModelTokenizer::Known known;
     SharedCandidates candidates;
   };
   using Slots = std::map<TokenizerRecipe, std::shared_ptr<TokenizerSlot>>;
@@ -150,8 +167,13 @@ class Tokenizers::State {
 
   void queue_check(Check check) {
     std::lock_guard lock(mutex_);
-    if (open_checks_ >= kMaxOpenChecks) return;
+    // A check holds its prompt until an engine answers, which a hung one never does.
+    const size_t bytes = check.request.body().size();
+    if (open_checks_ >= kMaxOpenChecks ||
+        checked_bytes_ + bytes > working_.limit() / kMaxOpenChecks)
+      return;
     ++open_checks_;
+    checked_bytes_ += bytes;
     checks_.push_back(std::move(check));
     doorbell_.sender().send(true);
   }
@@ -162,11 +184,16 @@ class Tokenizers::State {
   }
 
   Task<> run_check(Check check, Cancellation& stop) {
-    TokenizeCall call{check.candidates, client_, workers_for(check.request),
-                      Clock::now() + kCheckTimeout, stop};
-    co_await check.model->check(check.request, check.tokens, call);
+    TokenizeCall call{check.candidates,
+                      client_,
+                      workers_for(check.request),
+                      working_,
+                      Clock::now() + kCheckTimeout,
+                      stop};
+    co_await check.model->check(check.request, check.known, call);
     std::lock_guard lock(mutex_);
     --open_checks_;
+    checked_bytes_ -= check.request.body().size();
   }
 
   const TokenizerSettings settings_;
@@ -174,8 +201,10 @@ class Tokenizers::State {
   http::Client& client_;
   TurnCache cache_;
   TokenizerLoader loader_;
-  WorkerPool short_workers_{"tokenize", worker_count(), kMaxQueuedPrompts};
-  WorkerPool long_workers_{"tokenize-long", worker_count(), kMaxQueuedPrompts};
+  MemoryBudget working_{settings_.max_working_bytes};
+  const size_t worker_count_ = std::min(usable_cores(), kMostWorkers);
+  WorkerPool short_workers_{"tokenize", worker_count_, kMaxQueuedPrompts};
+  WorkerPool long_workers_{"tokenize-long", worker_count_, kMaxQueuedPrompts};
   Mailbox<bool> doorbell_;
 
   // For the control loop only.
@@ -188,6 +217,7 @@ class Tokenizers::State {
   Models models_;
   std::vector<Check> checks_;
   size_t open_checks_ = 0;
+  size_t checked_bytes_ = 0;
 };
 
 Tokenizers::Tokenizers(TokenizerSettings settings, std::string engine_key,
@@ -207,6 +237,12 @@ Task<PromptTokens> Tokenizers::encode(const Request& request, const FleetModel& 
                                       bool may_check) {
   return state_->encode(request, served, client, cancellation, may_check);
 }
+
+void Tokenizers::set_tight(bool is_tight) { state_->set_tight(is_tight); }
+
+void Tokenizers::shrink_cache(bool is_shrunk) { state_->shrink_cache(is_shrunk); }
+
+std::vector<MemoryUse> Tokenizers::memory() const { return state_->memory(); }
 
 std::vector<TokenizerStatus> Tokenizers::status() const {
   std::vector<TokenizerStatus> all;

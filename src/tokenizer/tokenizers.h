@@ -8,6 +8,7 @@
 #include "fleet/snapshot.h"
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
+#include "lib/base/memory_budget.h"
 #include "tokenizer/settings.h"
 #include "tokenizer/tokens.h"
 
@@ -21,7 +22,7 @@ class Client;
 
 struct TokenizerStatus {
   std::string model;
-  std::string_view source;  // "loading", "folder", "cache", "hub" or "engine"
+  std::string_view source;  // "loading", "folder", "cache", "hub", "engine" or "none"
   std::string detail;       // what was loaded, or why nothing was
 };
 
@@ -41,6 +42,12 @@ class Tokenizers {
   // within the settings' wait. With `may_check`, an engine is now and then asked for the same ids.
   Task<PromptTokens> encode(const Request& request, const FleetModel& served, http::Client& client,
                             Cancellation& cancellation, bool may_check = true);
+
+  // Any thread. While memory is tight, no tokenizer loads and no long prompt is tokenized.
+  void set_tight(bool is_tight);
+  // Any thread, and it blocks. False gives the cache its full size again.
+  void shrink_cache(bool is_shrunk);
+  std::vector<MemoryUse> memory() const;
 
   // Any thread. One entry per served model, sorted by name.
   std::vector<TokenizerStatus> status() const;

@@ -32,6 +32,12 @@ def test_a_sound_fleet_passes(backend, tmp_path):
     )
 
 
+def test_an_engine_whose_tokenize_is_not_vllms_is_named(backend):
+    backend.routes["/tokenize"] = lambda request: request.reply({"tokens": []})
+    _, lines = check(f"--static-backends={backend.url}", "--tokenizer=m=engine")
+    assert "warn tokenizer m: its engines give no token ids either" in lines
+
+
 def test_a_bad_file_names_the_line_and_calls_no_engine(backend, tmp_path):
     file = tmp_path / "router.yaml"
     file.write_text(f"static_backends: {backend.url}\nsesion_key: user\n")

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from support.client import CHAT, chat_body
-from support.process import BINARY
+from support.process import is_sanitized
 from support.wait import wait_until_equal
 
 SYSTEM_PROMPT = "Answer as the manual says. " * 304
@@ -120,7 +120,7 @@ def test_a_full_prefix_index_stops_growing_and_still_knows_recent_prompts(start_
     oldest = place(range(2000))[:40]
     full_kib = resident_kib(router)
     recent = place(range(2000, 6000))[-40:]
-    if b"__sanitizer" not in BINARY.read_bytes():  # a sanitizer holds on to freed memory
+    if not is_sanitized():
         assert resident_kib(router) - full_kib < 512
     assert place(range(5999, 5959, -1)) == recent[::-1]
     assert place(range(39, -1, -1)) != oldest[::-1]

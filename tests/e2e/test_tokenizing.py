@@ -134,6 +134,20 @@ def test_a_mismatch_hands_that_model_to_its_engine(start_router, start_backend, 
 
 
 @needs_local_tokenizers
+def test_the_tokenizer_is_used_again_once_it_agrees(start_router, backend, tokenizer_flag):
+    serve_tokenize(backend, {"x": 1})
+    router = start_router(*kv_flags(), tokenizer_flag("m", {"x": 1, "odd": 2}), backends=[backend])
+    router.chat("odd")
+    wait_until_equal(lambda: sources(router), {"m": "engine"})
+    for count in range(1, 33):
+        router.chat("x")
+        wait_until_equal(lambda: checks(router, "match"), count)
+    router.wait_for_log("agree with the engine's again")
+    router.chat("x")
+    assert outcomes(router) == {"local": 2, "engine": 32}
+
+
+@needs_local_tokenizers
 def test_the_engine_takes_a_chat_that_the_template_fails_on(start_router, backend, tokenizer_flag):
     serve_tokenize(backend, {})
     flag = tokenizer_flag("m", {}, template="{{ messages | no_such_filter }}")

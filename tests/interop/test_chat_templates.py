@@ -2,9 +2,11 @@
 
 import copy
 import json
+import re
 from pydoc_data.topics import topics
 
 import pytest
+from support.growing_chats import compare_with_whole_texts, exact_files
 from support.tokenizer_files import real_chat_templates, tiny_files, tokenize, write_files
 
 TEMPLATES = real_chat_templates()
@@ -115,3 +117,10 @@ def test_renders_as_jinja_does(name, tmp_path):
             assert answer.get("text", answer) == expected, case
             compared += 1
     assert compared >= 3
+
+
+@pytest.mark.parametrize("name", sorted(TEMPLATES))
+def test_later_turns_have_the_ids_of_their_whole_texts(name, tmp_path):
+    added = {*re.findall(r"<[^<>\s\"']{2,30}>|\[/?[A-Z_]{3,20}\]", TEMPLATES[name]), "<s>", "</s>"}
+    write_files(tmp_path, exact_files(TEMPLATES[name], sorted(added)))
+    assert compare_with_whole_texts(tmp_path) >= 24

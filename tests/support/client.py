@@ -1,6 +1,7 @@
 """A client that sends exactly what it is told, and hides nothing of the reply."""
 
 import json
+import select
 import socket
 from collections.abc import Iterator
 from typing import Any, Self
@@ -123,6 +124,12 @@ class Connection:
         reply = self.read_reply(method)
         _ = reply.body
         return reply
+
+    def has_reply(self) -> bool:
+        """Whether anything can be read without waiting."""
+        poll = select.poll()
+        poll.register(self.socket, select.POLLIN)
+        return bool(poll.poll(0))
 
     def is_closed_by_peer(self) -> bool:
         """Waits for the next byte or the end."""

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -58,6 +59,12 @@ def run_warmroute(*arguments: object, env: Environment = None) -> subprocess.Com
         text=True,
         timeout=PATIENCE_S,
     )
+
+
+@cache
+def is_sanitized() -> bool:
+    """A sanitizer takes much memory, and holds on to what is freed."""
+    return b"__sanitizer" in BINARY.read_bytes()
 
 
 def policy_names() -> list[str]:

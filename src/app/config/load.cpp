@@ -7,10 +7,12 @@
 
 #include "app/config/config_file.h"
 #include "app/config/help.h"
+#include "app/config/memory_shares.h"
 #include "app/config/options.h"
 #include "app/config/python_router_flags.h"
 #include "lib/base/environment.h"
 #include "lib/base/file.h"
+#include "lib/base/resources.h"
 #include "lib/base/text.h"
 #include "lib/base/url.h"
 #include "lib/base/version.h"
@@ -113,6 +115,13 @@ flags::Parsed<> resolve(Configuration& configuration) {
     }
     counting.push_back(assignment);
   }
+  auto is_given = [&](std::string_view name) {
+    return sets(configuration.from_flags, name) || sets(counting, name);
+  };
+  static const size_t of_cgroup = cgroup_memory_limit();
+  if (!is_given("memory-limit") && of_cgroup > 0)
+    settings.memory_limit = std::max(of_cgroup, kLeastMemoryLimit);
+  share_out_memory(settings, is_given);
   if (auto held = table.check_rules(); !held) {
     return flags::invalid(in_terms_of_file(held.error().message, counting));
   }
@@ -126,6 +135,11 @@ flags::Parsed<> resolve(Configuration& configuration) {
   if (!settings.proxy.tenant_header.empty() && !settings.access.keys_path.empty()) {
     warnings.emplace_back(
         "--tenant-header has no effect with --client-keys-file: a key names its tenant");
+  }
+  if (settings.memory_limit > 0 && settings.limits.max_buffered_bytes > settings.memory_limit) {
+    warnings.emplace_back(
+        "--max-buffered-size, --max-body-size or --queue-max-bytes allows more than the memory "
+        "limit, so the router may not stay within it");
   }
   warn_of_repeated_aliases(configuration);
   warn_of_closed_gates(configuration);

@@ -53,7 +53,8 @@ void add_queue_options(flags::Table& table, QueueSettings& queue) {
       table, "queue-max-requests", flags::integer(queue.max_requests),
       "The most requests that may wait at the router for one model. 0 turns holding off.");
   add_reloadable(table, "queue-max-bytes", flags::bytes(queue.max_bytes),
-                 "The most bytes that their bodies may take.");
+                 "The most bytes that their bodies may take.")
+      .default_is("half of --max-buffered-size, and at most 512MiB");
   add_reloadable(table, "queue-max-wait", flags::positive_seconds(queue.max_wait),
                  "The longest that one may wait. Past any of these bounds the reply is 429.");
   add_reloadable(

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "app/config/options.h"
-#include "lib/http/memory_budget.h"
+#include "lib/base/memory_budget.h"
 
 namespace warmroute {
 namespace {
@@ -61,6 +61,16 @@ void add_serving_options(flags::Table& table, Settings& settings) {
 
   http::ServerLimits& limits = settings.limits;
   table.section("Limits");
+  table
+      .add("memory-limit", flags::bytes(settings.memory_limit),
+           "The memory to stay within: at least 64MiB, or 0 for no limit. Each bound on memory "
+           "whose option is not "
+           "given is lowered to a share of it.")
+      .default_is("the cgroup's limit");
+  table.require([&settings]() -> Result<> {
+    if (settings.memory_limit == 0 || settings.memory_limit >= kLeastMemoryLimit) return {};
+    return fail("--memory-limit must be at least 64MiB, or 0");
+  });
   table.add("max-body-size", flags::bytes(limits.max_body_bytes, 1),
             "Largest request body, also after decompression. A larger one gets 413.");
   table.add("max-header-size", flags::bytes(limits.max_head_bytes, 1024),
@@ -72,10 +82,11 @@ void add_serving_options(flags::Table& table, Settings& settings) {
             "Further ones get 503.");
   table.add("max-buffered-size", flags::bytes(limits.max_buffered_bytes, 1),
             "Most bytes of request bodies in memory at once, of which bodies above 1 MiB may take "
-            "three quarters. Further requests get 503.");
+            "three quarters. Further requests get 503. A model or tenant that holds twice as much "
+            "as is free gets 429.");
   table.require([&limits]() -> Result<> {
     if (limits.max_body_bytes <=
-        http::MemoryBudget(limits.max_buffered_bytes).limit_for(limits.max_body_bytes))
+        MemoryBudget(limits.max_buffered_bytes).limit_for(limits.max_body_bytes))
       return {};
     return fail("--max-body-size must be at most three quarters of --max-buffered-size");
   });

@@ -44,6 +44,12 @@ void add_tokenizer_options(flags::Table& table, TokenizerSettings& settings) {
             "Memory for the earlier turns of chats, which are then not tokenized again.");
   table.add("max-tokenizers", flags::integer(settings.max_loaded, 1),
             "The most tokenizers to hold in memory. The engines tokenize for further models.");
+  table.add(
+      "tokenizers-max-memory", flags::bytes(settings.max_loaded_bytes),
+      "Memory for tokenizers, also while one loads. The engines tokenize for further models.");
+  table.add("tokenize-max-memory", flags::bytes(settings.max_working_bytes, 1 << 20),
+            "Memory for the prompts that are being tokenized. One that needs more than is left is "
+            "placed without its tokens.");
 }
 
 }  // namespace warmroute

@@ -29,6 +29,8 @@
 
 namespace warmroute {
 
+inline constexpr size_t kLeastMemoryLimit = 64 << 20;
+
 // All that flags, the config file and the environment decide.
 struct Settings {
   std::string host = "0.0.0.0";
@@ -37,6 +39,7 @@ struct Settings {
   size_t threads = 0;  // 0: one per core
   Duration drain_delay = std::chrono::seconds(5);
   Duration drain_timeout = std::chrono::seconds(25);
+  size_t memory_limit = 0;  // 0: none
   http::ServerLimits limits;
   AccessSettings access;
   ProxySettings proxy;

@@ -51,7 +51,7 @@ Task<Result<void, ApiError>> admit_upload(const http::RequestHead& head, Storage
 }
 
 Task<Answer> receive_file(Incoming& incoming, Storage& storage, Upload& upload) {
-  http::MemoryBudget::Charge charge = incoming.exchange.new_charge();
+  MemoryBudget::Charge charge = incoming.exchange.new_charge();
   if (!charge.resize(kTransferBytes)) co_return fail(unreadable(incoming.exchange.out_of_budget()));
   Bytes buffer;
   buffer.reserve(kPieceBytes);
@@ -124,7 +124,7 @@ Task<> delete_file(Incoming incoming, Storage& storage) {
 
 Task<> send_content(http::Exchange& exchange, Storage& storage, const StoredFile& file,
                     const DiskFile& content) {
-  http::MemoryBudget::Charge charge = exchange.new_charge();
+  MemoryBudget::Charge charge = exchange.new_charge();
   if (!charge.resize(kTransferBytes)) {
     co_return co_await send_answer(exchange, fail(unreadable(exchange.out_of_budget())));
   }

@@ -29,7 +29,7 @@ http::Fetch post_to(const CallbackEndpoint& endpoint, std::string message, TimeP
 struct Callbacks::Post {
   CalledRequest request;
   CalledReply reply;
-  http::MemoryBudget::Charge charge;
+  MemoryBudget::Charge charge;
 
   // With a form's files, which are held though they are not sent.
   size_t held_bytes() const {
@@ -95,7 +95,7 @@ Task<Outcome> Callbacks::call_around(const Call& call, Request request, http::Re
 
 Task<Result<CallbackAnswer>> Callbacks::ask_before(const Call& call, const CalledRequest& request) {
   const size_t bytes = request.sent_bytes();
-  http::MemoryBudget::Charge charge(&message_memory_);
+  MemoryBudget::Charge charge(&message_memory_);
   if (!charge.resize(bytes + kEnvelopeBytes)) {
     co_return fail("there is no room for the message (--callbacks-max-memory)");
   }
@@ -107,7 +107,7 @@ Task<Result<CallbackAnswer>> Callbacks::ask_before(const Call& call, const Calle
 
 void Callbacks::queue_post(CalledRequest request, CalledReply reply) {
   auto post = std::make_shared<Post>(std::move(request), std::move(reply),
-                                     http::MemoryBudget::Charge(&message_memory_));
+                                     MemoryBudget::Charge(&message_memory_));
   const size_t bytes = post->held_bytes() + kEnvelopeBytes;
   // Leave half of the message budget to pre-request calls, which clients wait for.
   if (message_memory_.used() + bytes > settings_.max_memory_bytes / 4 ||

@@ -41,8 +41,8 @@ class Callbacks final : public Extension, public Filter {
   const CallbackSettings settings_;
   const ExtensionHost& host_;
   // Two budgets, so that long streams cannot use up the memory for messages.
-  http::MemoryBudget reply_memory_;
-  http::MemoryBudget message_memory_;
+  MemoryBudget reply_memory_;
+  MemoryBudget message_memory_;
   CallbackSupervisor supervisor_;
 
   // Calls after a reply are made from the control loop, so that no client waits for them.

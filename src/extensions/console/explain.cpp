@@ -26,7 +26,7 @@ Task<Result<Request, ApiError>> read_request(http::Exchange& exchange, const Ext
   auto body = co_await exchange.read_body();
   if (!body) co_return fail(unreadable(body.error()));
   auto request =
-      co_await view_request(exchange, *route, std::move(*body), host.limits, host.workers);
+      co_await view_request(exchange, *route, std::move(*body), "", host.limits, host.workers);
   if (!request || !path.empty()) co_return request;
   co_return request->sent_to(guess_route(*request, head));
 }

@@ -1,5 +1,7 @@
 #include "lib/async/loop.h"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include <cstring>
@@ -7,6 +9,7 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "lib/async/task_group.h"
@@ -30,19 +33,28 @@ uv_handle_t* as_handle(Handle* handle) {
   return reinterpret_cast<uv_handle_t*>(handle);
 }
 
+// Not libuv's uv_async_t, whose receiver spins while the sender is in its system call. On one core
+// that is the usual case, since the loop preempts the worker that wakes it.
 class AsyncInbox : public LoopInbox {
  public:
-  explicit AsyncInbox(uv_loop_t* loop) {
-    uv_async_init(loop, &async_,
-                  [](uv_async_t* async) { static_cast<AsyncInbox*>(async->data)->deliver(); });
-    async_.data = this;
+  explicit AsyncInbox(uv_loop_t* loop) : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (bell_ < 0 || uv_poll_init(loop, &poll_, bell_) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot start an event loop");
+    poll_.data = this;
+    uv_poll_start(&poll_, UV_READABLE, [](uv_poll_t* poll, int, int) {
+      static_cast<AsyncInbox*>(poll->data)->deliver();
+    });
   }
+  ~AsyncInbox() override { ::close(bell_); }
 
   void post(std::function<void()> work) override {
-    std::lock_guard lock(mutex_);
-    if (closed_) return;
-    posted_.push_back(std::move(work));
-    uv_async_send(&async_);
+    {
+      std::lock_guard lock(mutex_);
+      if (closed_) return;
+      posted_.push_back(std::move(work));
+      if (posted_.size() > 1) return;
+    }
+    eventfd_write(bell_, 1);
   }
 
   void close() {
@@ -50,11 +62,13 @@ class AsyncInbox : public LoopInbox {
     std::lock_guard lock(mutex_);
     closed_ = true;
     dropped.swap(posted_);
-    uv_close(as_handle(&async_), nullptr);
+    uv_close(as_handle(&poll_), nullptr);
   }
 
  private:
   void deliver() {
+    eventfd_t rings = 0;
+    eventfd_read(bell_, &rings);
     std::vector<std::function<void()>> batch;
     {
       std::lock_guard lock(mutex_);
@@ -63,7 +77,8 @@ class AsyncInbox : public LoopInbox {
     for (auto& work : batch) work();
   }
 
-  uv_async_t async_{};
+  const int bell_;
+  uv_poll_t poll_{};
   std::mutex mutex_;
   std::vector<std::function<void()>> posted_;
   bool closed_ = false;

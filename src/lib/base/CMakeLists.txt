@@ -7,3 +7,9 @@ warmroute_library(base PUBLIC fmt::fmt Threads::Threads
                   PRIVATE OpenSSL::Crypto Boost::url PkgConfig::uuid)
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS WARMROUTE_VERSION="${PROJECT_VERSION}")
+
+# A sanitizer brings an allocator of its own.
+if(NOT WARMROUTE_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(warmroute_base PRIVATE PkgConfig::jemalloc)
+endif()

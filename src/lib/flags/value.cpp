@@ -23,7 +23,8 @@ struct Unit {
 constexpr Unit kTimeUnits[] = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
 constexpr Unit kSizeUnits[] = {{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10},
                                {"Gi", 1 << 30},  {"Mi", 1 << 20},  {"Ki", 1 << 10},
-                               {"GB", 1e9},      {"MB", 1e6},      {"KB", 1e3}};
+                               {"GB", 1e9},      {"MB", 1e6},      {"KB", 1e3},
+                               {"G", 1e9},       {"M", 1e6},       {"k", 1e3}};
 
 // Ten years: far from where the clock's arithmetic overflows.
 constexpr double kMostSeconds = 10 * 365 * 86400.0;

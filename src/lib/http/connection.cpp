@@ -9,7 +9,6 @@ using Transfer = Socket::Transfer;
 
 // Small, so that most of a large body is read straight into its own buffer.
 constexpr size_t kHeadReadBytes = 8 << 10;
-constexpr size_t kMaxIdleCapacity = 2 << 10;
 
 auto lost(Transfer::Status status, const char* when) {
   const char* how =
@@ -23,7 +22,7 @@ Transfer Connection::try_read(std::span<char> into) {
   if (unread_.empty()) return socket_.try_read(into);
   size_t count = unread_.copy(into.data(), into.size());
   unread_.erase(0, count);
-  if (unread_.empty() && unread_.capacity() > kMaxIdleCapacity) unread_.shrink_to_fit();
+  if (unread_.empty()) unread_.shrink_to_fit();
   return {Transfer::moved, count};
 }
 
@@ -64,6 +63,7 @@ Task<IoResult<>> Connection::read_head(Head& head, size_t max_bytes, TimePoint d
     if (*length > 0) {
       head.storage.assign(unread_.data(), unread_.data() + *length);
       unread_.erase(0, *length);
+      if (unread_.empty()) unread_.shrink_to_fit();
       co_return IoResult<>();
     }
   }

@@ -55,6 +55,8 @@ Error Exchange::out_of_budget() const {
   return {Fault::exhausted, "the router holds too many request bodies (--max-buffered-size)"};
 }
 
+void Exchange::count_refusal_for_share() const { peer_.commons->shed_for_share.add(); }
+
 bool Exchange::expects_continue() const {
   return !head_.http_1_0 && equals_ignoring_case(head_.find("expect").value_or(""), "100-continue");
 }

@@ -8,9 +8,9 @@
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
 #include "lib/base/bytes.h"
+#include "lib/base/memory_budget.h"
 #include "lib/http/body_decoder.h"
 #include "lib/http/duplex.h"
-#include "lib/http/memory_budget.h"
 #include "lib/http/message.h"
 #include "lib/http/reply_writer.h"
 #include "lib/http/server_limits.h"
@@ -59,6 +59,7 @@ class Exchange final : public ReplyWriter {
   MemoryBudget::Charge new_charge() const;
   // Counts the refusal, and gives its error.
   Error out_of_budget() const;
+  void count_refusal_for_share() const;
 
   // Headers that the reply will have, whoever writes it.
   Headers& standing_headers() { return standing_headers_; }

@@ -1,5 +1,6 @@
 #include "lib/http/head_parser.h"
 
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 #include <type_traits>
@@ -20,8 +21,8 @@ class HeadParser final : public beast::http::basic_parser<kIsRequest> {
   explicit HeadParser(AnyHead& head) : head_(head) {}
 
   IoResult<> parse() {
-    constexpr size_t kUsualHeaderCount = 16;
-    head_.headers.reserve(kUsualHeaderCount);
+    // Every line is a header, but the first and the last.
+    head_.headers.reserve(std::max<ptrdiff_t>(std::ranges::count(head_.storage, '\n') - 2, 0));
     this->header_limit(std::numeric_limits<uint32_t>::max());
     this->body_limit(std::numeric_limits<uint64_t>::max());
     beast::error_code error;

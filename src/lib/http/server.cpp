@@ -1,5 +1,6 @@
 #include "lib/http/server.h"
 
+#include <algorithm>
 #include "lib/http/connection.h"
 #include "lib/http/head_parser.h"
 #include "lib/http/server_commons.h"
@@ -9,8 +10,6 @@
 namespace warmroute::http {
 namespace {
 
-// At most this many connections past the limit are accepted, in order to send them an error.
-constexpr size_t kMaxSurplusConnections = 64;
 constexpr Duration kSurplusTime = std::chrono::seconds(2);
 
 Task<bool> await_request(Peer& peer, Duration limit) {
@@ -31,6 +30,17 @@ RequestHead unreadable_head() {
   return head;
 }
 
+Error too_many_connections(const Peer& peer) {
+  peer.commons->shed_for_connections.add();
+  return {Fault::exhausted, "the router has too many connections (--max-connections)"};
+}
+
+// A client that has yet to send its request reads this as the reply.
+Task<> refuse_unheard(Peer& peer) {
+  Exchange exchange(peer, unreadable_head());
+  co_await exchange.respond(refusal_for(too_many_connections(peer)));
+}
+
 }  // namespace
 
 Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons,
@@ -41,7 +51,7 @@ Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commo
       commons_(commons),
       edit_error_(edit_error) {
   surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
-      kSurplusTime;
+      surplus_limits_.send_silence_timeout = kSurplusTime;
 }
 
 void Server::accept_from(const Listener& listener) {
@@ -73,23 +83,22 @@ Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
 
 Task<> Server::serve(Accepted accepted) {
   const size_t before = commons_ != nullptr ? commons_->connections++ : 0;
-  const size_t limit = commons_ != nullptr ? commons_->max_connections : 1;
-  if (before < limit + kMaxSurplusConnections) {
-    co_await converse(std::move(accepted), before >= limit);
-  } else {
-    commons_->shed_for_connections.add();
+  const bool surplus = commons_ != nullptr && before >= commons_->max_connections;
+  // The oldest makes room, so that a probe gets in however many others there are.
+  if (surplus && before >= commons_->max_connections + commons_->max_surplus) {
+    auto oldest = std::ranges::find_if(
+        surplus_peers_, [](const Peer* peer) { return !peer->cancellation.cancelled(); });
+    if (oldest != surplus_peers_.end()) (*oldest)->cancellation.cancel();
   }
-  if (commons_ != nullptr) --commons_->connections;
-}
-
-Task<> Server::converse(Accepted accepted, bool surplus) {
   Connection connection(std::move(accepted.socket));
   if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
     connection.socket().start_server_tls(*tls);
   Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text(),
             edit_error_};
   peer.refuses_keep_alive = surplus || !keep_alive_;
-  auto entry = peers_.insert(peers_.end(), &peer);
+  const auto entry = peers_.insert(peers_.end(), &peer);
+  const auto surplus_entry =
+      surplus ? surplus_peers_.insert(surplus_peers_.end(), &peer) : surplus_peers_.end();
   // The header timeout also bounds the wait for a first request, TLS handshake included.
   for (Duration wait = peer.limits.head_timeout; co_await await_request(peer, wait);
        wait = peer.limits.idle_timeout) {
@@ -97,7 +106,10 @@ Task<> Server::converse(Accepted accepted, bool surplus) {
     if (!co_await serve_one(peer, surplus)) break;
     peer.in_exchange = false;
   }
+  if (surplus && !peer.in_exchange) co_await refuse_unheard(peer);
+  if (surplus) surplus_peers_.erase(surplus_entry);
   peers_.erase(entry);
+  if (commons_ != nullptr) --commons_->connections;
 }
 
 Task<bool> Server::serve_one(Peer& peer, bool surplus) {
@@ -107,10 +119,8 @@ Task<bool> Server::serve_one(Peer& peer, bool surplus) {
                                                        &peer.cancellation);
   if (read) read = parse_head(head);
   const bool has_head = read.has_value();
-  if (read && surplus && !ServerCommons::is_probe(head.path)) {
-    commons_->shed_for_connections.add();
-    read = fail_with(Fault::exhausted, "the router has too many connections (--max-connections)");
-  }
+  if (read && surplus && !ServerCommons::is_probe(head.path))
+    read = fail(too_many_connections(peer));
 
   Exchange exchange(peer, has_head ? std::move(head) : unreadable_head());
   if (read) {

@@ -31,7 +31,7 @@ class Server {
 
  private:
   Task<> serve(Accepted accepted);
-  Task<> converse(Accepted accepted, bool surplus);
+
   Task<bool> serve_one(Peer& peer, bool surplus);
   Task<> handle(Exchange& exchange);
 
@@ -43,6 +43,7 @@ class Server {
   TaskGroup acceptors_;
   TaskGroup connections_;
   std::list<Peer*> peers_;
+  std::list<Peer*> surplus_peers_;  // those of them that are past the limit, oldest first
   bool keep_alive_ = true;
 };
 

@@ -4,7 +4,8 @@
 #include <cstddef>
 
 #include "lib/async/published.h"
-#include "lib/http/memory_budget.h"
+#include "lib/base/memory_budget.h"
+#include "lib/http/server_limits.h"
 #include "lib/net/tls.h"
 #include "lib/telemetry/metrics.h"
 
@@ -12,12 +13,14 @@ namespace warmroute::http {
 
 // What the servers of all loops share. Any thread.
 struct ServerCommons {
-  ServerCommons(size_t connection_limit, size_t max_buffered_bytes)
-      : max_connections(connection_limit), bodies(max_buffered_bytes) {}
+  // Each client may need two of the `descriptors`: one for itself and one for its engine.
+  ServerCommons(const ServerLimits& limits, size_t descriptors);
 
   void write_metrics(MetricsWriter& out) const;
 
   const size_t max_connections;
+  // Further connections, which are kept until their request has come and been refused.
+  const size_t max_surplus;
   std::atomic<size_t> connections = 0;
   MemoryBudget bodies;
   // Once set, every new connection speaks TLS.
@@ -27,6 +30,7 @@ struct ServerCommons {
 
   Counter shed_for_connections;
   Counter shed_for_memory;
+  Counter shed_for_share;
 };
 
 }  // namespace warmroute::http

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "lib/base/file.h"
+#include "lib/base/resources.h"
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
 
@@ -75,7 +76,7 @@ void HostMetrics::write_metrics(MetricsWriter& out) {
   out.counter("process_cpu_seconds_total", "CPU time of the router.")
       .sample({}, process_cpu_seconds());
   out.gauge("process_resident_memory_bytes", "Resident memory of the router.")
-      .sample({}, 1024 * number_after("/proc/self/status", "VmRSS:"));
+      .sample({}, static_cast<double>(resident_bytes()));
   out.counter("warmroute_log_lines_dropped_total", "Log lines dropped because the reader was slow.")
       .sample({}, static_cast<double>(log::dropped_lines()));
 }

@@ -16,7 +16,7 @@ constexpr size_t kUsualCount = 48;
 
 std::vector<Checkpoint> find_checkpoints(const RequestFacts& facts, double tokens) {
   std::vector<Checkpoint> checkpoints;
-  if (tokens >= kLeastGapTokens) checkpoints.reserve(kUsualCount);
+  checkpoints.reserve(std::min(kUsualCount, static_cast<size_t>(tokens / kLeastGapTokens)));
   if (facts.blocks && !facts.blocks->chains.empty()) {
     const BlockChain& chain = facts.blocks->chains.front();
     const size_t least_gap = std::max(1U, kLeastGapTokens / chain.block_tokens);

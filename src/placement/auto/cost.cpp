@@ -9,6 +9,8 @@ namespace warmroute::automatic {
 namespace {
 
 constexpr double kLastResortSeconds = 1e4;
+// A wait in the queue takes some milliseconds, however short it should be.
+constexpr double kLeastLeadSeconds = 0.008;
 
 // A full engine frees all of its memory in about the time of one request.
 double memory_wait_s(const RequestEstimate& request, bool may_share, const EngineEstimate& engine,
@@ -95,8 +97,8 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   // It waits for prefill only if predictions have been accurate, and for KV memory only if they
   // have been or the prompt was tokenized.
   if (learned.timing.is_trusted()) {
-    result.hold =
-        std::max(backlog_s - rates.latency - tuning.lead_steps * result.step_before, memory_s);
+    const double lead_s = std::max(tuning.lead_steps * result.step_before, kLeastLeadSeconds);
+    result.hold = std::max(backlog_s - rates.latency - lead_s, memory_s);
   } else if (request.is_tokenized) {
     result.hold = memory_s;
   }

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
 #include <span>
-#include <unordered_map>
 
 #include "placement/auto/checkpoints.h"
 
@@ -34,7 +35,7 @@ class PromptMemory {
     uint32_t tokens = 0;
   };
 
-  std::unordered_map<uint64_t, Segment> segments_;  // by the checkpoint that ends each
+  absl::flat_hash_map<uint64_t, Segment> segments_;  // by the checkpoint that ends each
   double running_tokens_ = 0;
   double all_tokens_ = 0;
 };

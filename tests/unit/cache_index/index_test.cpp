@@ -86,6 +86,28 @@ TEST(KvIndex, ASaltOrAdapterThatEventsHideIsTakenFromThePromptSent) {
   EXPECT_EQ(kv.matched(kPrompt, "sql"), (Matched{0, 1600}));
 }
 
+TEST(KvIndex, ATierThatNeverRemovesLosesItsOldestBlocks) {
+  IndexedFleet kv(engine_specs(1), {.max_blocks = 1000});
+  kv.announce(0, kPrompt);
+  kv.announce(0, kPrompt, {.tier = Tier::storage});
+  for (uint32_t i = 1; i <= 50; ++i)
+    kv.announce(0, tokens_from(i * 10'000, 1600), {.tier = Tier::storage});
+  EXPECT_LE(kv.index->blocks_held(kv.engine(0)).offloaded, 600);
+  EXPECT_EQ(kv.matched(tokens_from(10'000, 1600)), Matched{0});
+  EXPECT_EQ(kv.matched(tokens_from(500'000, 1600)), Matched{1600});
+  // It was in use all along, and so its offloaded copy is still known.
+  kv.index->remove(kv.engine(0), IndexedFleet::names_of(kPrompt));
+  EXPECT_EQ(kv.matched(kPrompt), Matched{1600});
+}
+
+TEST(KvIndex, OffloadedBlocksGiveWayToAnotherEnginesGpuBlocks) {
+  IndexedFleet kv(engine_specs(2), {.max_blocks = 1000});
+  for (uint32_t i = 1; i <= 10; ++i)
+    kv.announce(0, tokens_from(i * 10'000, 1600), {.tier = Tier::storage});
+  for (uint32_t i = 1; i <= 10; ++i) kv.announce(1, tokens_from(i * 10'000 + 1, 1600));
+  EXPECT_EQ(kv.index->blocks_held(kv.engine(1)).gpu, 1000);
+}
+
 TEST(KvIndex, OffloadedBlocksStillMatchButAreToldApart) {
   IndexedFleet kv(engine_specs(1));
   kv.announce(0, kPrompt);

@@ -35,7 +35,7 @@ TEST_F(LocalTokenizerTest, AddsSpecialTokensToATextButNotToAChat) {
 
 TEST_F(LocalTokenizerTest, TokenizesOnlyTheNewTurn) {
   auto tokenizer = load(tiny_files(kTurns));
-  std::vector<std::string> turns = {words("a", 500), words("b", 500)};
+  std::vector<std::string> turns = {words("a", 600), words("b", 600)};
   Encoded first = encode(*tokenizer, chat_of(turns));
   turns.push_back(words("b a", 100));
   Encoded next = encode(*tokenizer, chat_of(turns));
@@ -43,7 +43,32 @@ TEST_F(LocalTokenizerTest, TokenizesOnlyTheNewTurn) {
   EXPECT_GT(first.new_bytes, 2000U);
   EXPECT_EQ(next.new_bytes, std::string("<turn>").size() + 400);
   EXPECT_EQ(next.ids, encode(*load(tiny_files(kTurns)), chat_of(turns)).ids);
-  EXPECT_EQ(next.ids.size(), 1 + 3 + 1200U);
+  EXPECT_EQ(next.ids.size(), 1 + 3 + 1400U);
+}
+
+TEST_F(LocalTokenizerTest, ALongChatsNextTurnNeedsNothingOfItsEarlierMessages) {
+  auto tokenizer = load(tiny_files(kTurns));
+  std::vector<std::string> turns;
+  for (int i = 0; i < 100; ++i) turns.push_back(words("a", 100 + i));
+  auto encode_within = [&](size_t new_bytes) {
+    const std::string body = chat_of(turns);
+    Prompt prompt = Prompt::read(Api::chat, JsonView::parse(body).value()).value();
+    return tokenizer->encode(prompt, {.new_bytes = new_bytes});
+  };
+  EXPECT_FALSE(encode_within(10'000));
+  ASSERT_TRUE(encode_within(SIZE_MAX));
+  turns.push_back(words("b", 100));
+  EXPECT_EQ(encode_within(500).value().ids, encode(*load(tiny_files(kTurns)), chat_of(turns)).ids);
+}
+
+TEST_F(LocalTokenizerTest, ValuesCountAgainstTheMemoryFarAboveTheirSize) {
+  std::string body = R"({"messages":[{"role":"user","content":"a"}],"tools":[1)";
+  for (int i = 0; i < 100'000; ++i) body += ",1";
+  body += "]}";
+  Prompt prompt = Prompt::read(Api::chat, JsonView::parse(body).value()).value();
+  MemoryBudget budget(16 << 20);
+  MemoryBudget::Charge charge(&budget);
+  EXPECT_EQ(load(tiny_files(kTurns))->encode(prompt, {&charge}).error(), kNoMemoryToTokenize);
 }
 
 TEST_F(LocalTokenizerTest, TwoTokenizersNeverShareCachedIds) {

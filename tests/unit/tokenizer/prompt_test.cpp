@@ -54,10 +54,11 @@ TEST(PromptTest, RefusesMorePartsThanAnyRealPromptHas) {
     return text;
   };
   std::string chat = R"({"input":"x","messages":[{"role":"user","content":"x"}],"tools":)";
-  for (Api api : {Api::chat, Api::responses, Api::messages, Api::embeddings}) {
+  for (Api api : {Api::responses, Api::messages}) {
     EXPECT_TRUE(read(api, chat + ones(1000) + "}"));
     EXPECT_FALSE(read(api, chat + ones(260'000) + "}"));
   }
+  EXPECT_FALSE(read(Api::chat, R"({"messages":)" + ones(100'001) + "}"));
   EXPECT_TRUE(read(Api::completions, R"({"prompt":)" + ones(260'000) + "}"));
   EXPECT_FALSE(read(Api::completions, R"({"prompt":)" + ones((4 << 20) + 1) + "}"));
 }

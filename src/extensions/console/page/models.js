@@ -7,6 +7,7 @@ import { empty, hint, name, status } from "./widgets.js";
 /** @type {Record<string, string>} */
 const SOURCES = {
   loading: "Tokenizer is loading",
+  none: "Needs no tokenizer",
   folder: "Tokenizer from a folder",
   cache: "Tokenizer from the Hugging Face cache",
   hub: "Tokenizer from the Hugging Face Hub",

@@ -6,12 +6,15 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::Value;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::const_xxh3::const_custom_default_secret;
+use xxhash_rust::xxh3::xxh3_128_with_secret;
 
 use crate::Result;
+use crate::groups::Stretch;
 
 const SHARDS: usize = 8;
 const ENTRY_OVERHEAD_BYTES: usize = 160;
@@ -20,6 +23,7 @@ const ENTRY_OVERHEAD_BYTES: usize = 160;
 enum Item {
     Value(Value),
     Ids(Arc<[u32]>),
+    Stretch(Arc<Stretch>),
 }
 
 /// A key is a salted hash already. Its low bits choose the shard.
@@ -54,12 +58,27 @@ struct Shard {
 
 pub struct Cache {
     shards: [Mutex<Shard>; SHARDS],
-    generation_bytes: usize,
+    generation_bytes: AtomicUsize,
 }
 
 impl Cache {
     pub fn new(max_bytes: usize) -> Self {
-        Self { shards: Default::default(), generation_bytes: max_bytes / SHARDS / 2 }
+        let cache = Self { shards: Default::default(), generation_bytes: 0.into() };
+        cache.resize(max_bytes);
+        cache
+    }
+
+    pub fn resize(&self, max_bytes: usize) {
+        let most = max_bytes / SHARDS / 2;
+        self.generation_bytes.store(most, Relaxed);
+        for index in 0..SHARDS {
+            // Declared before the guard, so that they are freed after the lock is released.
+            let mut dropped = Vec::new();
+            let shard = &mut *self.shard(index as u128);
+            let too_large =
+                [&mut shard.young, &mut shard.old].into_iter().filter(|g| g.bytes > most);
+            dropped.extend(too_large.map(mem::take));
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -84,13 +103,14 @@ impl Cache {
     }
 
     fn keep(&self, key: u128, item: Item, bytes: usize) {
-        if bytes > self.generation_bytes {
+        let most = self.generation_bytes.load(Relaxed);
+        if bytes > most {
             return;
         }
         // Declared before the guard, so that it is freed after the lock is released.
         let _dropped;
         let mut shard = self.shard(key);
-        if shard.young.bytes + bytes > self.generation_bytes {
+        if shard.young.bytes + bytes > most {
             let young = mem::take(&mut shard.young);
             _dropped = mem::replace(&mut shard.old, young);
         }
@@ -101,23 +121,38 @@ impl Cache {
 }
 
 /// One function's part of the cache. No two share an entry, so no model sees another's tokens.
+#[derive(Clone)]
 pub struct Memo {
     cache: Arc<Cache>,
-    salt: u64,
+    salt: [u8; 192],
 }
 
 impl Memo {
     pub fn new(cache: &Arc<Cache>) -> Self {
-        Self { cache: cache.clone(), salt: RandomState::new().hash_one(()) }
+        Self { cache: cache.clone(), salt: const_custom_default_secret(RandomState::new().hash_one(())) }
     }
 
-    /// `compute` gives the value for `input`, and its size in bytes.
+    pub fn key(&self, input: &[u8]) -> u128 {
+        xxh3_128_with_secret(input, &self.salt)
+    }
+
+    pub fn stretch(&self, key: u128) -> Option<Arc<Stretch>> {
+        if let Item::Stretch(found) = self.cache.find(key)? { Some(found) } else { None }
+    }
+
+    pub fn keep_stretch(&self, key: u128, stretch: Arc<Stretch>) {
+        let state = stretch.state.iter().map(|value| 32 + value.as_str().map_or(0, str::len));
+        let bytes = stretch.head.len() + size_of_val(&*stretch.ids) + stretch.tail.len();
+        let bytes = bytes + state.sum::<usize>() + 2 * ENTRY_OVERHEAD_BYTES;
+        self.cache.keep(key, Item::Stretch(stretch), bytes);
+    }
+
+    /// `compute` gives the value, and its size in bytes.
     pub fn value(
         &self,
-        input: &[u8],
+        key: u128,
         compute: impl FnOnce() -> Result<(Value, usize)>,
     ) -> Result<Value> {
-        let key = xxh3_128_with_seed(input, self.salt);
         if let Some(Item::Value(found)) = self.cache.find(key) {
             return Ok(found);
         }
@@ -131,7 +166,7 @@ impl Memo {
         input: &[u8],
         compute: impl FnOnce() -> Result<Arc<[u32]>>,
     ) -> Result<Arc<[u32]>> {
-        let key = xxh3_128_with_seed(input, self.salt);
+        let key = self.key(input);
         if let Some(Item::Ids(found)) = self.cache.find(key) {
             return Ok(found);
         }

@@ -6,20 +6,25 @@ use minijinja::Value;
 use serde_json::{Value as Json, json};
 
 use crate::cache::{Cache, Memo};
-use crate::message::{normalize_message, normalize_tool};
+use crate::conversation::Reader;
+use crate::groups::GROUP_ITEMS;
+use crate::message::normalize_tool;
 use crate::python;
-use crate::template::Template;
+use crate::template::{Context, Rendered, Template};
 use crate::value::{heap_bytes, to_value};
-use crate::{Files, Result, Text, parse_optional};
+use crate::{Files, MAX_SHORT_BYTES, Result, Sink, Text, parse_optional, parse_within_budget};
 
 /// Marks where the final message ends, for `continue_final_message`. The space shows whether the
 /// template trims.
 const END_MARK: &str = "CONTINUE_FINAL_MESSAGE_TAG ";
 
+const USUAL_OPENING_BYTES: usize = 256;
+
 pub struct Chat {
     plain: Variant,
     with_tools: Variant,
     special_tokens: Vec<(String, Value)>,
+    variables: Memo,
     tools: Memo,
 }
 
@@ -41,7 +46,7 @@ impl Chat {
             template: file(&files.forced_template)
                 .or(source)
                 .ok_or_else(|| "the model has no chat template".to_string())
-                .and_then(|source| Template::new(&source)),
+                .and_then(|source| Template::new(&source, cache)),
             messages: Memo::new(cache),
         };
         let fallback = parse_optional(&files.special_tokens)?;
@@ -49,53 +54,84 @@ impl Chat {
             plain: variant(processor.or(default.clone())),
             with_tools: variant(tool_use.or(default)),
             special_tokens: [&fallback, config].into_iter().flat_map(special_tokens).collect(),
+            variables: Memo::new(cache),
             tools: Memo::new(cache),
         })
     }
 
-    pub fn render(&self, messages: &[Text], tools: &Text, variables: &Text) -> Result<String> {
+    /// With `may_skip`, the text leaves out the groups of messages whose ids are in the cache.
+    pub fn render(
+        &self,
+        messages: &[Text],
+        tools: &Text,
+        variables: &Text,
+        may_skip: bool,
+        sink: &Sink,
+    ) -> Result<Rendered> {
         let variant = if tools.size == 0 { &self.plain } else { &self.with_tools };
         let template = variant.template.as_ref()?;
-        let variables = parse_optional(variables)?;
-        let left_open = variables["continue_final_message"] == true;
+        let (variables, tools) = (self.variables_of(variables, sink)?, self.tools_of(tools, sink)?);
+        let left_open = attribute(&variables, "continue_final_message").is_true();
+        let context = |messages: Vec<Value>| Context {
+            messages: messages.into(),
+            tools: tools.clone(),
+            groups: None,
+            others: variables.clone(),
+        };
+        let reader = Reader { format: template.content_format, memo: &variant.messages, sink };
+        let is_usable = |m: &Value| template.knows_developer_role || !has_role(m, "developer");
+        if let Some(loops) = &template.loops
+            && (may_skip && !left_open && messages.len() > GROUP_ITEMS + 1)
+            && let Some(rendered) =
+                reader.lazily(messages, is_usable, |all| template.resume(loops, context(all)))
+        {
+            return Ok(rendered?);
+        }
 
+        let size_hint = messages.iter().map(|raw| raw.size + 64).sum::<usize>();
         let mut conversation = Vec::with_capacity(messages.len());
         for (index, raw) in messages.iter().enumerate() {
-            let normalized = || normalize_message(&parse_optional(raw)?, template.content_format);
             conversation.push(if left_open && index + 1 == messages.len() {
-                to_value(&mark_end(normalized()?)?)
+                sink.take_new_bytes(raw.size)?;
+                to_value(&mark_end(reader.normalized(raw)?)?)
+            } else if size_hint <= MAX_SHORT_BYTES {
+                reader.parse(raw)?.0
             } else {
-                remembered(&variant.messages, raw, normalized)?
+                reader.remembered(raw)?
             });
         }
-        if !template.knows_developer_role && conversation.iter().any(|m| has_role(m, "developer")) {
+        if !conversation.iter().all(is_usable) {
             conversation = developer_as_system(conversation)?;
         }
-
-        let mut context = self.special_tokens.clone();
-        context.push(("documents".into(), Value::from(())));
-        let given = variables.as_object().into_iter().flatten();
-        context.extend(given.map(|(name, value)| (name.clone(), to_value(value))));
-        context.push(("tools".into(), self.tools_of(tools)?));
-        context.push(("messages".into(), conversation.into()));
-        let size_hint = messages.iter().map(|raw| raw.size + 64).sum::<usize>() + 2 * tools.size;
-        let text = template.render(Value::from_pairs(context), size_hint)?;
-        if left_open { cut_at_mark(text) } else { Ok(text) }
+        let text = template.render(context(conversation), size_hint + USUAL_OPENING_BYTES)?;
+        Ok(Rendered::whole(if left_open { cut_at_mark(text)? } else { text }))
     }
 
-    fn tools_of(&self, raw: &Text) -> Result<Value> {
-        remembered(&self.tools, raw, || {
-            let given = parse_optional(raw)?;
-            Ok(given.as_array().map_or(Json::Null, |all| all.iter().map(normalize_tool).collect()))
+    /// All that a template reads but the messages and the tools.
+    fn variables_of(&self, raw: &Text, sink: &Sink) -> Result<Value> {
+        self.variables.value(self.variables.key(raw.bytes()), || {
+            sink.take_new_bytes(raw.size)?;
+            let json = parse_within_budget(raw, sink)?;
+            let given = json.as_object().into_iter().flatten();
+            let given = given.map(|(name, value)| (name.clone(), to_value(value)));
+            let defaults =
+                self.special_tokens.iter().cloned().chain([("documents".into(), ().into())]);
+            let bytes = heap_bytes(&json) + 128 * self.special_tokens.len();
+            Ok((Value::from_pairs(defaults.chain(given)), bytes))
         })
     }
-}
 
-fn remembered(memo: &Memo, raw: &Text, read: impl FnOnce() -> Result<Json>) -> Result<Value> {
-    memo.value(raw.bytes(), || {
-        let json = read()?;
-        Ok((to_value(&json), heap_bytes(&json)))
-    })
+    fn tools_of(&self, raw: &Text, sink: &Sink) -> Result<Value> {
+        if raw.size == 0 {
+            return Ok(Value::from(()));
+        }
+        self.tools.value(self.tools.key(raw.bytes()), || {
+            sink.take_new_bytes(raw.size)?;
+            let given = parse_within_budget(raw, sink)?;
+            let tools = given.as_array().into_iter().flatten().map(normalize_tool).collect();
+            Ok((to_value(&tools), heap_bytes(&tools)))
+        })
+    }
 }
 
 /// `chat_template` is one text, which is the default, or a list of named ones.

@@ -3,6 +3,8 @@
 
 use minijinja::machinery::ast::{Call, CallArg, Expr, ForLoop, Macro, Set, Stmt};
 
+use crate::loop_inputs::arguments;
+
 #[derive(Clone, Copy)]
 pub enum ContentFormat {
     String,
@@ -66,9 +68,9 @@ impl<'a> Outline<'a> {
         let inner: Vec<&Expr> = match expr {
             Expr::Call(node) => {
                 self.calls.push(node);
-                node.args.iter().map(value_of).chain([&node.expr]).collect()
+                arguments(&node.args).chain([&node.expr]).collect()
             }
-            Expr::Filter(node) => node.args.iter().map(value_of).chain(&node.expr).collect(),
+            Expr::Filter(node) => arguments(&node.args).chain(&node.expr).collect(),
             Expr::IfExpr(node) => node.false_expr.iter().chain([&node.true_expr]).collect(),
             Expr::BinOp(node) => vec![&node.left, &node.right],
             Expr::UnaryOp(node) => vec![&node.expr],
@@ -109,21 +111,13 @@ impl<'a> Outline<'a> {
     fn arguments_for(&self, to: &Macro, parameter: &str) -> impl Iterator<Item = &'a Expr<'a>> {
         let position = to.args.iter().position(|name| path_of(name) == parameter);
         let calls = self.calls.iter().filter(move |call| path_of(&call.expr) == to.name);
-        let arguments = calls.flat_map(|call| call.args.iter().enumerate());
-        arguments.filter_map(move |(index, argument)| match argument {
+        let given = calls.flat_map(|call| call.args.iter().enumerate());
+        given.filter_map(move |(index, argument)| match argument {
             CallArg::Pos(value) if Some(index) == position => Some(value),
             CallArg::Kwarg(name, value) if *name == parameter => Some(value),
             _ => None,
         })
     }
-}
-
-fn value_of<'a>(argument: &'a CallArg<'a>) -> &'a Expr<'a> {
-    let (CallArg::Pos(value)
-    | CallArg::Kwarg(_, value)
-    | CallArg::PosSplat(value)
-    | CallArg::KwargSplat(value)) = argument;
-    value
 }
 
 /// Looks through filters, tests and slices.

@@ -3,9 +3,14 @@
 mod cache;
 mod chat;
 mod content_format;
+mod conversation;
 mod encoder;
+mod groups;
+mod long_text;
+mod loop_inputs;
 mod message;
 mod python;
+mod resumable;
 mod source;
 mod template;
 mod value;
@@ -18,12 +23,19 @@ use std::sync::{Arc, Once};
 use cache::Cache;
 use chat::Chat;
 use encoder::Encoder;
+use template::Rendered;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Indentation and loops can make a text far longer than the request that it comes from.
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
+/// A prompt this short is tokenized again sooner than it is stored and later freed.
+const MAX_SHORT_BYTES: usize = 2 << 10;
+
 enum Fault {
     Media,
+    NoMemory,
+    TooMuchIsNew,
     Other(String),
 }
 
@@ -78,11 +90,38 @@ struct Sink {
     context: *mut c_void,
     take_ids: extern "C" fn(*mut c_void, *const u32, usize),
     take_text: extern "C" fn(*mut c_void, *const u8, usize),
+    take_memory: extern "C" fn(*mut c_void, isize) -> bool,
+    take_new_bytes: extern "C" fn(*mut c_void, usize) -> bool,
 }
 
 impl Sink {
     fn text(&self, text: &str) {
         (self.take_text)(self.context, text.as_ptr(), text.len());
+    }
+
+    fn ids(&self, ids: &[u32]) {
+        (self.take_ids)(self.context, ids.as_ptr(), ids.len());
+    }
+
+    fn take_new_bytes(&self, bytes: usize) -> Result<()> {
+        (self.take_new_bytes)(self.context, bytes).then_some(()).ok_or(Fault::TooMuchIsNew)
+    }
+
+    /// Until the call ends.
+    fn take_memory(&self, bytes: usize) -> Result<()> {
+        (self.take_memory)(self.context, bytes as isize).then_some(()).ok_or(Fault::NoMemory)
+    }
+
+    fn borrow_memory(&self, bytes: usize) -> Result<Loan<'_>> {
+        self.take_memory(bytes).map(|()| Loan(self, bytes))
+    }
+}
+
+struct Loan<'a>(&'a Sink, usize);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        (self.0.take_memory)(self.0.context, -(self.1 as isize));
     }
 }
 
@@ -91,23 +130,25 @@ enum Status {
     Done,
     Failed,
     HasMedia,
+    NoMemory,
+    TooMuchIsNew,
 }
 
 struct CacheHandle(Arc<Cache>);
 
 struct Tokenizer {
-    encoder: Encoder,
+    encoder: Arc<Encoder>,
     chat: Chat,
 }
 
 impl Tokenizer {
-    fn text_of(&self, prompt: &Prompt) -> Result<String> {
+    fn text_of(&self, prompt: &Prompt, may_skip: bool, sink: &Sink) -> Result<Rendered> {
         if prompt.message_count == 0 {
-            return Ok(serde_json::from_slice(prompt.text.bytes())?);
+            return Ok(Rendered::whole(serde_json::from_slice(prompt.text.bytes())?));
         }
         // SAFETY: C++ keeps that many messages alive throughout the call.
         let messages = unsafe { std::slice::from_raw_parts(prompt.messages, prompt.message_count) };
-        self.chat.render(messages, &prompt.tools, &prompt.variables)
+        self.chat.render(messages, &prompt.tools, &prompt.variables, may_skip, sink)
     }
 }
 
@@ -119,6 +160,17 @@ fn parse_optional(text: &Text) -> Result<serde_json::Value> {
     }
 }
 
+/// Texts are copied several times, and a value of two bytes may take a kilobyte once normalized.
+fn parse_within_budget(raw: &Text, sink: &Sink) -> Result<serde_json::Value> {
+    const COPIES: usize = 4;
+    const VALUE_BYTES: usize = 512;
+
+    // Marks inside strings count too, since a tool call's arguments are JSON in a string.
+    let values = raw.bytes().iter().filter(|&&byte| byte == b',' || byte | 0x20 == b'{').count();
+    sink.take_memory(COPIES * raw.size + VALUE_BYTES * values)?;
+    parse_optional(raw)
+}
+
 /// Runs `work`, and turns its error or panic into a status and a sentence.
 fn guarded(sink: &Sink, work: impl FnOnce() -> Result<()>) -> Status {
     // The default hook would write a client's text to stderr, past the logger.
@@ -127,6 +179,8 @@ fn guarded(sink: &Sink, work: impl FnOnce() -> Result<()>) -> Status {
     match panic::catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(())) => return Status::Done,
         Ok(Err(Fault::Media)) => return Status::HasMedia,
+        Ok(Err(Fault::NoMemory)) => return Status::NoMemory,
+        Ok(Err(Fault::TooMuchIsNew)) => return Status::TooMuchIsNew,
         Ok(Err(Fault::Other(cause))) => sink.text(&cause),
         Err(_) => sink.text("the tokenizer library panicked"),
     }
@@ -147,15 +201,41 @@ extern "C" fn shim_cache_bytes(cache: &CacheHandle) -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn shim_load(files: &Files, cache: &CacheHandle, sink: &Sink) -> Option<Box<Tokenizer>> {
+extern "C" fn shim_resize_cache(cache: &CacheHandle, max_bytes: usize) {
+    cache.0.resize(max_bytes);
+}
+
+/// Python writes NaN and Infinity into some of these, and the file is only a hint.
+fn model_config(files: &Files) -> serde_json::Value {
+    parse_optional(&files.model_config).unwrap_or_default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn shim_vocabulary_key(files: &Files) -> u64 {
+    let config = parse_optional(&files.config).unwrap_or_default();
+    let settings = vocabulary::settings_for_ids(&config, &model_config(files));
+    xxh3_64_with_seed(files.tokenizer.bytes(), xxh3_64(settings.to_string().as_bytes()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn shim_load(
+    files: &Files,
+    cache: &CacheHandle,
+    twin: Option<&Tokenizer>,
+    sink: &Sink,
+) -> Option<Box<Tokenizer>> {
     let mut loaded = None;
     guarded(sink, || {
-        let file = serde_json::from_slice(files.tokenizer.bytes())?;
         let mut config = parse_optional(&files.config)?;
-        // Python writes NaN and Infinity into some of these, and the file is only a hint.
-        let model = parse_optional(&files.model_config).unwrap_or_default();
-        vocabulary::name_special_tokens(&mut config, &file, &model);
-        let encoder = Encoder::new(file, &config, &model, &cache.0)?;
+        let model = model_config(files);
+        let encoder = match twin {
+            Some(twin) => twin.encoder.clone(),
+            None => {
+                let file = serde_json::from_slice(files.tokenizer.bytes())?;
+                Arc::new(Encoder::new(file, &config, &model, &cache.0)?)
+            }
+        };
+        vocabulary::name_special_tokens(&mut config, &encoder.added_tokens, &model);
         let chat = Chat::new(files, &config, &cache.0)?;
         loaded = Some(Box::new(Tokenizer { encoder, chat }));
         Ok(())
@@ -168,7 +248,7 @@ extern "C" fn shim_free(_tokenizer: Box<Tokenizer>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn shim_render(tokenizer: &Tokenizer, prompt: &Prompt, sink: &Sink) -> Status {
-    guarded(sink, || tokenizer.text_of(prompt).map(|text| sink.text(&text)))
+    guarded(sink, || tokenizer.text_of(prompt, false, sink).map(|whole| sink.text(&whole.text)))
 }
 
 #[unsafe(no_mangle)]
@@ -179,9 +259,8 @@ extern "C" fn shim_encode(
     new_bytes: &mut usize,
 ) -> Status {
     guarded(sink, || {
-        let text = tokenizer.text_of(prompt)?;
-        let emit = |ids: &[u32]| (sink.take_ids)(sink.context, ids.as_ptr(), ids.len());
-        *new_bytes = tokenizer.encoder.encode(&text, prompt.add_special_tokens, emit)?;
+        let rendered = tokenizer.text_of(prompt, true, sink)?;
+        *new_bytes = tokenizer.encoder.encode(rendered, prompt, sink)?;
         Ok(())
     })
 }

@@ -1,12 +1,49 @@
 //! Messages and tools in the shape in which vLLM hands them to a chat template. Key order matters,
 //! because templates print these objects as JSON.
 
+use std::fmt;
+
+use minijinja::Value;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value as Json, json};
 
 use crate::content_format::ContentFormat;
+use crate::value::Record;
 use crate::{Fault, Result};
 
 const BILLING_HEADER: &str = "x-anthropic-billing-header";
+
+/// The usual message, which has a role and a text and needs no change. This copies
+/// the text a third as often as `normalize_message`.
+pub fn plain_message(raw: &[u8]) -> Option<Value> {
+    let mut reader = serde_json::Deserializer::from_slice(raw);
+    let (role, content) = reader.deserialize_map(RoleAndContent).ok()??;
+    let needs_change = role == "developer" || content.starts_with(BILLING_HEADER);
+    let members = [("role".into(), role.into()), ("content".into(), content.into())];
+    (!needs_change).then(|| Value::from_object(Record(members.into())))
+}
+
+struct RoleAndContent;
+
+impl<'a> Visitor<'a> for RoleAndContent {
+    type Value = Option<(String, String)>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a message")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> std::result::Result<Self::Value, M::Error> {
+        let (mut role, mut content) = (None, None);
+        while let Some(key) = map.next_key()? {
+            match key {
+                "role" => role = map.next_value()?,
+                "content" => content = map.next_value()?,
+                _ => return Ok(None),
+            }
+        }
+        Ok(role.zip(content))
+    }
+}
 
 pub fn normalize_message(message: &Json, format: ContentFormat) -> Result<Json> {
     let role = message["role"].as_str().ok_or("a message has no role")?;

@@ -10,7 +10,7 @@ const MAX_RECORD_MEMBERS: usize = 8;
 
 /// A small object, such as a message. Scanning its keys is quicker than hashing one.
 #[derive(Debug)]
-struct Record(Box<[(Value, Value)]>);
+pub struct Record(pub Box<[(Value, Value)]>);
 
 impl Object for Record {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {

@@ -7,6 +7,12 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value as Json, json};
 
+/// All that the changes in this file read of the two configs, for the ids.
+pub fn settings_for_ids(config: &Json, model: &Json) -> Json {
+    let keys = ["tokenizer_class", "add_prefix_space", "legacy", "added_tokens_decoder"];
+    json!([keys.map(|key| &config[key]), model["model_type"] == "llama"])
+}
+
 /// Since version 5, `transformers` takes only the vocabulary from the file of a Llama-like model,
 /// and splits text as the class in tokenizer_config.json does. For other kinds of model, the class
 /// and the file agree or the file wins.
@@ -49,13 +55,13 @@ pub fn add_configured_tokens(file: &mut Json, config: &Json) {
 
 /// A tokenizer_config.json that names no special tokens leaves them to its class's defaults, which
 /// are the ones that the model's config.json gives by id.
-pub fn name_special_tokens(config: &mut Json, file: &Json, model: &Json) {
+pub fn name_special_tokens(config: &mut Json, added_tokens: &Json, model: &Json) {
     let names = ["bos_token", "eos_token"];
     if names.iter().any(|name| config.get(name).is_some()) {
         return;
     }
     for name in names {
-        let mut added = file["added_tokens"].as_array().into_iter().flatten();
+        let mut added = added_tokens.as_array().into_iter().flatten();
         if let Some(token) = added.find(|token| token["id"] == model[format!("{name}_id")]) {
             config[name] = token["content"].clone();
         }
