@@ -16,6 +16,8 @@ from pathlib import Path
 from common.processes import BUILD, ROOT, family, free_port, running
 
 RUST_ROUTERS = ("vllm-router", "smg")
+# By default, haproxy lets the kernel hold a stream's events back for up to 200 ms.
+PROMPT_HAPROXY = "haproxy-no-delay"
 LOAD_KEY = "none"  # what the load program sends
 Command = list[str | Path]
 
@@ -101,11 +103,12 @@ def nginx_command(setup: Setup, port: int, folder: Path) -> Command:
     return ["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
 
 
-def haproxy_command(setup: Setup, port: int, folder: Path) -> Command:
+def haproxy_command(name: str, setup: Setup, port: int, folder: Path) -> Command:
     lines = [
         *("global", "nbthread 1", f"maxconn {most_connections() // 2}"),
         *("defaults", "mode http", "timeout connect 5s", "timeout client 5m", "timeout server 5m"),
         *("listen router", f"bind 127.0.0.1:{port}", "balance roundrobin", "http-reuse always"),
+        *(["option http-no-delay"] if name == PROMPT_HAPROXY else []),
         *(["log stdout format raw local0", "option httplog"] if setup.logging else []),
         *(f"server e{i} {url.removeprefix('http://')}" for i, url in enumerate(setup.engines)),
     ]
@@ -154,8 +157,8 @@ def start_router(name: str, setup: Setup, core: int | None = None) -> Iterator[R
             command = warmroute_command(setup, port)
         elif name == "nginx":
             command = nginx_command(setup, port, folder)
-        elif name == "haproxy":
-            command = haproxy_command(setup, port, folder)
+        elif name in ("haproxy", PROMPT_HAPROXY):
+            command = haproxy_command(name, setup, port, folder)
         else:
             command = rust_command(name, setup, port)
         env = {"TOKIO_WORKER_THREADS": "1", "HF_HUB_OFFLINE": "1"}

@@ -2,10 +2,12 @@
 
 import json
 import sysconfig
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
-STAMP = "@" * 12  # the load program puts each request's number here
+STAMP = "@" * 12  # the load program puts a new number here at each pass over the bodies
 CONVERSATIONS = 128
 
 
@@ -50,3 +52,40 @@ def write_bodies(path: Path, size_bytes: int, *, chat: bool = True, stream: bool
                 body = body_of(text[start : start + length], system, chat=chat, stream=stream)
                 length = length * size_bytes // len(body)
             print(body, file=file)
+
+
+def chat_line(messages: list[dict[str, str]]) -> str:
+    return json.dumps({"messages": messages, "model": "m", "max_tokens": 256, "temperature": 0.7})
+
+
+def texts_of(size_bytes: int) -> Iterator[str]:
+    """Consecutive parts of the corpus, each of that size as JSON."""
+    text, start = corpus(), 0
+    while start + size_bytes < len(text):
+        length = size_bytes**2 // len(json.dumps(text[start : start + size_bytes]))
+        yield text[start : start + length]
+        start += length
+
+
+def write_new_chats(path: Path) -> Path:
+    """Thousands of first turns of 1 KiB, all of whose text is new to a cache."""
+    texts = islice(texts_of(900), 8192)
+    lines = (chat_line([{"role": "user", "content": STAMP + text}]) for text in texts)
+    path.write_text("\n".join(lines))
+    return path
+
+
+def write_next_turns(path: Path) -> Path:
+    """Chats of 64 KiB on average, taken in turn. Each request adds an answer and a question."""
+    texts = texts_of(480)
+
+    def message(number: int, opening: str = "") -> dict[str, str]:
+        return {"role": ("user", "assistant")[number % 2], "content": opening + next(texts)}
+
+    chats = [[message(number) for number in range(119)] for _ in range(CONVERSATIONS)]
+    with path.open("w") as file:
+        for _ in range(8):
+            for chat in chats:
+                chat += [message(1, STAMP), message(0, STAMP)]
+                print(chat_line(chat), file=file)
+    return path

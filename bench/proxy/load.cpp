@@ -1,7 +1,8 @@
-// Sends requests at a fixed rate, or holds streams open, for a bounded time. It prints "start" when
-// the warm-up ends and one line of JSON when the measured time does, so that its caller can read
-// the router's CPU time at both moments.
+// Sends requests at a fixed rate or one after another, or holds streams open, for a bounded time.
+// It prints "start" when the warm-up ends and one line of JSON when the measured time does, so that
+// its caller can read the router's CPU time at both moments.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -17,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each request has a number of its own in place of this, so what follows it is new text.
+// Each pass over the bodies has a number of its own in place of this, so what follows is new text.
 constexpr std::string_view kStamp = "@@@@@@@@@@@@";
 constexpr size_t kMaxInFlight = 512;
 
@@ -26,6 +27,7 @@ struct Options {
   std::string bodies_path;
   double rate = 1000;
   size_t streams = 0;
+  size_t connections = 0;
   Duration warm_up = 1s;
   Duration duration = 3s;
 };
@@ -35,15 +37,22 @@ class Load {
   Load(const Options& options, const std::vector<std::string_view>& bodies)
       : options_(options),
         upstream_(http::Client(resolver_).upstream_at(Url::parse(options.url).value())) {
-    for (std::string_view body : bodies)
-      bodies_.push_back({body, std::min(body.find(kStamp), body.size())});
+    for (std::string_view body : bodies) {
+      Body& texts = bodies_.emplace_back();
+      for (size_t at = 0; (at = body.find(kStamp)) != std::string_view::npos;) {
+        texts.push_back(body.substr(0, at));
+        body.remove_prefix(at + kStamp.size());
+      }
+      texts.push_back(body);
+    }
     headers_.add("Content-Type", "application/json").add("Accept", "*/*");
     headers_.add("User-Agent", "load").add("Authorization", "Bearer none");
   }
 
   Task<> run() {
     TaskGroup pacer;
-    pacer.spawn(pace(pacer.cancellation()));
+    if (options_.connections == 0) pacer.spawn(pace(pacer.cancellation()));
+    for (size_t i = 0; i < options_.connections; ++i) requests_.spawn(keep_sending());
     co_await sleep_for(options_.warm_up);
     latencies_us_.clear();
     events_ = failures_ = 0;
@@ -56,10 +65,11 @@ class Load {
   }
 
  private:
-  struct Body {
-    std::string_view text;
-    size_t stamp_offset;
-  };
+  using Body = std::vector<std::string_view>;  // what lies between its stamps
+
+  Task<> keep_sending() {
+    while (!requests_.cancellation().cancelled()) co_await send(next_++);
+  }
 
   // Requests start on time whether or not earlier ones have been answered.
   Task<> pace(Cancellation& stop) {
@@ -79,10 +89,11 @@ class Load {
   }
 
   Task<> send(size_t number) {
-    const auto& [text, offset] = bodies_[number % bodies_.size()];
-    const std::string stamp = fmt::format("{:012}", number).substr(0, text.size() - offset);
-    const std::string_view body[] = {text.substr(0, offset), stamp,
-                                     text.substr(offset + stamp.size())};
+    const std::string stamp = fmt::format("{:07}{:05}", process_, number / bodies_.size());
+    Body body;
+    for (std::string_view text : bodies_[number % bodies_.size()])
+      body.insert(body.end(), {text, stamp});
+    body.pop_back();
     Cancellation* stop = &requests_.cancellation();
     const TimePoint start = Clock::now();
     auto reply = co_await upstream_->send(
@@ -120,6 +131,8 @@ class Load {
   http::Headers headers_;
   TaskGroup requests_;
   std::vector<double> latencies_us_;
+  const pid_t process_ = getpid();
+  size_t next_ = 0;
   size_t failures_ = 0;
   size_t opened_ = 0;
   size_t events_ = 0;
@@ -134,8 +147,9 @@ int main(int argc, char** argv) {
   flags::Table table;
   table.add("url", flags::text(options.url), "Where to POST.");
   table.add("bodies", flags::text(options.bodies_path), "A file with one body a line.");
-  table.add("rate", flags::real(options.rate, 1), "Requests started per second.");
+  table.add("rate", flags::real(options.rate, 0), "Requests started per second.");
   table.add("streams", flags::integer(options.streams), "If not 0, start only this many.");
+  table.add("connections", flags::integer(options.connections), "If not 0, keep this many busy.");
   table.add("warm-up", flags::seconds(options.warm_up), "Time before measuring.");
   table.add("duration", flags::seconds(options.duration), "Time to measure.");
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);

@@ -21,6 +21,7 @@ class Load:
     seconds: float
     path: str = "/v1/chat/completions"
     streams: int = 0
+    connections: int = 0  # if given, each sends as fast as it is answered, and the rate is unused
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def measure(router: Router, load: Load) -> Result:
         "bodies": load.bodies,
         "rate": load.rate,
         "streams": load.streams,
-        "warm-up": 0.4 + load.streams / load.rate,
+        "connections": load.connections,
+        "warm-up": 0.4 + (load.streams and load.streams / load.rate),
         "duration": load.seconds,
     }
     command = [str(BUILD / "bench/load"), *(f"--{name}={value}" for name, value in flags.items())]

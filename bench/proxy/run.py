@@ -6,16 +6,18 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from statistics import median
 
-from common.processes import resident_bytes
-from common.routers import RUST_ROUTERS, Router, Setup, start_router
+from common.processes import BUILD, resident_bytes
+from common.routers import PROMPT_HAPROXY, RUST_ROUTERS, Router, Setup, start_router
 from common.targets import Targets
-from proxy.bodies import write_bodies
+from proxy.bodies import write_bodies, write_new_chats, write_next_turns
+from proxy.defaults import CONNECTIONS, default_setup, untokenized
 from proxy.features import with_features
 from proxy.measure import OTHER_CORE, ROUTER_CORE, Load, Result, measure, stub_engines
+from tokens import run as tokens
 
 KIB, MIB = 1 << 10, 1 << 20
 ROUTERS = ("warmroute", "nginx", "haproxy", *RUST_ROUTERS)
@@ -26,6 +28,7 @@ class Bench:
         self.routers: Sequence[str] = options.routers.split(",")
         self.rounds: int = options.rounds
         self.seconds: float = options.seconds
+        self.program: Path = options.program
         self.folder = folder
         self.targets = Targets()
 
@@ -53,17 +56,21 @@ class Bench:
 
     def compare(self, title: str, setup: Setup, load: Load, repeats: int = 1) -> dict[str, Result]:
         print(f"\n{title}", flush=True)
+        setup = replace(setup, program=self.program)
+        also = [PROMPT_HAPROXY] if load.streams and "haproxy" in self.routers else []
         with ExitStack() as stack:
             routers = {
                 name: stack.enter_context(start_router(name, setup, ROUTER_CORE))
-                for name in self.routers
+                for name in (*self.routers, *also)
             }
-            if not load.streams:
+            if not load.streams and not load.connections:
                 routers["direct"] = Router(setup.engines[0], [], 0)
             results = self.in_turn(routers, load, repeats)
+            if "--tokenizer" in setup.flags:
+                self.targets.at_most("not tokenized", untokenized(routers["warmroute"]), 0, "")
         direct = results.pop("direct", None)
         for name, result in results.items():
-            line = f"  {name:12} {result.cpu_us:7.2f} µs CPU"
+            line = f"  {name:16} {result.cpu_us:7.2f} µs CPU"
             if direct:
                 line += f"   added p50 {result.p50_us - direct.p50_us:6.0f} µs"
                 line += f"   added p99 {result.p99_us - direct.p99_us:6.0f} µs"
@@ -78,6 +85,49 @@ class Bench:
         rivals = [results[name].cpu_us for name in RUST_ROUTERS if name in results]
         if rust and rivals:
             self.targets.at_most("CPU against the best Rust router", ours / min(rivals), rust, "x")
+
+    def new_chat(self) -> None:
+        load = Load(write_new_chats(self.folder / "new"), 0, self.seconds, connections=CONNECTIONS)
+        with stub_engines(8) as engines:
+            title = "Default set-up: a new 1 KiB chat, 64 connections"
+            self.judge(self.compare(title, default_setup(engines), load), nginx=2)
+
+    def next_turn(self) -> None:
+        bodies = write_next_turns(self.folder / "turns")
+        load = Load(bodies, 0, self.seconds, connections=CONNECTIONS)
+        with stub_engines(8) as engines:
+            title = "Default set-up: the next turn (1 KiB) of a 64 KiB chat, 64 connections"
+            self.judge(self.compare(title, default_setup(engines), load), nginx=3)
+
+    def long_turn(self) -> None:
+        print(flush=True)
+        tokens.next_turn(tokens.fetch_tokenizer(self.folder / "model"), self.targets)
+
+    def default_events(self) -> None:
+        load = Load(self.bodies(KIB, stream=True), 2000, self.seconds, streams=2000)
+        with stub_engines(8, event_interval_s=0.05) as engines:
+            title = "Default set-up: each event of 2,000 streams, 20 events/s each"
+            results = self.compare(title, default_setup(engines, streaming=True), load)
+        if "haproxy" in results:
+            for rival in ("haproxy", PROMPT_HAPROXY):
+                ratio = results["warmroute"].cpu_us / results[rival].cpu_us
+                self.targets.at_most(f"CPU against {rival}", ratio, 1, "x")
+
+    def open_stream(self) -> None:
+        """The growth from few streams to many, which leaves out what the first ones warm up."""
+        print("\nDefault set-up: an open stream", flush=True)
+        few, many = (
+            Load(self.bodies(KIB, stream=True), 2500, 1, streams=count) for count in (500, 5000)
+        )
+        with stub_engines(8, event_interval_s=0.25) as engines:
+            setup = replace(default_setup(engines, streaming=True), program=self.program)
+            for name in self.routers:
+                with start_router(name, setup, ROUTER_CORE) as router:
+                    before, after = (measure(router, load).resident_bytes for load in (few, many))
+                size = (after - before) / (many.streams - few.streams) / KIB
+                print(f"  {name:16} {size:7.2f} KiB", flush=True)
+                if name == "warmroute":
+                    self.targets.at_most("each", size, 8, " KiB")
 
     def small(self) -> None:
         load = Load(self.bodies(KIB), 4000, self.seconds)
@@ -106,7 +156,7 @@ class Bench:
             }
             results = self.in_turn(routers, Load(self.bodies(KIB), 4000, self.seconds), 3)
         for name, result in results.items():
-            print(f"  {name:12} {result.cpu_us:7.2f} µs CPU")
+            print(f"  {name:16} {result.cpu_us:7.2f} µs CPU")
         self.targets.at_most("failed", results["all on"].failed, 0, "")
         self.targets.at_most(
             "CPU against plain", results["all on"].cpu_us / results["plain"].cpu_us, 1.25, "x"
@@ -164,12 +214,14 @@ class Bench:
 
 
 def main() -> int:
-    parts = ("small", "logged", "features", "large", "prefix", "events", "footprint", "fleet")
+    parts = ["new_chat", "next_turn", "long_turn", "default_events", "open_stream", "small"]
+    parts += ["logged", "features", "large", "prefix", "events", "footprint", "fleet"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", default=",".join(parts))
     parser.add_argument("--routers", default=",".join(ROUTERS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--program", type=Path, default=BUILD / "warmroute")
     options = parser.parse_args()
     os.sched_setaffinity(0, {OTHER_CORE})
     with tempfile.TemporaryDirectory() as folder:

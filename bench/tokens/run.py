@@ -67,12 +67,18 @@ def median(rows: Sequence[Row], *keys: str) -> float:
     return statistics.median(sum(row[key] for key in keys) for row in rows)
 
 
+def fetch_tokenizer(folder: Path, model: str = MODEL) -> Path:
+    environment = os.environ | {"HF_HUB_CACHE": str(folder.with_name("hub"))}
+    subprocess.run([BINARY, "tokenize", model], input=b"", env=environment, check=True)
+    (snapshot,) = folder.with_name("hub").glob("*/snapshots/*")
+    return Path(shutil.copytree(snapshot, folder))
+
+
 def new_text(folder: Path, targets: Targets) -> None:
-    """Also fetches the tokenizer into `folder`."""
     corpus = Corpus()
     bodies = [{"model": "m", "prompt": corpus.take(TEXT_BYTES)} for _ in range(200)]
     venv = subprocess.check_output([ROOT / "scripts/venv", HERE / "requirements.txt"], text=True)
-    theirs = run_rows([f"{venv.strip()}/bin/python", HERE / "reference.py", MODEL, folder], bodies)
+    theirs = run_rows([f"{venv.strip()}/bin/python", HERE / "reference.py", folder], bodies)
     ours = run_ours(folder, "/v1/completions", bodies)
     assert [row["tokens"] for row in ours] == [row["tokens"] for row in theirs]
     our_s, their_s = median(ours, "tokenize_s"), median(theirs, "tokenize_s")
@@ -119,7 +125,7 @@ def next_turn(folder: Path, targets: Targets) -> None:
             f" {median(rows, 'new_bytes'):.0f} bytes tokenized"
         )
         total_ms = median(rows, "view_s", "tokenize_s", "lookup_s") * 1e3
-        targets.at_most("from the body to the lookup's end", total_ms, 1, " ms")
+        targets.at_most("from the body to the lookup's end", total_ms, 0.25, " ms")
 
 
 def probe(name: str, router: Router, disturb: Callable[[], object], targets: Targets) -> None:
@@ -185,7 +191,7 @@ def neighbours(folder: Path, targets: Targets) -> None:
 def main() -> int:
     targets = Targets()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = write_files(Path(scratch) / "model", {})
+        folder = fetch_tokenizer(Path(scratch) / "model")
         for measure in (new_text, next_turn, neighbours):
             measure(folder, targets)
     return targets.exit_code()
