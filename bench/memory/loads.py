@@ -81,8 +81,15 @@ def offloaded_blocks(port: int, stop: Event) -> Counter[str]:
         feed.bind(f"tcp://127.0.0.1:{port}")
         while sent < MOST_BLOCKS and not stop.wait(0.002):
             names = list(range(sent, sent + EVENT_BLOCKS))
-            event = {"type": "BlockStored", "block_hashes": names, "parent_block_hash": None}
-            event |= {"token_ids": names, "block_size": 1, "lora_id": None, "medium": "STORAGE"}
+            event = {
+                "type": "BlockStored",
+                "block_hashes": names,
+                "parent_block_hash": None,
+                "token_ids": names,
+                "block_size": 1,
+                "lora_id": None,
+                "medium": "STORAGE",
+            }
             sequence = struct.pack(">Q", sent // EVENT_BLOCKS)
             feed.send_multipart([b"", sequence, msgspec.msgpack.encode([0.0, [event], 0])])
             sent += EVENT_BLOCKS
