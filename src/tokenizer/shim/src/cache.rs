@@ -129,7 +129,10 @@ pub struct Memo {
 
 impl Memo {
     pub fn new(cache: &Arc<Cache>) -> Self {
-        Self { cache: cache.clone(), salt: const_custom_default_secret(RandomState::new().hash_one(())) }
+        Self {
+            cache: cache.clone(),
+            salt: const_custom_default_secret(RandomState::new().hash_one(())),
+        }
     }
 
     pub fn key(&self, input: &[u8]) -> u128 {
