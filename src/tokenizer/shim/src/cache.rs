@@ -121,7 +121,6 @@ impl Cache {
 }
 
 /// One function's part of the cache. No two share an entry, so no model sees another's tokens.
-#[derive(Clone)]
 pub struct Memo {
     cache: Arc<Cache>,
     salt: [u8; 192],

@@ -88,9 +88,9 @@ impl Encoder {
         for mark in marks {
             let (range, stretch) = match mark {
                 Mark::Skipped { at, stretch } => (at..at, stretch),
-                Mark::New { text: range, memo, key, state } => {
+                Mark::New { text: range, loops, key, state } => {
                     let stretch = Arc::new(Stretch { state, ..run.stretch(&text[range.clone()])? });
-                    memo.keep_stretch(key, stretch.clone());
+                    loops.stretches.keep_stretch(key, stretch.clone());
                     (range, stretch)
                 }
             };

@@ -31,10 +31,10 @@ pub enum Mark {
         at: usize,
         stretch: Arc<Stretch>,
     },
-    /// The stretch of this text belongs in `memo`.
+    /// The stretch of this text belongs in the cache of `loops`.
     New {
         text: Range<usize>,
-        memo: Memo,
+        loops: Arc<Loops>,
         key: u128,
         state: Vec<Value>,
     },
@@ -165,8 +165,8 @@ impl Group {
         // An object could be changed after it has been kept.
         if state.iter().all(|value| value.as_object().is_none()) {
             let text = start..self.run.session.written.load(Relaxed);
-            let memo = self.run.session.loops.stretches.clone();
-            self.run.session.add(Mark::New { text, memo, key, state });
+            let loops = self.run.session.loops.clone();
+            self.run.session.add(Mark::New { text, loops, key, state });
         }
     }
 
