@@ -60,6 +60,7 @@ std::array<LockTimes, kLocks>& lock_times() { return times; }
 
 }  // namespace warmroute
 
+// NOLINTBEGIN: the names and the parameters are the C library's.
 #define WARMROUTE_TIME_LOCK(name, Mutex, kind)                  \
   extern "C" int name(Mutex* mutex) noexcept {                  \
     static const auto function = warmroute::real<Mutex>(#name); \
@@ -72,7 +73,6 @@ std::array<LockTimes, kLocks>& lock_times() { return times; }
     return function(mutex);                                     \
   }
 
-// NOLINTBEGIN: the names and the parameters are the C library's.
 WARMROUTE_TIME_LOCK(pthread_mutex_lock, pthread_mutex_t, kind_of(mutex))
 WARMROUTE_TIME_UNLOCK(pthread_mutex_unlock, pthread_mutex_t, kind_of(mutex))
 WARMROUTE_TIME_LOCK(pthread_rwlock_rdlock, pthread_rwlock_t, kIndexRead)

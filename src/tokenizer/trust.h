@@ -40,7 +40,8 @@ class TokenizerTrust {
       ++kind.passes;
       // A chat tests all that a text does.
       for (Kind& tested : std::span(kinds_).first(is_chat ? 2 : 1)) {
-        if (tested.owed > 0 && --tested.owed == 0) tested.requests = tested.passes = 0;
+        if (tested.owed == 1) tested.requests = tested.passes = 0;
+        if (tested.owed > 0) --tested.owed;
       }
     }
     const bool is_trusted = kinds_[0].owed + kinds_[1].owed == 0;

@@ -5,6 +5,7 @@ import json
 import pytest
 from support import wire
 from support.client import CHAT, chat_body
+from support.wait import wait_for
 
 ANTHROPIC = {"anthropic-version": "2023-06-01"}
 OPENAI = {"X-Stainless-Lang": "python"}
@@ -95,6 +96,8 @@ def test_an_engines_error_stays_as_it_is(router, backend):
 
 
 def test_head_gives_the_headers_of_get_and_no_body(guarded):
+    # The listing changes when the engine's card arrives.
+    wait_for(lambda: guarded.get("/v1/models", KEY).json()["data"][0]["root"], "the card")
     with guarded.connect() as connection:
         for path in ["/health", "/v1/models", "/v1/models/m", "/v1/files", "/v1/files/x", "/no"]:
             headers = KEY | ANTHROPIC | {"X-Request-Id": "r1"}

@@ -49,7 +49,7 @@ TEST_F(LocalTokenizerTest, TokenizesOnlyTheNewTurn) {
 TEST_F(LocalTokenizerTest, ALongChatsNextTurnNeedsNothingOfItsEarlierMessages) {
   auto tokenizer = load(tiny_files(kTurns));
   std::vector<std::string> turns;
-  for (int i = 0; i < 100; ++i) turns.push_back(words("a", 100 + i));
+  while (turns.size() < 100) turns.push_back(words("a", 100 + turns.size()));
   auto encode_within = [&](size_t new_bytes) {
     const std::string body = chat_of(turns);
     Prompt prompt = Prompt::read(Api::chat, JsonView::parse(body).value()).value();
