@@ -33,8 +33,8 @@ warmroute_fuzzer(config PARSERS lib/config_file/* app/config/config_file lib/fla
                                 discovery/static/static_list lib/base/url
                  LIBRARIES warmroute_config)
 warmroute_fuzzer(trace PARSERS simulation/replay/trace LIBRARIES warmroute_protocol)
-warmroute_fuzzer(kv_frames PARSERS lib/msgpack/reader engines/vllm/event_batch
-                                   engines/vllm/event_applier engines/lmcache/message
+warmroute_fuzzer(kv_frames PARSERS lib/msgpack/reader engines/events/event_batch
+                                   engines/events/event_applier engines/lmcache/message
                                    cache_index/block_* cache_index/index* cache_index/cache_view
                                    cache_index/chunk_table cache_index/offload_ageing
                                    cache_index/recent_prompts

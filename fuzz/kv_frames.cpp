@@ -4,8 +4,8 @@
 #include <array>
 #include <numeric>
 
+#include "engines/events/event_applier.h"
 #include "engines/lmcache/message.h"
-#include "engines/vllm/event_applier.h"
 #include "fleet/fleet.h"
 #include "fuzz.h"
 #include "lib/msgpack/reader.h"

@@ -11,8 +11,8 @@
 #include <fstream>
 #include <thread>
 
+#include "engines/events/event_applier.h"
 #include "engines/kv_feeds.h"
-#include "engines/vllm/event_applier.h"
 #include "event_source.h"
 #include "fleet/fleet.h"
 #include "lib/telemetry/log.h"

@@ -25,6 +25,7 @@ class Figures:
     ttft_max_s: float = nan
     per_second: float = nan
     adapter_loads: int = 0
+    splits: int = 0
     faulty_share: float = nan
 
     def __str__(self) -> str:
@@ -65,11 +66,15 @@ def best_of(rivals: Sequence[Figures]) -> Figures:
     )
 
 
-def highest_speedup(trace: object, policy: str) -> float:
+def meets_goal(arguments: Sequence[object], policy: str, speedup: float) -> bool:
+    (figures,) = replay([*arguments, "--speedup", speedup], [policy])
+    return figures.in_slo >= 0.9
+
+
+def highest_speedup(arguments: Sequence[object], policy: str) -> float:
     """The highest speed-up that keeps 90% of requests in the SLO, to within 0.05."""
     low, high = 0.0, 12.8
     while high - low > 0.051:
         middle = (low + high) / 2
-        (figures,) = replay([trace, "--speedup", middle], [policy])
-        low, high = (middle, high) if figures.in_slo >= 0.9 else (low, middle)
+        low, high = (middle, high) if meets_goal(arguments, policy, middle) else (low, middle)
     return low

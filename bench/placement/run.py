@@ -14,6 +14,7 @@ from pathlib import Path
 from common.processes import BUILD
 from common.routers import RUST_ROUTERS
 from common.targets import Targets
+from placement import splitting
 from placement.ablation import ablate
 from placement.over_http import read_requests, run_live
 from placement.replays import RIVALS, Figures, best_of, cpu_s, highest_speedup, replay
@@ -85,7 +86,7 @@ class Bench:
         for name in SPEEDUPS:
             print(f"\n{name}: the highest speed-up with 90% in the SLO", flush=True)
             policies = ("auto", *RIVALS)
-            highest = list(self.pool.map(partial(highest_speedup, self.trace(name)), policies))
+            highest = list(self.pool.map(partial(highest_speedup, [self.trace(name)]), policies))
             print("   ", ", ".join(f"{p} {x:.2f}" for p, x in zip(policies, highest, strict=True)))
             self.targets.at_most(
                 "the best rival's plus 10%", 1.1 * max(highest[1:]), highest[0], "x"
@@ -139,6 +140,11 @@ class Bench:
                 gap = abs(getattr(replayed, key) / getattr(measured, key) - 1)
                 self.targets.at_most(f"replay's {key} is off by", 100 * gap, 15, "%")
 
+    def split(self) -> None:
+        traffic: dict[str, list[object]] = {name: [self.trace(name)] for name in CAPACITY}
+        for title, arguments in (traffic | {"agents": ["--workload", "agents"]}).items():
+            splitting.compare(f"{title}, with roles", arguments, self.pool, self.targets)
+
     def decision(self) -> None:
         times = json.loads(subprocess.check_output([BUILD / "bench/decision"]))
         print("\nA decision among 256 engines")
@@ -158,6 +164,7 @@ def main() -> int:
     needs_traces = {
         "rows": True,
         "capacity": True,
+        "split": True,
         "generated": False,
         "adapters": False,
         "ablation": True,

@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "../kv/event_source.h"
-#include "engines/vllm/event_applier.h"
+#include "engines/events/event_applier.h"
 #include "fleet/fleet.h"
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
@@ -89,7 +89,7 @@ Share place_chats(Subject& subject, size_t seed, size_t threads, TimePoint start
     std::fill_n(tokens.begin(), kPromptTokens - kNewTokens, random() % kChats);
     std::fill_n(tokens.rbegin(), kNewTokens, random());
     auto facts = std::make_shared<RequestFacts>(
-        RequestFacts{.splittable = true,
+        RequestFacts{.generates = true,
                      .streaming = true,
                      .blocks = subject.index->keys_for(subject.model, "", tokens),
                      .prompt_tokens = kPromptTokens});

@@ -20,6 +20,7 @@
 #include "extensions/tracing/otel/tracing.h"
 #include "extensions/tracing/sentry/sentry.h"
 #include "lib/async/task_group.h"
+#include "lib/flags/words.h"
 #include "lib/http/server_commons.h"
 #include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
@@ -72,7 +73,8 @@ class Checker {
     if (settings_.discovery.mode == DiscoveryMode::kubernetes) {
       co_await check_engines(co_await list_cluster());
     } else {
-      co_await check_engines(static_engines(settings_.discovery.static_list));
+      co_await check_engines(
+          static_engines(settings_.discovery.static_list, settings_.discovery.dialect));
       check_aliases();
     }
     check_models();
@@ -114,9 +116,11 @@ class Checker {
     std::optional<std::string> problem = discovery->warning();
     co_await task.stop();
     SharedSnapshot found = fleet_.snapshot();
-    for (const Member& member : found->members) engines.push_back({*member.spec});
-    std::string count = fmt::format("ready engines that answer in namespace {}: {}",
-                                    settings_.kubernetes.namespace_name, engines.size());
+    for (const Member& member : found->members)
+      engines.push_back({.configured = *member.spec, .dialect = settings_.discovery.dialect});
+    std::string count =
+        fmt::format("ready engines that answer in namespace {}: {}",
+                    flags::join(settings_.kubernetes.namespaces, ", "), engines.size());
     report({problem           ? failure
             : engines.empty() ? warning
                               : ok,

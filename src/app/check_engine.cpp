@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "engines/vllm/engine_metrics.h"
-#include "engines/vllm/event_address.h"
-#include "engines/vllm/health_probe.h"
+#include "engines/dialect.h"
+#include "engines/events/event_address.h"
+#include "engines/health_probe.h"
 #include "lib/base/file.h"
 #include "lib/flags/words.h"
 #include "lib/net/socket.h"
@@ -57,28 +57,25 @@ Task<Finding> inspect_feed(std::string what, std::string host, uint16_t port,
                     : Finding{failure, "feed", feed + ": " + greeted.error().cause};
 }
 
-Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings,
+Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings, EngineReport report,
                      http::Resolver& resolver, std::vector<Finding>& findings) {
-  Result<EventAddress> address = EventAddress::parse(spec.kv_events_address);
-  if (!address && settings.port) address = EventAddress{Url::parse(spec.url)->host, *settings.port};
-  if (!address) co_return;
-  findings.push_back(
-      co_await inspect_feed("KV events of " + spec.url, address->host, address->port, resolver));
-  if (auto port = address->replay_port ? address->replay_port : settings.replay_port) {
-    findings.push_back(co_await inspect_feed("their replay", address->host, *port, resolver));
+  for (const auto& [host, port, replay_port] : event_addresses(spec, settings, report)) {
+    findings.push_back(co_await inspect_feed("KV events of " + spec.url, host, port, resolver));
+    if (replay_port)
+      findings.push_back(co_await inspect_feed("their replay", host, *replay_port, resolver));
   }
 }
 
-Task<Finding> inspect_metrics(std::string url, const EngineAccess& access, Cancellation& stop) {
-  auto page = co_await access.body_of(access.request(url, "/metrics", kCheckTimeout, stop));
-  if (!page) co_return Finding{warning, "metrics", url + ": " + page.error()};
-  EngineReport report = parse_engine_metrics(*page);
-  if (report.kv_capacity_tokens == 0) {
-    co_return Finding{warning, "metrics", url + " does not report the size of its KV cache"};
-  }
-  co_return Finding{ok, "metrics",
-                    fmt::format("{} has a KV cache of {} tokens, in blocks of {}", url,
-                                report.kv_capacity_tokens, report.block_tokens)};
+Finding inspect_report(const std::string& url, const Result<EngineReport>& report) {
+  if (!report) return {warning, "metrics", url + ": " + report.error()};
+  if (report->kv_capacity_tokens == 0 && report->batch_slots > 0)
+    return {ok, "metrics", fmt::format("{} has {} slots", url, report->batch_slots)};
+  if (report->kv_capacity_tokens == 0)
+    return {warning, "metrics", url + " does not report the size of its KV cache"};
+  const uint32_t block = report->block_tokens;
+  return {ok, "metrics",
+          fmt::format("{} has a KV cache of {} tokens{}", url, report->kv_capacity_tokens,
+                      block > 0 ? fmt::format(", in blocks of {}", block) : "")};
 }
 
 Task<Finding> inspect_health(std::string url, ServedModel model, Duration timeout,
@@ -95,16 +92,20 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
                                       const EngineAccess& access, http::Resolver& resolver) {
   Cancellation never;
   const std::string& url = engine.configured.url;
-  auto models = co_await fetch_models(access, url, kCheckTimeout, never);
-  if (models && models->empty()) models = fail("it lists none");
-  if (!models) {
+  const EngineProbe probe{access, url, kCheckTimeout, never};
+  auto described = co_await describe_engine(probe, engine.dialect);
+  if (described && described->models.empty()) described = fail("it lists none");
+  if (!described) {
     std::string hint = url.ends_with("/v1") ? ". Give the URL without /v1" : "";
-    std::string text = url + ": cannot list its models: " + models.error() + hint;
+    std::string text = url + ": cannot list its models: " + described.error() + hint;
     co_return EngineInspection{{.url = url}, {{failure, "engine", text}}};
   }
-  std::vector<std::string> names = names_of(*models);
-  EngineSpec spec = engine.with_cards(*models);
+  std::vector<std::string> names = names_of(described->models);
+  EngineSpec spec = engine.described_by(*described);
+  const Dialect& dialect = dialect_of(spec.traits.kind);
   std::vector<Finding> findings = {{ok, "engine", url + " serves " + flags::join(names, ", ")}};
+  if (spec.traits.kind != EngineKind::vllm)
+    findings.push_back({ok, "engine", fmt::format("{} is of the kind {}", url, dialect.name())});
   std::erase_if(spec.models, [&](const ServedModel& model) {
     if (std::ranges::count(names, model.name) > 0) return false;
     findings.push_back(
@@ -112,8 +113,10 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
          url + " does not serve " + model.name + flags::suggestion(model.name, names)});
     return true;
   });
-  findings.push_back(co_await inspect_metrics(url, access, never));
-  co_await inspect_feeds(spec, settings.kv.events, resolver, findings);
+  const Result<EngineReport> report = co_await dialect.read_report(probe);
+  findings.push_back(inspect_report(url, report));
+  co_await inspect_feeds(spec, settings.kv.events, report.value_or(EngineReport()), resolver,
+                         findings);
   auto sleep_state = co_await fetch_is_sleeping(access, url, kCheckTimeout, never);
   bool asleep = sleep_state && sleep_state->value_or(false);
   if (asleep) findings.push_back({warning, "engine", url + " is asleep"});

@@ -6,7 +6,7 @@
 
 #include "app/config/settings.h"
 #include "discovery/static/static_list.h"
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 
 namespace warmroute {
 

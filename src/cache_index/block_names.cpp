@@ -81,6 +81,12 @@ void BlockNames::erase(NamedBlock& block) {
   --used_;
 }
 
+std::vector<uint64_t> BlockNames::gpu_copies() const {
+  std::vector<uint64_t> names;
+  for (const NamedBlock& entry : entries_) names.insert(names.end(), entry.gpu_copies, entry.name);
+  return names;
+}
+
 void BlockNames::grow() {
   auto old = std::exchange(entries_, std::vector<NamedBlock>(entries_.size() * 3 / 2));
   for (const NamedBlock& entry : old) {

@@ -37,6 +37,8 @@ class BlockNames {
   // Valid until the next change.
   NamedBlock* find(uint64_t name);
   void add(uint64_t name, BlockPlace place, Tier tier);
+  // Each name once for each of its copies in GPU memory.
+  std::vector<uint64_t> gpu_copies() const;
   // Takes an entry that find() gave.
   void erase(NamedBlock& block);
 

@@ -306,6 +306,15 @@ uint64_t BlockTree::hash_at(BlockPlace place) const {
   return runs_->all[place.run].hashes[place.offset];
 }
 
+uint32_t BlockTree::depth(BlockPlace place) const {
+  uint32_t blocks = place.offset + 1;
+  for (const Run* run = &runs_->all[place.run]; run->parent != kNoRun;
+       run = &runs_->all[run->parent]) {
+    blocks += run->parent_offset + 1;
+  }
+  return blocks;
+}
+
 std::optional<BlockPlace> BlockTree::before(BlockPlace block) const {
   if (block.offset > 0) return place(block.run, block.offset - 1);
   const Run& run = runs_->all[block.run];

@@ -72,6 +72,8 @@ class BlockTree {
   bool exists(BlockPlace place) const;
   uint64_t hash_at(BlockPlace place) const;
   std::optional<BlockPlace> before(BlockPlace place) const;
+  // The blocks from its prompt's start up to it, with itself.
+  uint32_t depth(BlockPlace place) const;
 
  private:
   struct Runs;

@@ -104,20 +104,22 @@ void KvIndex::follow(const SharedSnapshot& snapshot) {
   std::lock_guard feed_lock(state_->feed_mutex);
   forget_departed(*state_, *snapshot);
   std::vector<EngineState*> emptied;
+  std::vector<EngineState*> asleep;
   auto lock = state_->writing();
   state_->scopes.swap(scopes);
   state_->engine_count = std::max<size_t>(snapshot->members.size(), 1);
   for (const Member& member : snapshot->members) {
     EngineState& engine = find_or_add(*state_, member.engine);
     std::string_view base = state_->scope_of(base_model_of(*member.spec));
-    // Sleep empties the cache, but the event that says so comes only with the next request.
-    if ((base != engine.base_model || member.asleep) && !engine.caches.empty())
-      emptied.push_back(&engine);
+    if (base != engine.base_model && !engine.caches.empty()) emptied.push_back(&engine);
+    // Sleep empties the GPU's cache, but the event that says so comes only with the next request.
+    if (member.asleep && !engine.caches.empty()) asleep.push_back(&engine);
     engine.base_model = base;
     if (member.ejected) erase_all_estimates(engine);
   }
   lock.unlock();
   for (EngineState* engine : emptied) state_->drop_caches(*engine, std::nullopt);
+  for (EngineState* engine : asleep) state_->drop_gpu_blocks(*engine, std::nullopt);
 }
 
 MemoryUse KvIndex::memory() const {

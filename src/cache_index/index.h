@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cache_index/event_audit.h"
 #include "cache_index/match_detail.h"
 #include "cache_index/prompt_keys.h"
 #include "cache_index/settings.h"
@@ -21,6 +22,7 @@ class MetricsWriter;
 enum class Tier { gpu, cpu, storage };
 
 inline constexpr uint32_t kMaxRanks = 256;
+inline constexpr uint32_t kMaxGroups = 256;
 
 // Consecutive blocks that an engine has cached. A name is the engine's own hash of a block.
 struct StoredBlocks {
@@ -36,6 +38,17 @@ struct StoredBlocks {
   // Old engines leave out the salt or the adapter's name. These are then taken from recent prompts.
   bool may_hide_salt = false;
   bool hides_adapter = false;
+};
+
+// Blocks of a hybrid model's sliding-window or Mamba layers. A hit can end only where each such
+// group still has its state. They have the names of the full-attention blocks that they end with.
+struct GroupStates {
+  uint32_t group = 0;
+  std::span<const uint64_t> names;
+  uint32_t block_tokens = 0;   // 0 if it is not stated
+  uint32_t window_tokens = 0;  // 0 if only the last block is needed
+  Tier tier = Tier::gpu;
+  uint32_t rank = 0;
 };
 
 // Blocks of one engine, by how the index knows of them.
@@ -72,21 +85,28 @@ class KvIndex {
   // The prompt was sent to this engine, which will soon hold it.
   void remember(const SharedPromptKeys& keys, const Engine& engine, std::optional<uint32_t> rank,
                 TimePoint now);
-  // The engine's reply said that it had `cached_tokens` of the prompt.
-  void confirm(const PromptKeys& keys, const Engine& engine, uint32_t predicted_tokens,
-               uint32_t cached_tokens);
+  // The engine has computed the prompt, and may have said how much of it was cached.
+  void confirm(const SharedPromptKeys& prompt, const Engine& engine, uint32_t predicted_tokens,
+               std::optional<uint32_t> reported_tokens, TimePoint now);
   // The engine did not compute the prompt. Drops the estimates past its first `kept_tokens`.
   void withdraw(const PromptKeys& keys, const Engine& engine, uint32_t kept_tokens);
   // Drops the estimates that nothing confirmed in time. A lookup does this too.
   void expire(TimePoint now);
 
-  // vLLM's events. While they are live, an estimate that nothing confirms soon expires.
+  // KV events. While they are live, an estimate that nothing confirms soon expires.
   void set_events_live(const Engine& engine, bool live);
   void store(const Engine& engine, const StoredBlocks& blocks);
   void remove(const Engine& engine, std::span<const uint64_t> names, Tier tier = Tier::gpu,
               uint32_t rank = 0);
   // Forgets the rank's blocks and estimates.
   void clear(const Engine& engine, uint32_t rank = 0);
+  // The same, but offloaded blocks stay. They are announced only once.
+  void clear_gpu(const Engine& engine, uint32_t rank = 0);
+  void store_states(const Engine& engine, const GroupStates& states);
+  void remove_states(const Engine& engine, const GroupStates& states);
+  // Sets the engine's events aside for estimates, or takes them up again, by how they have compared
+  // with its replies. Gives the reason while they are set aside.
+  std::optional<EventDoubt> review_events(const Engine& engine);
 
   // LMCache's chunks. A chunk is held until it has been evicted as often as it was admitted.
   void set_lmcache_live(const Engine& engine, bool live);

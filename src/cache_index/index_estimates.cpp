@@ -61,7 +61,7 @@ void KvIndex::remember(const SharedPromptKeys& keys, const Engine& engine,
   }
   state_->tree.insert(std::nullopt, chain->hashes, path);
   state_->tree.mark_end_of_prompt(path.back());
-  if (target->events_live || (has_chunks && target->is_fed())) {
+  if (target->uses_events() || (has_chunks && target->is_fed())) {
     TimePoint expiry = now + settings().estimate_lifetime;
     cache.view.expect(path, expiry);
     state_->expiries.emplace_back(expiry, engine.slot);
@@ -72,15 +72,21 @@ void KvIndex::remember(const SharedPromptKeys& keys, const Engine& engine,
   state_->trim_estimates(*target, cache);
 }
 
-void KvIndex::confirm(const PromptKeys& keys, const Engine& engine, uint32_t predicted_tokens,
-                      uint32_t cached_tokens) {
-  cached_tokens = std::min(cached_tokens, keys.tokens);
+void KvIndex::confirm(const SharedPromptKeys& prompt, const Engine& engine,
+                      uint32_t predicted_tokens, std::optional<uint32_t> reported_tokens,
+                      TimePoint now) {
+  const PromptKeys& keys = *prompt;
+  const uint32_t cached_tokens = std::min(reported_tokens.value_or(0), keys.tokens);
+  if (reported_tokens) reported_tokens = cached_tokens;
   std::span<const uint64_t> cached;
   uint32_t block_tokens = 0;
   {
     auto lock = state_->reading();
     EngineState* target = state_->find(engine);
     if (target == nullptr) return;
+    if (target->events_live)
+      audit_events(*state_, *target, prompt, predicted_tokens, reported_tokens, now);
+    if (!reported_tokens) return;
     target->predicted_tokens.add(predicted_tokens);
     target->reported_tokens.add(cached_tokens);
     block_tokens = target->block_tokens;

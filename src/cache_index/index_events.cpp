@@ -1,7 +1,8 @@
-// KvIndex: applying vLLM's events.
+// KvIndex: applying KV events.
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "cache_index/index_state.h"
 #include "cache_index/offload_ageing.h"
@@ -15,11 +16,12 @@ constexpr uint32_t kMostBlocksPerOffload = 256;
 // Fewer tokens say too little to be recognised in a prompt. Most such events are of decoding.
 constexpr size_t kFewestRecognisedTokens = 32;
 
-void erase_rankless_estimates(EngineState& engine, std::span<const BlockSpan> spans) {
-  if (engine.ranks == 1) return;
+void erase_rankless_estimates(KvIndex::State& state, EngineState& engine) {
+  if (state.spans.empty() || engine.ranks == 1 || engine.doubts_events) return;
+  auto lock = state.writing();
   for (RankCache* cache : engine.caches) {
     if (cache->rank) continue;
-    for (BlockSpan span : spans) cache->view.erase_estimates(span);
+    for (BlockSpan span : state.spans) cache->view.erase_estimates(span);
   }
 }
 
@@ -36,8 +38,10 @@ RankCache* cache_for(KvIndex::State& state, EngineState& engine, const StoredBlo
   if (blocks.tier == Tier::gpu && blocks.block_tokens < engine.announced_block_tokens) {
     return nullptr;
   }
-  RankCache* known = find_announced(engine, blocks.rank, blocks.block_tokens);
   bool resizes = blocks.tier == Tier::gpu && blocks.block_tokens != engine.announced_block_tokens;
+  // So all that came before were such blocks.
+  if (resizes && engine.announced_block_tokens > 0) state.drop_caches(engine, std::nullopt);
+  RankCache* known = find_announced(engine, blocks.rank, blocks.block_tokens);
   if (known != nullptr && !resizes) return known;
   auto sizes = std::ranges::count(engine.announced, std::optional(blocks.rank), &RankCache::rank);
   if (known == nullptr && std::cmp_greater_equal(sizes, kMostBlockSizesPerRank)) return nullptr;
@@ -49,12 +53,14 @@ RankCache* cache_for(KvIndex::State& state, EngineState& engine, const StoredBlo
   if (known != nullptr) return known;
   for (RankCache* cache : engine.caches) {
     bool fits = cache->rank ? cache->rank == blocks.rank : engine.ranks == 1;
-    if (fits && cache->block_tokens == blocks.block_tokens) {
+    if (fits && cache->block_tokens == blocks.block_tokens && !engine.doubts_events) {
       cache->rank = blocks.rank;
       return engine.announced.emplace_back(cache);
     }
   }
-  return engine.announced.emplace_back(&state.add_cache(engine, blocks.rank, blocks.block_tokens));
+  RankCache& added = state.add_cache(engine, blocks.rank, blocks.block_tokens);
+  added.is_set_aside = engine.doubts_events;
+  return engine.announced.emplace_back(&added);
 }
 
 // Counts another copy of each leading name that is known, and says how many there were.
@@ -75,12 +81,27 @@ size_t store_known(KvIndex::State& state, RankCache& cache, std::span<const uint
   return state.places.size();
 }
 
+// An event for a chunk of several blocks may name only the last, and not state its size. Chunks end
+// at multiples of that size.
+uint32_t blocks_per_chunk(const KvIndex::State& state, RankCache& cache,
+                          const StoredBlocks& blocks) {
+  if (blocks.block_tokens > 0) return blocks.block_tokens / cache.block_tokens;
+  auto lock = state.reading();
+  for (uint64_t name : blocks.names) {
+    const NamedBlock* block = cache.offload_spacing == 1 ? nullptr : cache.names.find(name);
+    if (block != nullptr && state.tree.exists(block->place()))
+      cache.offload_spacing = std::gcd(cache.offload_spacing, state.tree.depth(block->place()));
+  }
+  return cache.offload_spacing;
+}
+
 void store_without_tokens(KvIndex::State& state, EngineState& engine, const StoredBlocks& blocks) {
   for (RankCache* cache : engine.announced) {
     if (cache->rank != blocks.rank) continue;
-    uint32_t multiple = blocks.block_tokens / cache->block_tokens;
-    if (blocks.tier != Tier::gpu && multiple > 0 && multiple <= kMostBlocksPerOffload) {
-      cache->blocks_per_offload = multiple;
+    const uint32_t chunk = blocks.tier == Tier::gpu ? 0 : blocks_per_chunk(state, *cache, blocks);
+    if (chunk > 0 && chunk <= kMostBlocksPerOffload && chunk != cache->blocks_per_offload) {
+      auto lock = state.writing();
+      cache->blocks_per_offload = chunk;
     }
     for (size_t next = 0; next < blocks.names.size(); ++next) {
       next += store_known(state, *cache, blocks.names.subspan(next), blocks.tier);
@@ -120,7 +141,7 @@ std::optional<Anchor> anchor_of(KvIndex::State& state, EngineState& engine, Rank
       if (is_same_model != blocks.hides_adapter) return Anchor{.seed = sent->seed};
     }
   }
-  if (blocks.hides_adapter || recent.lately_dropped_salt()) return std::nullopt;
+  if (blocks.hides_adapter || recent.may_hide_salt(blocks.block_tokens)) return std::nullopt;
   return Anchor{.seed = seed};
 }
 
@@ -198,6 +219,7 @@ void KvIndex::store(const Engine& engine, const StoredBlocks& blocks) {
   std::lock_guard feed_lock(state_->feed_mutex);
   EngineState* target = state_->find(engine);
   if (target == nullptr || blocks.names.empty() || blocks.rank >= kMaxRanks) return;
+  target->stores.add();
   if (blocks.contents.empty()) return store_without_tokens(*state_, *target, blocks);
   if (blocks.contents.size() != blocks.names.size() || blocks.block_tokens == 0) return;
   RankCache* cache = cache_for(*state_, *target, blocks);
@@ -221,25 +243,19 @@ void KvIndex::remove(const Engine& engine, std::span<const uint64_t> names, Tier
   if (target == nullptr) return;
   for (RankCache* cache : target->announced) {
     if (cache->rank != rank) continue;
-    cache->names.prefetch(names);
-    state_->places.clear();
-    for (uint64_t name : names) {
-      NamedBlock* block = cache->names.find(name);
-      if (block == nullptr || !block->remove_copy(tier)) continue;
-      bool has_more = tier == Tier::gpu ? block->gpu_copies > 0 : block->is_offloaded();
-      if (!has_more) state_->places.push_back(block->place());
-      if (!block->is_held()) cache->names.erase(*block);
-    }
-    if (state_->places.empty()) continue;
-    auto lock = state_->writing();
-    change_places(*state_, *cache, tier, Change::remove);
-    erase_rankless_estimates(*target, state_->spans);
+    remove_names(*state_, *cache, names, tier);
+    erase_rankless_estimates(*state_, *target);
   }
 }
 
 void KvIndex::clear(const Engine& engine, uint32_t rank) {
   std::lock_guard feed_lock(state_->feed_mutex);
   if (EngineState* target = state_->find(engine)) state_->drop_caches(*target, rank);
+}
+
+void KvIndex::clear_gpu(const Engine& engine, uint32_t rank) {
+  std::lock_guard feed_lock(state_->feed_mutex);
+  if (EngineState* target = state_->find(engine)) state_->drop_gpu_blocks(*target, rank);
 }
 
 }  // namespace warmroute

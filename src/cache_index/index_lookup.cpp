@@ -43,6 +43,17 @@ void choose_ranks(std::vector<RankMatch>& matches, uint64_t prompt_hash,
   }
 }
 
+// `most_blocks` leaves out the prompt's last token, which an engine always computes.
+void cut_to_states(const BlockTree& tree, const RankCache& cache, std::span<const BlockSpan> path,
+                   uint32_t most_blocks, Reach& reach) {
+  reach.gpu_blocks =
+      reusable_blocks(tree, cache, path, std::min(reach.gpu_blocks, most_blocks), true);
+  reach.blocks =
+      cache.view.counts().offloaded == 0
+          ? reach.gpu_blocks
+          : reusable_blocks(tree, cache, path, std::min(reach.blocks, most_blocks), false);
+}
+
 bool match_blocks(const KvIndex::State& state, const PromptKeys& keys,
                   std::vector<uint32_t>& matched, std::vector<MatchDetail>& details) {
   thread_local std::vector<Reach> reaches;
@@ -53,14 +64,26 @@ bool match_blocks(const KvIndex::State& state, const PromptKeys& keys,
     if (chain.hashes.empty()) continue;
     prompt_hash = chain.hashes.back();
     extends_a_prompt |= state.tree.reach(chain.hashes, reaches);
-    for (const Reach& reach : reaches) {
+    std::vector<BlockSpan> path;
+    for (Reach reach : reaches) {
       const RankCache& cache = *state.caches[reach.holder];
+      if (cache.is_set_aside) continue;
+      // An engine loads only whole chunks.
+      if (reach.blocks > reach.gpu_blocks) {
+        reach.blocks =
+            std::max(reach.gpu_blocks, reach.blocks - reach.blocks % cache.blocks_per_offload);
+      }
+      if (!cache.groups.empty()) {
+        if (path.empty()) path = state.tree.find(chain.hashes);
+        cut_to_states(state.tree, cache, path, (keys.tokens - 1) / chain.block_tokens, reach);
+      }
       uint32_t tokens = reach.blocks * chain.block_tokens;
       MatchDetail& detail = details[cache.slot];
       matched[cache.slot] = std::max(matched[cache.slot], tokens);
       detail.gpu_tokens = std::max(detail.gpu_tokens, reach.gpu_blocks * chain.block_tokens);
       detail.ranks = cache.engine_ranks;
-      if (detail.ranks > 1 && cache.rank) rank_matches.push_back({cache.slot, *cache.rank, tokens});
+      if (detail.ranks > 1 && cache.rank && tokens > 0)
+        rank_matches.push_back({cache.slot, *cache.rank, tokens});
     }
   }
   choose_ranks(rank_matches, prompt_hash, details);

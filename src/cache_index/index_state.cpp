@@ -46,20 +46,25 @@ void KvIndex::State::apply_report(EngineState& engine) {
   }
 }
 
-RankCache& KvIndex::State::add_cache(EngineState& engine, std::optional<uint32_t> rank,
-                                     uint32_t block_tokens) {
+RankCache& KvIndex::State::add_holder(const EngineState& engine, std::optional<uint32_t> rank,
+                                      uint32_t block_tokens) {
   auto id =
       static_cast<HolderId>(std::find(caches.begin(), caches.end(), nullptr) - caches.begin());
   if (id == caches.size()) caches.emplace_back();
   caches[id].reset(new RankCache{engine.engine->slot, rank, block_tokens, engine.ranks,
                                  CacheView(tree, id, total_blocks)});
-  return *engine.caches.emplace_back(caches[id].get());
+  return *caches[id];
+}
+
+RankCache& KvIndex::State::add_cache(EngineState& engine, std::optional<uint32_t> rank,
+                                     uint32_t block_tokens) {
+  return *engine.caches.emplace_back(&add_holder(engine, rank, block_tokens));
 }
 
 RankCache& KvIndex::State::cache_for_estimates(EngineState& engine, std::optional<uint32_t> rank) {
   for (RankCache* cache : engine.caches) {
     bool fits = engine.ranks == 1 || cache->rank == rank;
-    if (fits && cache->block_tokens == engine.block_tokens) return *cache;
+    if (fits && cache->block_tokens == engine.block_tokens && !cache->is_set_aside) return *cache;
   }
   return add_cache(engine, engine.ranks == 1 ? std::nullopt : rank, engine.block_tokens);
 }
@@ -91,7 +96,12 @@ void KvIndex::State::drop_caches(EngineState& engine, std::optional<uint32_t> ra
   std::erase_if(engine.announced, is_dropped);
   if (engine.announced.empty()) engine.announced_block_tokens = 0;
   const auto tail = std::ranges::partition(engine.caches, std::not_fn(is_dropped));
-  const std::vector dropped(tail.begin(), tail.end());
+  std::vector dropped(tail.begin(), tail.end());
+  for (RankCache* cache : tail) {
+    for (const StateGroup& group : std::exchange(cache->groups, {}))
+      dropped.push_back(group.states);
+    cache->is_set_aside = true;
+  }
   engine.caches.erase(tail.begin(), tail.end());
   for (RankCache* cache : dropped) {
     cache->view.leave_tree([&] {
@@ -101,6 +111,48 @@ void KvIndex::State::drop_caches(EngineState& engine, std::optional<uint32_t> ra
     });
     garbage.push_back(std::move(caches[cache->view.id()]));
   }
+}
+
+void KvIndex::State::drop_gpu_blocks(EngineState& engine, std::optional<uint32_t> rank) {
+  constexpr size_t kNamesPerSlice = 1024;
+  auto is_meant = [&](const RankCache* cache) { return !rank || cache->rank == rank; };
+  auto has_offloaded = [&](const RankCache* cache) {
+    return is_meant(cache) && !cache->offloaded.empty();
+  };
+  if (std::ranges::none_of(engine.announced, has_offloaded)) return drop_caches(engine, rank);
+  auto empty_gpu = [&](RankCache& cache) {
+    const std::vector<uint64_t> copies = cache.names.gpu_copies();
+    for (size_t done = 0; done < copies.size(); done += kNamesPerSlice) {
+      const auto rest = std::span(copies).subspan(done);
+      remove_names(*this, cache, rest.first(std::min(rest.size(), kNamesPerSlice)), Tier::gpu);
+    }
+  };
+  for (RankCache* cache : engine.announced) {
+    if (!is_meant(cache)) continue;
+    empty_gpu(*cache);
+    for (const StateGroup& group : cache->groups) empty_gpu(*group.states);
+  }
+  auto lock = writing();
+  for (RankCache* cache : engine.caches) {
+    if (!cache->rank || is_meant(cache)) cache->view.trim_estimates(0, 0);
+  }
+}
+
+void remove_names(KvIndex::State& state, RankCache& cache, std::span<const uint64_t> names,
+                  Tier tier) {
+  cache.names.prefetch(names);
+  state.places.clear();
+  state.spans.clear();
+  for (uint64_t name : names) {
+    NamedBlock* block = cache.names.find(name);
+    if (block == nullptr || !block->remove_copy(tier)) continue;
+    bool has_more = tier == Tier::gpu ? block->gpu_copies > 0 : block->is_offloaded();
+    if (!has_more) state.places.push_back(block->place());
+    if (!block->is_held()) cache.names.erase(*block);
+  }
+  if (state.places.empty()) return;
+  auto lock = state.writing();
+  change_places(state, cache, tier, Change::remove);
 }
 
 void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {

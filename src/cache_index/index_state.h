@@ -20,6 +20,16 @@
 // The insides of KvIndex, shared by its source files.
 namespace warmroute {
 
+struct RankCache;
+
+// See GroupStates. Lengths are in blocks of the full-attention cache.
+struct StateGroup {
+  uint32_t number = 0;
+  RankCache* states = nullptr;
+  uint32_t stride = 1;  // a hit ends at a multiple of this
+  uint32_t window = 1;  // the states, a stride apart, that it needs up to its end
+};
+
 // One rank's blocks of one size.
 struct RankCache {
   EngineSlot slot = 0;
@@ -27,10 +37,13 @@ struct RankCache {
   uint32_t block_tokens = 0;
   uint32_t engine_ranks = 1;  // a copy, which spares lookups a cache miss
   CacheView view;
+  bool is_set_aside = false;  // lookups pass it over: it holds a group's states, or is in doubt
+  std::vector<StateGroup> groups;   // of a hybrid model; changed under both locks
+  uint32_t blocks_per_offload = 1;  // an offloaded name stands for the blocks that end at it
   // Under the feed lock.
   BlockNames names;
-  std::deque<uint64_t> offloaded;   // names, oldest first; some may have been removed since
-  uint32_t blocks_per_offload = 1;  // an offloaded name stands for the blocks that end at it
+  std::deque<uint64_t> offloaded;  // names, oldest first; some may have been removed since
+  uint32_t offload_spacing = 0;    // the greatest common divisor of their depths, in blocks
 };
 
 struct LmcacheState {
@@ -53,16 +66,27 @@ struct EngineState {
   uint32_t announced_block_tokens = 0;  // of the GPU tier; 0 before its first event
   uint64_t capacity_tokens = 0;
   uint32_t reported_ranks = 1;
-  uint32_t ranks = 1;
+  std::atomic<uint32_t> ranks = 1;  // changed under the main lock
   std::bitset<kMaxRanks> ranks_seen;
   bool events_live = false;
+  bool doubts_events = false;  // changed under both locks
   LmcacheState lmcache;
 
+  struct {
+    std::mutex mutex;  // taken after the index's own locks
+    EventAudit score;
+    SharedPromptKeys prompt;  // the one whose events are awaited
+    TimePoint computed_at;
+    uint64_t stores_before = 0;
+  } audit;
+
+  Counter stores;
   Counter predicted_tokens;
   Counter reported_tokens;
   Counter unplaced_blocks;
 
-  bool is_fed() const { return events_live || (lmcache.live && !lmcache.unmatchable); }
+  bool uses_events() const { return events_live && !doubts_events; }
+  bool is_fed() const { return uses_events() || (lmcache.live && !lmcache.unmatchable); }
   uint32_t wanted_block_tokens(const std::optional<EngineReport>& report) const;
 };
 
@@ -81,6 +105,8 @@ struct KvIndex::State {
 
   // These need the main lock for writing.
   void apply_report(EngineState& engine);
+  RankCache& add_holder(const EngineState& engine, std::optional<uint32_t> rank,
+                        uint32_t block_tokens);
   RankCache& add_cache(EngineState& engine, std::optional<uint32_t> rank, uint32_t block_tokens);
   RankCache& cache_for_estimates(EngineState& engine, std::optional<uint32_t> rank);
   void trim_estimates(const EngineState& engine, RankCache& cache) const;
@@ -89,6 +115,8 @@ struct KvIndex::State {
   // This needs the feed lock, and takes the main lock for a slice of the work at a time. Without a
   // rank it drops every cache.
   void drop_caches(EngineState& engine, std::optional<uint32_t> rank);
+  // The same, but offloaded blocks stay.
+  void drop_gpu_blocks(EngineState& engine, std::optional<uint32_t> rank);
 
   const KvIndexSettings settings;
   const std::vector<ChunkForm> chunk_forms;
@@ -119,6 +147,18 @@ enum class Change { add, remove };
 // Applies a change to the blocks at `state.places`. Needs both locks.
 void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change);
 
+// Takes one copy of each name from a tier. Needs the feed lock, and leaves the blocks that went in
+// `state.spans`.
+void remove_names(KvIndex::State& state, RankCache& cache, std::span<const uint64_t> names,
+                  Tier tier);
+
 void erase_all_estimates(EngineState& engine);
+
+// These two need the main lock for reading.
+void audit_events(const KvIndex::State& state, EngineState& engine, const SharedPromptKeys& keys,
+                  uint32_t predicted_tokens, std::optional<uint32_t> cached_tokens, TimePoint now);
+// The most of the first `blocks` of `path` that a hybrid model can reuse.
+uint32_t reusable_blocks(const BlockTree& tree, const RankCache& cache,
+                         std::span<const BlockSpan> path, uint32_t blocks, bool only_on_gpu);
 
 }  // namespace warmroute

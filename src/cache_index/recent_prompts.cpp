@@ -59,6 +59,13 @@ std::span<const uint64_t> RecentPrompts::find_before(uint32_t block_tokens,
   return found;
 }
 
+bool RecentPrompts::may_hide_salt(uint32_t block_tokens) const {
+  return adds_until_salt_forgotten_ > 0 ||
+         std::ranges::any_of(oldest_first_, [&](const SharedPromptKeys& keys) {
+           return is_salted(*keys) && keys->chain_of(block_tokens) == nullptr;
+         });
+}
+
 std::vector<const BlockChain*> RecentPrompts::starting_with(
     uint32_t block_tokens, std::span<const uint64_t> contents) const {
   std::vector<const BlockChain*> found;

@@ -22,8 +22,9 @@ class RecentPrompts {
   // The prompts that start with these contents, newest first.
   std::vector<const BlockChain*> starting_with(uint32_t block_tokens,
                                                std::span<const uint64_t> contents) const;
-  // True if a salted prompt was dropped recently. Blocks that match no prompt may then be salted.
-  bool lately_dropped_salt() const { return adds_until_salt_forgotten_ > 0; }
+  // True if blocks of this size that match no prompt may still be of a salted one: it was dropped
+  // recently, or it was sent before the size was known.
+  bool may_hide_salt(uint32_t block_tokens) const;
 
  private:
   std::vector<SharedPromptKeys> oldest_first_;

@@ -13,7 +13,7 @@
 #include "discovery/health/health_checks.h"
 #include "discovery/health/scraper.h"
 #include "discovery/settings.h"
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "fleet/fleet.h"
 
 namespace warmroute {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engines/settings.h"
 #include "lib/base/clock.h"
 
 namespace warmroute {
@@ -22,6 +23,8 @@ struct StaticSettings {
   std::vector<std::string> model_labels;
   std::vector<std::string> kv_events;
   std::vector<std::string> lmcache_instances;
+  std::vector<std::string> engine_kinds;
+  std::vector<std::string> mooncake_ports;
   std::vector<std::string> aliases;                      // "alias:model"
   Duration refresh_interval = std::chrono::seconds(10);  // zero: ask only until an engine answers
 
@@ -40,6 +43,7 @@ struct DiscoverySettings {
   DiscoveryMode mode = DiscoveryMode::unset;
   StaticSettings static_list;
   std::vector<std::string> expected_models;
+  DialectSettings dialect;
   HealthCheckSettings health_checks;
   Duration scrape_interval = std::chrono::seconds(30);
   uint32_t eject_after_failures = 3;  // zero: never eject

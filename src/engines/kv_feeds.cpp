@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engines/events/event_subscriber.h"
 #include "engines/feed_thread.h"
 #include "engines/lmcache/controller.h"
-#include "engines/vllm/event_subscriber.h"
 #include "lib/telemetry/log.h"
 #include "lib/telemetry/metrics.h"
 
@@ -26,8 +26,8 @@ void write_event_counter(MetricsWriter& out, const std::vector<FeedStatus>& feed
 }  // namespace
 
 std::string_view name_of(FeedState state) {
-  constexpr std::string_view kNames[] = {"connecting", "replaying", "live", "ambiguous",
-                                         "unusable"};
+  constexpr std::string_view kNames[] = {"connecting", "replaying", "live",
+                                         "ambiguous",  "unusable",  "doubted"};
   return kNames[static_cast<size_t>(state)];
 }
 
@@ -48,8 +48,10 @@ struct KvFeeds::State {
   }
 
   bool has_event_sources() const {
-    auto is_listed = [](const Member& member) { return !member.spec->kv_events_address.empty(); };
-    return settings.events.port || (snapshot && std::ranges::any_of(snapshot->members, is_listed));
+    auto publishes = [this](const Member& member) {
+      return !event_addresses(*member.spec, settings.events, {}).empty();
+    };
+    return snapshot && std::ranges::any_of(snapshot->members, publishes);
   }
 
   Result<> start_events() {

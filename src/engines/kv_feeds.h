@@ -20,7 +20,7 @@ struct FeedNeeds {
   bool lmcache_by_default = false;  // the controller runs even if none of its flags is given
 };
 
-// Fills the index from vLLM's events and LMCache's workers, each on a thread of its own that
+// Fills the index from the engines' events and LMCache's workers, each on a thread of its own that
 // starts only when it is needed. The index must outlive it.
 class KvFeeds {
  public:

@@ -6,11 +6,24 @@
 #include <string>
 
 #include "cache_index/settings.h"
+#include "fleet/traits.h"
 #include "lib/base/clock.h"
 
 namespace warmroute {
 
+// vLLM's kv_connector, which its engines do not publish.
+enum class KvConnector { nixl, mooncake, shared_cache };
+
+struct DialectSettings {
+  std::optional<EngineKind> kind;  // if not recognised from each engine's model cards
+  KvConnector connector = KvConnector::nixl;
+  uint16_t mooncake_port = 8998;
+
+  bool operator==(const DialectSettings&) const = default;
+};
+
 struct KvEventSettings {
+  bool asks_engines = true;  // for the addresses that no flag gives
   std::optional<uint16_t> port;
   std::optional<uint16_t> replay_port;
 };

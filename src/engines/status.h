@@ -12,6 +12,7 @@ enum class FeedState {
   live,
   ambiguous,  // it cannot be told from another engine's
   unusable,   // the engine's cache has no full-attention layers
+  doubted,    // its events keep disagreeing with what the engine does
 };
 
 std::string_view name_of(FeedState state);

@@ -24,9 +24,10 @@ SharedCandidates usable_engines(const FleetModel& model, std::span<const uint64_
   }
 
   std::vector<std::pair<Standing, const Candidate*>> untried;
-  std::map<std::string_view, Standing> best;
+  using Group = std::pair<std::string_view, Role>;
+  std::map<Group, Standing> best;
   auto group_of = [&](const Candidate& one) {
-    return each_label ? std::string_view(one.label) : "";
+    return each_label ? Group(one.label, one.role) : Group();
   };
   auto is_tried = [&](const Candidate& one) {
     return std::ranges::count(tried, one.engine->serial) > 0;
@@ -66,7 +67,7 @@ const Candidate* claim_trial(const FleetModel& model, TimePoint now) {
 SharedCandidates with_other_labels(const Candidate& trial, const FleetModel& model) {
   std::vector<Candidate> engines = {trial};
   std::ranges::copy_if(*usable_engines(model, {}, true), std::back_inserter(engines),
-                       [&](const Candidate& other) { return other.label != trial.label; });
+                       [&](const Candidate& other) { return !other.stands_in_for(trial); });
   return std::make_shared<const Candidates>(std::move(engines));
 }
 

@@ -8,7 +8,9 @@ Candidates::Candidates(std::vector<Candidate> list) : list_(std::move(list)) {
   std::sort(list_.begin(), list_.end(),
             [](const Candidate& a, const Candidate& b) { return a.engine->url < b.engine->url; });
   for (const Candidate& candidate : list_) {
-    key_ ^= candidate.engine->serial + std::hash<std::string>{}(candidate.label);
+    key_ ^= candidate.engine->serial + std::hash<std::string>{}(candidate.label) +
+            (static_cast<uint64_t>(candidate.role) << 48) +
+            (static_cast<uint64_t>(candidate.kind) << 56);
     key_ *= 0x9e3779b97f4a7c15;
     key_ ^= key_ >> 29;
     slot_limit_ = std::max(slot_limit_, candidate.engine->slot + 1);

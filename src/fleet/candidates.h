@@ -12,8 +12,15 @@ namespace warmroute {
 
 struct Candidate {
   std::shared_ptr<Engine> engine;
-  std::string label;  // its prefill or decode role; in Kubernetes, the pod's `model` label
+  std::string label;  // flags may give it a role; in Kubernetes, the pod's `model` label
   uint32_t context_tokens = UINT32_MAX;  // its max_model_len, if it has stated one
+  Role role = Role::none;                // as its pod's label or the engine itself says
+  EngineKind kind = EngineKind::vllm;
+
+  // Whether it can take the other's part in a split request.
+  bool stands_in_for(const Candidate& other) const {
+    return label == other.label && role == other.role;
+  }
 };
 
 // The engines that a request may go to, sorted by URL. Immutable.
@@ -27,7 +34,8 @@ class Candidates {
   auto begin() const { return list_.begin(); }
   auto end() const { return list_.end(); }
 
-  // Equal for equal engines and labels, so a policy can keep what it derived from a set.
+  // Equal for equal engines, labels, roles and kinds, so a policy can keep what it derived from a
+  // set.
   uint64_t key() const { return key_; }
   // The least context_tokens, and whether any candidate has more.
   uint32_t least_context() const { return least_context_; }
@@ -55,6 +63,11 @@ class Candidates {
   uint32_t least_context_ = UINT32_MAX;
   bool has_mixed_contexts_ = false;
 };
+
+// Turns an index into one list of candidates into the same engine's index into another.
+inline size_t reindex(size_t index, const Candidates& from, const Candidates& to) {
+  return *to.index_of(from[index].engine->slot);
+}
 
 using SharedCandidates = std::shared_ptr<const Candidates>;
 

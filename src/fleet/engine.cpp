@@ -26,13 +26,24 @@ Engine::Engine(std::string url_text, std::string engine_id, EngineSlot engine_sl
       serial(next_serial()) {}
 
 std::optional<EngineReport> Engine::report() const {
-  std::lock_guard lock(report_mutex_);
+  std::lock_guard lock(mutex_);
   return report_;
 }
 
 void Engine::set_report(const std::optional<EngineReport>& report) {
-  std::lock_guard lock(report_mutex_);
+  std::lock_guard lock(mutex_);
   report_ = report;
+}
+
+std::shared_ptr<const EngineTraits> Engine::traits() const {
+  std::lock_guard lock(mutex_);
+  return traits_;
+}
+
+void Engine::set_traits(EngineTraits traits) {
+  std::lock_guard lock(mutex_);
+  kind_ = traits.kind;
+  traits_ = std::make_shared<const EngineTraits>(std::move(traits));
 }
 
 Lease::Lease(Engine& engine) : engine_(engine.shared_from_this()) {

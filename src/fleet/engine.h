@@ -9,6 +9,7 @@
 
 #include "fleet/activity.h"
 #include "fleet/health.h"
+#include "fleet/traits.h"
 #include "lib/base/clock.h"
 #include "lib/base/url.h"
 
@@ -18,20 +19,24 @@ namespace warmroute {
 // engine may reuse it: compare Engine::serial to notice.
 using EngineSlot = uint32_t;
 
-// What the engine's own /metrics said, summed over its data-parallel ranks.
+// What the engine said of its load, summed over its data-parallel ranks. What it did not say is
+// empty.
 struct EngineReport {
   TimePoint scraped_at;
-  double running = 0;
-  double waiting = 0;
-  double kv_usage = 0;  // 0 to 1, the mean over the ranks
-  double prefix_cache_hit_rate = 0;
-  double prefix_cache_hits = 0;
-  double prefix_cache_queries = 0;
-  uint32_t block_tokens = 0;        // 0 if not reported
-  uint64_t kv_capacity_tokens = 0;  // 0 if not reported
+  std::optional<double> running;
+  std::optional<double> waiting;
+  std::optional<double> kv_usage;  // 0 to 1, the mean over the ranks
+  std::optional<double> prefix_cache_hit_rate;
+  std::optional<double> prefix_cache_hits;
+  std::optional<double> prefix_cache_queries;
+  std::optional<double> progress;  // a counter that rises while the engine computes
   uint32_t ranks = 1;
-  uint32_t adapter_slots = 0;    // --max-loras; 0 if not reported
-  std::optional<double> tokens;  // computed and generated since it started
+  uint32_t first_rank = 0;  // within a deployment of several servers
+  // No engine has a size of 0, so here that stands for unknown.
+  uint32_t block_tokens = 0;
+  uint64_t kv_capacity_tokens = 0;
+  uint32_t batch_slots = 0;
+  uint32_t adapter_slots = 0;
 };
 
 // One inference server. It outlives snapshots, and its own removal while requests are in flight.
@@ -62,13 +67,19 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::optional<EngineReport> report() const;
   void set_report(const std::optional<EngineReport>& report);
 
+  EngineKind kind() const { return kind_.load(std::memory_order_relaxed); }
+  std::shared_ptr<const EngineTraits> traits() const;
+  void set_traits(EngineTraits traits);
+
  private:
   friend class Lease;
+  std::atomic<EngineKind> kind_ = EngineKind::vllm;
   std::atomic<uint32_t> in_flight_ = 0;
   std::atomic<uint32_t> peers_in_flight_ = 0;
   std::atomic<uint32_t> prefilling_ = 0;
-  mutable std::mutex report_mutex_;
+  mutable std::mutex mutex_;
   std::optional<EngineReport> report_;
+  std::shared_ptr<const EngineTraits> traits_ = std::make_shared<const EngineTraits>();
 };
 
 // Counts one request against an engine for as long as it lives.

@@ -156,6 +156,7 @@ void Fleet::describe(Member& member, EngineSpec spec) {
     std::erase_if(member.failing_models, [&](const std::string& name) {
       return std::ranges::count(spec.models, name, &ServedModel::name) == 0;
     });
+    member.engine->set_traits(spec.traits);
     member.spec = std::make_shared<const EngineSpec>(std::move(spec));
   }
   for (const ServedModel& model : member.spec->models)
@@ -236,7 +237,8 @@ void Fleet::publish() {
       Usable& engines = usable[model.name];
       auto& undrained = member.ejected ? engines.ejected : engines.healthy;
       (member.drained ? engines.drained : undrained)
-          .push_back({member.engine, model.label, context_of(model, *member.spec)});
+          .push_back({member.engine, model.label, context_of(model, *member.spec),
+                      member.spec->role_in_splits(), member.spec->traits.kind});
     }
   }
   for (const auto& [name, known] : known_models_) {

@@ -35,7 +35,11 @@ struct EngineSpec {
   std::vector<ServedModel> models;
   std::string kv_events_address;  // from --static-kv-events
   std::string lmcache_instance;   // from --static-lmcache-instances
+  EngineTraits traits;
+  Role role = Role::none;              // from a pod's label
+  bool ignores_event_sources = false;  // those of its traits
 
+  Role role_in_splits() const { return traits.role != Role::none ? traits.role : role; }
   bool operator==(const EngineSpec&) const = default;
 };
 

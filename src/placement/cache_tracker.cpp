@@ -36,9 +36,8 @@ void CacheTracker::confirm(const RequestFacts& facts, const Engine& engine,
       !(by_tokens && indexes_.tokens->is_fed(engine))) {
     remember(facts, engine, rank, now);
   }
-  if (by_tokens && cached_tokens) {
-    indexes_.tokens->confirm(*facts.blocks, engine, receipt.matched, *cached_tokens);
-  }
+  if (by_tokens)
+    indexes_.tokens->confirm(facts.blocks, engine, receipt.matched, cached_tokens, now);
 }
 
 void CacheTracker::forget(const RequestFacts& facts, const Engine& engine, const Receipt& receipt) {

@@ -29,6 +29,8 @@ class CacheTracker {
 
   explicit CacheTracker(Indexes indexes) : indexes_(std::move(indexes)) {}
 
+  const Indexes& indexes() const { return indexes_; }
+
   // Fills `facts.matched`, `facts.match_details` and `facts.next_turn`.
   void look_up(RequestFacts& facts, const Candidates& candidates, TimePoint now) const;
   // The prompt is being sent to the engine.

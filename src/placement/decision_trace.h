@@ -25,7 +25,7 @@ struct ScoreScale {
 };
 
 struct Score {
-  static constexpr size_t kMaxTerms = 8;
+  static constexpr size_t kMaxTerms = 9;
 
   double value = 0;
   bool is_floor = false;  // a lower bound: the engine was ruled out before all costs were added

@@ -39,7 +39,8 @@ int64_t priority(const Request& request, const PolicySettings& settings,
 
 void fill_facts(RequestFacts& facts, const Request& request, std::string_view model,
                 const Needs& needs, const PolicySettings& settings, const RoutingHeaders& headers) {
-  facts.splittable = request.route().generates_text;
+  facts.generates = request.route().generates_text;
+  facts.has_several_sequences = facts.generates && runs_several_sequences(request);
   facts.streaming = request.streaming();
   facts.body_bytes = request.body().size();
   facts.max_tokens = request.max_tokens();

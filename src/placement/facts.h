@@ -36,7 +36,8 @@ struct TenantShare {
 struct RequestFacts {
   // `whole` asks for a full plan; the others replace one leg that failed.
   Stage stage = Stage::whole;
-  bool splittable = false;  // a JSON request that generates text
+  bool generates = false;              // a JSON request that generates text
+  bool has_several_sequences = false;  // vLLM hands only one over to a decode engine
   bool streaming = false;
   size_t body_bytes = 0;
   std::optional<uint32_t> max_tokens;

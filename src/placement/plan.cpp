@@ -16,6 +16,7 @@ Leg& Leg::operator=(Leg&& other) noexcept {
 
 void Leg::remember_prompt(TimePoint now) {
   if (!tracking_.scheduler) return;
+  if (tracking_.stage == Stage::decode && !engine().traits()->caches_prefixes) return;
   progress_.receipt =
       tracking_.scheduler->caches().remember(*tracking_.facts, engine(), rank(), now);
 }
@@ -40,8 +41,9 @@ void Leg::finish(const Completion& completion, TimePoint now) {
   const EngineSlot slot = engine().slot;
   lease_.release();
   if (const auto flight = std::move(tracking_.flight)) {
-    tracking_.scheduler->on_finish(*flight, *tracking_.facts, slot, progress_.output, completion,
-                                   now);
+    const RequestFacts* answered =
+        tracking_.stage == Stage::prefill ? nullptr : tracking_.facts.get();
+    tracking_.scheduler->on_finish(*flight, answered, slot, progress_.output, completion, now);
   }
 }
 
@@ -52,8 +54,9 @@ void Leg::update_caches(const Completion& completion, TimePoint now) {
                            (progress_.has_output && completion.verdict != Verdict::engine_fault &&
                             completion.verdict != Verdict::busy);
   if (!is_computed) return caches.forget(*tracking_.facts, engine(), *progress_.receipt);
-  caches.confirm(*tracking_.facts, engine(), rank(), *progress_.receipt, completion.cached_tokens,
-                 now);
+  // A decode engine reports the prefill engine's hit, or all that it was handed.
+  const auto cached = tracking_.stage == Stage::decode ? std::nullopt : completion.cached_tokens;
+  caches.confirm(*tracking_.facts, engine(), rank(), *progress_.receipt, cached, now);
 }
 
 }  // namespace warmroute

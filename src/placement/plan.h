@@ -14,12 +14,13 @@ class Scheduler;
 // Destroying it unfinished counts as an inconclusive attempt.
 class Leg {
  public:
-  // Set on the leg that computes the prompt, unless the request is pinned to its engine.
+  // Empty if the request is pinned to its engine, and on a decode leg that no policy follows.
   struct Tracking {
     std::shared_ptr<Scheduler> scheduler;
     std::shared_ptr<const RequestFacts> facts;
     std::unique_ptr<Flight> flight;  // may be null
     std::optional<uint32_t> rank;
+    Stage stage = Stage::whole;
   };
 
   // The tokens of a stream, and those of them that the scheduler has not been told of.
@@ -29,7 +30,8 @@ class Leg {
   };
 
   Leg() = default;
-  explicit Leg(Engine& engine, Tracking tracking = {})
+  explicit Leg(Engine& engine) : lease_(engine) {}
+  Leg(Engine& engine, Tracking tracking)
       : lease_(engine), tracking_(std::move(tracking)) {}
   Leg(Leg&&) noexcept = default;
   Leg& operator=(Leg&& other) noexcept;

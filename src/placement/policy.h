@@ -32,10 +32,11 @@ struct Needs {
   }
 };
 
-// How a decode engine gets the KV cache that the prefill engine computed.
+// The terms on which a request is split. They decide its errors and its retries.
 enum class Handoff {
-  shared_cache,        // the engines arrange it themselves
-  kv_transfer_params,  // the prefill reply says where the blocks are
+  shared_cache,  // the engines arrange the transfer themselves
+  orchestrated,  // the router does; a leg that fails is tried again alone, or named in the error
+  transparent,   // the same, but the client cannot tell, and after a failure all is decided anew
 };
 
 // What a request asks of an engine. The queue orders requests and reserves room by it.
@@ -79,12 +80,13 @@ struct Decision {
   std::optional<size_t> prefill_engine;  // it runs first
   Handoff handoff = Handoff::shared_cache;
   std::optional<uint32_t> rank;  // the data-parallel rank of the first engine to run
+  std::optional<uint32_t> decode_rank;
   bool forwards_priority = false;
   // When the engine is expected to have room. kNever means not before another request progresses.
   TimePoint room_at = TimePoint::min();
 };
 
-// Follows one request on the engine that computes its prompt. Every call is under the pool's lock,
+// Follows one request on one engine. Every call is under the pool's lock,
 // and `finish` is the last.
 class Flight {
  public:
@@ -119,6 +121,11 @@ class Policy {
   // The request is being sent as `choose` has just decided. Returns null unless the policy wants to
   // follow it.
   virtual std::unique_ptr<Flight> commit(const Query& /*query*/, const Decision& /*decision*/) {
+    return nullptr;
+  }
+  // For a split request, `commit` gives the flight of the prefill leg, and this that of the other.
+  virtual std::unique_ptr<Flight> commit_decode(const Query& /*query*/,
+                                                const Decision& /*decision*/, Flight* /*prefill*/) {
     return nullptr;
   }
   // Only a policy that sets Decision::room_at needs this.

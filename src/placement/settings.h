@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "fleet/traits.h"
 #include "placement/latency_goal.h"
 
 namespace warmroute {
@@ -27,6 +30,14 @@ struct PolicySettings {
 
   std::vector<std::string> prefill_model_labels;
   std::vector<std::string> decode_model_labels;
+
+  // The role of an engine with this label. The flags override what it has been `given` elsewhere.
+  Role role_of(std::string_view label, Role given) const {
+    const bool prefills = std::ranges::count(prefill_model_labels, label) > 0;
+    const bool decodes = std::ranges::count(decode_model_labels, label) > 0;
+    if (decodes) return Role::decode;
+    return prefills ? Role::prefill : given;
+  }
 
   bool operator==(const PolicySettings&) const = default;
 };

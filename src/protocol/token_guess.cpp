@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/base/text.h"
 #include "lib/json/json_skip.h"
 #include "protocol/request.h"
 
@@ -25,7 +26,32 @@ JsonValue list_of_prompts(const Request& request) {
   }
 }
 
+// The engine also takes a number or a truth value that is written as a string.
+bool exceeds(JsonValue value, double most) {
+  if (value.is_missing_or_null()) return false;
+  const auto number = value.is_string() ? parse_real(trim(value.escaped())) : value.number();
+  return number ? *number > most : value.boolean() != false;
+}
+
+bool has_several(JsonValue prompts) {
+  auto item = prompts.elements().begin();
+  // A list of numbers is one prompt.
+  if (item == std::default_sentinel || item->type() == JsonType::number) return false;
+  return ++item != std::default_sentinel;
+}
+
 }  // namespace
+
+bool runs_several_sequences(const Request& request) {
+  if (request.route().api == Api::generate)
+    return exceeds(request.field("sampling_params")["n"], 1);
+  const JsonValue prompt = list_of_prompts(request);
+  const JsonValue embeddings = request.field("prompt_embeds");
+  return exceeds(request.field("n"), 1) || exceeds(request.field("best_of"), 1) ||
+         exceeds(request.field("use_beam_search"), 0) || has_several(prompt) ||
+         has_several(embeddings) ||
+         (!prompt.is_missing_or_null() && !embeddings.is_missing_or_null());
+}
 
 bool holds_media(std::string_view key) {
   return key == "url" || key == "image_url" || key == "data" || key == "file_data" ||

@@ -25,6 +25,9 @@ struct PromptCount {
 
 PromptCount count_prompts(const Request& request);
 
+// Whether an engine would run several sequences for it: for several prompts, choices or beams.
+bool runs_several_sequences(const Request& request);
+
 // The tokens of a prompt that has not been tokenized. A picture, a sound or a file counts as a
 // bounded guess, whatever its size. An upload counts as none.
 uint32_t guess_prompt_tokens(const Request& request);

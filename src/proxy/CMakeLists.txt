@@ -1,1 +1,1 @@
-warmroute_library(proxy PUBLIC warmroute_http warmroute_placement warmroute_tokenizer warmroute_cache_index)
+warmroute_library(proxy PUBLIC warmroute_http warmroute_placement warmroute_tokenizer warmroute_engines)

@@ -28,6 +28,7 @@ Attempt::Attempt(const Call& call, Prepared& prepared, std::shared_ptr<ServerTra
                  ModelTraffic* model_traffic, const Cancellation& cancellation, TimePoint now)
     : call_(call),
       cancellation_(cancellation),
+      both_legs_(prepared.both_legs),
       leg_(std::move(prepared.leg)),
       stage_(prepared.stage),
       provider_(prepared.provider),
@@ -93,7 +94,7 @@ void Attempt::on_whole_body(std::string_view body, TimePoint now) {
   if (outcome_.status >= 400) return;
   // vLLM leaves out the last event of a stream that it aborts before the first token.
   if (may_hide_failure_ && scanner_ && event_stream_ && !outcome_.has_output && !has_failed() &&
-      scanner_->between_events()) {
+      scanner_->between_events() && stage_ != Stage::prefill) {
     content_.failure = ReplyContent::Failure::no_tokens;
   }
   if (!wants_whole_body()) return;
@@ -146,6 +147,9 @@ void Attempt::judge(TimePoint now) {
   } else if (!outcome_.has_fault(http::Fault::cancelled)) {
     const bool is_ours = outcome_.has_fault(http::Fault::exhausted);
     outcome_.verdict = is_ours ? Verdict::inconclusive : Verdict::engine_fault;
+  } else if (both_legs_ != nullptr && both_legs_->cancelled() && !call_.cancellation.cancelled()) {
+    outcome_.verdict = Verdict::inconclusive;
+    outcome_.error->cause = "it was closed with the other leg";
   } else if (cancellation_.cancelled() && !call_.cancellation.cancelled()) {
     outcome_.verdict = Verdict::engine_fault;
     outcome_.symptom = Symptom::freeze;
@@ -191,7 +195,7 @@ Outcome& Attempt::end(std::optional<http::Error> error) {
                               record_.first_output_at, record_.ended_at);
   }
   std::exchange(traffic_, nullptr)->record_end(record_);
-  if (call_.observer != nullptr) call_.observer->on_attempt_end(outcome_);
+  if (call_.observer != nullptr) call_.observer->on_attempt_end(stage_, outcome_);
   // The policy learns an engine's speed from its successes.
   const bool would_mislead =
       outcome_.succeeded() && call_.api != nullptr && !call_.api->has_known_cost();

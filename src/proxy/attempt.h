@@ -15,7 +15,7 @@ namespace warmroute {
 class Attempt {
  public:
   // Takes the lease from `prepared`. `model_traffic` may be null. If `cancellation` fires
-  // and the call's does not, the router has given the engine up as frozen.
+  // alone, the router has given the engine up as frozen.
   Attempt(const Call& call, Prepared& prepared, std::shared_ptr<ServerTraffic> traffic,
           ModelTraffic* model_traffic, const Cancellation& cancellation, TimePoint now);
   Attempt(const Attempt&) = delete;
@@ -49,6 +49,7 @@ class Attempt {
 
   const Call& call_;
   const Cancellation& cancellation_;
+  const Cancellation* both_legs_;  // see Prepared
   Leg leg_;
   const Stage stage_;
   const std::shared_ptr<const Provider> provider_;

@@ -35,6 +35,7 @@ struct Call {
   std::string model;          // as the server is sent it
   std::string pinned_engine;  // the id that ?id= names
   bool streaming = false;
+  bool asks_token_ids = false;  // the router has added `return_token_ids`, and not the client
 
   // These are set only for a configured route.
   std::shared_ptr<const RoutePlan> route;

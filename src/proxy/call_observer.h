@@ -8,13 +8,14 @@
 
 namespace warmroute {
 
-// Follows the attempts of one call, which come one after another.
+// Follows the attempts of one call, which come one after another, but for the two legs of some
+// split requests.
 class AttemptObserver {
  public:
   // `headers` will be sent.
   virtual void on_attempt(std::string_view server_url, Stage stage, std::string_view reason,
                           http::Headers& headers) = 0;
-  virtual void on_attempt_end(const Outcome& outcome) = 0;
+  virtual void on_attempt_end(Stage stage, const Outcome& outcome) = 0;
 
  protected:
   ~AttemptObserver() = default;

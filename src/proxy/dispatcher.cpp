@@ -1,10 +1,14 @@
 #include "proxy/dispatcher.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 #include "lib/telemetry/log.h"
 #include "proxy/aim.h"
 #include "proxy/blame.h"
+#include "proxy/cached_tokens_editor.h"
+#include "proxy/concurrent_legs.h"
 #include "proxy/errors.h"
 #include "proxy/fallbacks.h"
 #include "proxy/forwarder.h"
@@ -256,10 +260,17 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     if (placement_.on_trial != nullptr) traffic_.trials.add();
 
     while (prepared) {
-      const Stage stage = prepared->stage;
-      attempt_.emplace(call_.cancellation, prepared->leg ? &prepared->leg.engine() : nullptr);
-      outcome = co_await forward(forwarding_, *prepared, attempt_->cancellation);
-      attempt_.reset();
+      Stage stage = prepared->stage;
+      if (stage != Stage::decode || prepared->prefill) report_prefill_hit(std::nullopt);
+      if (prepared->prefill) {
+        co_await forward_both(*prepared, stage, outcome);
+      } else {
+        attempt_.emplace(call_.cancellation, prepared->leg ? &prepared->leg.engine() : nullptr);
+        outcome = co_await forward(forwarding_, *prepared, attempt_->cancellation);
+        attempt_.reset();
+      }
+      if (cache_report_ && cache_report_->cached_tokens)
+        outcome.usage.cached_tokens = cache_report_->cached_tokens;
       const TimePoint now = Clock::now();
       log_failure(call_, preparation_.provider(), outcome);
       if (forwarding_.route.runs_model() || outcome.error) blame_.on_end(outcome, now);
@@ -268,6 +279,8 @@ class Dispatcher::Dispatch final : Ticker::Listener {
         co_return;
       }
       if (outcome.succeeded()) {
+        if (preparation_.handoff() == Handoff::transparent)
+          report_prefill_hit(outcome.usage.cached_tokens);
         preparation_.finish_prefill(*outcome.engine, std::exchange(forwarding_.held, {})->body);
         co_await prepare(prepared);
         continue;
@@ -296,9 +309,44 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     result = {.error = std::move(prepared.error()), .gave_way = placement_.gave_way};
   }
 
+  [[gnu::noinline]] Task<> forward_both(Prepared& decode, Stage& stage, Outcome& outcome) {
+    // The editor must see the reply's head, which may come before the prefill's usage.
+    insert_cache_report();
+    Cancellation both(&call_.cancellation);
+    OpenAttempt prefill(both, &decode.prefill->leg.engine());
+    ConcurrentLegs legs(forwarding_, both, [&](const Outcome& prefilled) {
+      prefill.engine = nullptr;
+      blame_.on_end(prefilled, Clock::now());
+      report_prefill_hit(prefilled.usage.cached_tokens);
+    });
+    attempt_.emplace(both, &decode.leg.engine());
+    const absl::Cleanup detach = [this] { attempt_.reset(); };
+    attempt_->prefill = &prefill;
+    outcome = co_await legs.run({*decode.prefill, prefill.cancellation},
+                                {decode, attempt_->cancellation});
+    stage = legs.deciding_stage();
+  }
+
+  void insert_cache_report() {
+    if (cache_report_) return;
+    cache_report_ = std::make_unique<CachedTokensEditor>(forwarding_.out.next());
+    forwarding_.out.insert(*cache_report_);
+  }
+
+  void report_prefill_hit(std::optional<uint32_t> cached_tokens) {
+    if (cached_tokens) insert_cache_report();
+    if (cache_report_) cache_report_->cached_tokens = cached_tokens;
+  }
+
   // Nothing if the client should get the held reply as it is.
   std::optional<ApiError> own_error(Stage stage, const Outcome& last) const {
     const std::optional<HeldReply>& held = forwarding_.held;
+    if (stage != Stage::whole && preparation_.handoff() == Handoff::transparent) {
+      // A prefill leg's 200 is not in the form that the client asked for.
+      if (stage == Stage::prefill && held && held->status < 400)
+        return transport_error(forwarding_.route, {http::Fault::malformed, describe_failure(last)});
+      stage = Stage::whole;
+    }
     if (!held || last.has_fault(http::Fault::cancelled)) {
       if (const Provider* provider = preparation_.provider())
         return provider_error(provider->name, *last.error);
@@ -329,12 +377,9 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   // An attempt is given up only when another engine can take it. So mistaking a slow engine for a
   // frozen one costs time, and never an answer.
   void on_tick(TimePoint now) override {
-    const Engine* engine = attempt_ ? attempt_->engine : nullptr;
-    if (engine == nullptr || !engine->health.is_frozen() || !retries_.may_leave_frozen_engine())
-      return;
-    if (attempt_->frozen_from_start && now - attempt_->started_at < kTimeOnFrozenEngine) return;
-    if (preparation_.has_alternative_to(*engine) || (fallbacks_ && fallbacks_->has_next()))
-      attempt_->cancellation.cancel();
+    if (!attempt_ || attempt_->engine == nullptr) return;
+    leave_if_frozen(*attempt_, now);
+    if (attempt_->prefill != nullptr) leave_if_frozen(*attempt_->prefill, now);
   }
 
   struct OpenAttempt {
@@ -347,8 +392,18 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     Cancellation cancellation;
     const Engine* engine;  // null once the attempt cannot be moved
     bool frozen_from_start;
-    TimePoint started_at;  // only if frozen from the start
+    TimePoint started_at;            // only if frozen from the start
+    OpenAttempt* prefill = nullptr;  // the leg that runs beside it
   };
+
+  void leave_if_frozen(OpenAttempt& attempt, TimePoint now) {
+    const Engine* engine = attempt.engine;
+    if (engine == nullptr || !engine->health.is_frozen() || !retries_.may_leave_frozen_engine())
+      return;
+    if (attempt.frozen_from_start && now - attempt.started_at < kTimeOnFrozenEngine) return;
+    if (preparation_.has_alternative_to(*engine) || (fallbacks_ && fallbacks_->has_next()))
+      attempt.cancellation.cancel();
+  }
 
   Dispatcher& dispatcher_;
   Traffic& traffic_ = dispatcher_.traffic_;
@@ -356,6 +411,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   const std::unique_ptr<Call> routed_call_;  // a copy, whose target can change
   const Call& call_;
   const std::unique_ptr<UsageHider> usage_hider_;
+  std::unique_ptr<CachedTokensEditor> cache_report_;  // only if the request has been split
   std::unique_ptr<Fallbacks> fallbacks_;
   std::shared_ptr<const Engine> pinned_;
   bool model_is_known_ = false;

@@ -13,7 +13,7 @@ bool opens_event_stream(int status, const http::Headers& headers) {
 }
 
 void EarlyHead::open(const http::Headers& headers) {
-  if (!std::exchange(is_open_, true)) next_.start_reply(200, headers, std::nullopt);
+  if (!std::exchange(is_open_, true)) next_->start_reply(200, headers, std::nullopt);
 }
 
 void EarlyHead::start_reply(int status, const http::Headers& headers,
@@ -21,26 +21,26 @@ void EarlyHead::start_reply(int status, const http::Headers& headers,
   if (is_open_) {
     other_status_ = opens_event_stream(status, headers) ? 0 : status;
   } else if (forbids_retry_ && status >= 500) {
-    next_.start_reply(
+    next_->start_reply(
         status, http::Headers(headers).remove("x-should-retry").add("X-Should-Retry", "false"),
         content_length);
   } else {
-    next_.start_reply(status, headers, content_length);
+    next_->start_reply(status, headers, content_length);
   }
 }
 
 Task<bool> EarlyHead::write(std::string_view bytes) {
-  return other_status_ == 0 ? next_.write(bytes) : keep(bytes, false);
+  return other_status_ == 0 ? next_->write(bytes) : keep(bytes, false);
 }
 
 Task<bool> EarlyHead::finish(std::string_view bytes) {
-  return other_status_ == 0 ? next_.finish(bytes) : keep(bytes, true);
+  return other_status_ == 0 ? next_->finish(bytes) : keep(bytes, true);
 }
 
 Task<bool> EarlyHead::keep(std::string_view bytes, bool last) {
   constexpr size_t kMaxErrorBytes = 64 << 10;
   other_body_ += bytes.substr(0, kMaxErrorBytes - other_body_.size());
-  co_return !last || co_await next_.finish(refusal_event(api_, other_status_, other_body_));
+  co_return !last || co_await next_->finish(refusal_event(api_, other_status_, other_body_));
 }
 
 }  // namespace warmroute

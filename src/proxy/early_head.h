@@ -14,10 +14,13 @@ bool opens_event_stream(int status, const http::Headers& headers);
 // stream continues under that head, and any other reply becomes an error event.
 class EarlyHead final : public http::ReplyWriter {
  public:
-  EarlyHead(http::ReplyWriter& next, Api api) : next_(next), api_(api) {}
+  EarlyHead(http::ReplyWriter& next, Api api) : next_(&next), api_(api) {}
 
   // Does nothing if a head has gone already. This one goes out with the next write.
   void open(const http::Headers& headers);
+  http::ReplyWriter& next() const { return *next_; }
+  // For a writer that passes all on to next().
+  void insert(http::ReplyWriter& writer) { next_ = &writer; }
   bool is_open() const { return is_open_; }
   // An error that follows will tell client libraries not to send the request again.
   void forbid_retry() { forbids_retry_ = true; }
@@ -30,7 +33,7 @@ class EarlyHead final : public http::ReplyWriter {
  private:
   Task<bool> keep(std::string_view bytes, bool last);
 
-  http::ReplyWriter& next_;
+  http::ReplyWriter* next_;
   const Api api_;
   bool is_open_ = false;
   bool forbids_retry_ = false;

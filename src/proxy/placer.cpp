@@ -208,9 +208,11 @@ Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
   const auto facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/false);
   ObservedDecision decision{.policy = table->policy};
-  const SharedCandidates candidates = usable_engines(
-      *target->model, {}, /*each_label=*/!table->settings.prefill_model_labels.empty(),
-      facts->context_tokens);
+  const bool has_roles = std::ranges::any_of(*target->model->candidates, [&](const Candidate& one) {
+    return table->settings.role_of(one.label, one.role) != Role::none;
+  });
+  const SharedCandidates candidates =
+      usable_engines(*target->model, {}, /*each_label=*/has_roles, facts->context_tokens);
   auto result =
       result_of(target->pool->scheduler->dry_run(*facts, candidates, decision.trace, Clock::now()),
                 *candidates);

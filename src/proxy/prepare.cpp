@@ -2,34 +2,31 @@
 
 #include <algorithm>
 
+#include "lib/base/once_a_minute.h"
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
-#include "proxy/leg_body.h"
+#include "proxy/errors.h"
 #include "proxy/response_id.h"
 #include "proxy/usage_hider.h"
 
 namespace warmroute {
 namespace {
 
-constexpr std::string_view kEnginePriorityHeader = "x-vllm-priority";
-// The body has been decoded. The first is dropped only if the router sets it, and the last only if
-// the router has to read the reply.
+// The body has been decoded. The first is dropped only if the router sets it. Of the last two, one
+// goes if the router has to read the reply, and the other if the handshake decides the rank.
 constexpr std::string_view kDroppedHeaders[] = {
     kEnginePriorityHeader, kCredentialHeaders[0], kCredentialHeaders[1], kCredentialHeaders[2],
-    "x-request-id",        "content-encoding",    "accept-encoding"};
+    "x-request-id",        "content-encoding",    "accept-encoding",     "x-data-parallel-rank"};
 
 Prepared with_engine_headers(const Call& call, Leg leg, Stage stage, std::string_view engine_key,
-                             std::optional<int64_t> priority = std::nullopt) {
+                             bool sets_priority = false, bool sets_rank = false) {
   std::span<const std::string_view> dropped = kDroppedHeaders;
-  if (!priority) dropped = dropped.subspan(1);
+  if (!sets_priority) dropped = dropped.subspan(1);
+  if (!sets_rank) dropped = dropped.first(dropped.size() - 1);
   if (!call.key && stage == Stage::whole) dropped = dropped.first(dropped.size() - 1);
   Prepared prepared{.leg = std::move(leg), .stage = stage, .dropped_headers = dropped};
-  if (priority) prepared.added_headers.add(kEnginePriorityHeader, std::to_string(*priority));
   add_credentials(prepared.added_headers, call, engine_key);
   prepared.added_headers.add("X-Request-Id", call.id);
-  if (const auto rank = prepared.leg.rank(); rank && !call.head.find("x-data-parallel-rank")) {
-    prepared.added_headers.add("X-data-parallel-rank", std::to_string(*rank));
-  }
   return prepared;
 }
 
@@ -67,57 +64,86 @@ void Preparation::turn_to(std::shared_ptr<const Provider> provider) {
   provider_ = std::move(provider);
   state_ = {};
   stage_ = Stage::whole;
-  has_plan_ = false;
   decode_ = {};
-  transfer_params_.reset();
+  handshake_.reset();
+}
+
+bool Preparation::may_keep_decode_engine() const {
+  const Target* target = call_.target_in(*call_.loop.routing());
+  const Engine& engine = decode_.engine();
+  return state_.on_trial == &engine ||
+         (target != nullptr && target->model->candidates->in_slot(engine.slot) != nullptr &&
+          engine.health.is_available());
 }
 
 Task<Result<Prepared, ApiError>> Preparation::prepare() {
   if (provider_) co_return for_provider();
-  if (stage_ == Stage::decode && decode_) {
-    const Target* target = call_.target_in(*call_.loop.routing());
-    Leg leg = std::move(decode_);
-    const bool is_on_trial = state_.on_trial == &leg.engine();
-    if (is_on_trial) co_return for_engine(std::move(leg));
-    if (target != nullptr && target->model->candidates->in_slot(leg.engine().slot) != nullptr &&
-        leg.engine().health.is_available()) {
-      co_return for_engine(std::move(leg));
-    }
-  }
+  if (stage_ == Stage::decode && decode_ && may_keep_decode_engine())
+    co_return for_engine(std::move(decode_), stage_);
+  if (handoff_ == Handoff::transparent) stage_ = Stage::whole;
+  if (stage_ != Stage::prefill) decode_ = {};
   auto plan = co_await placer_.place(call_, *request_, stage_, state_);
   if (!plan) co_return fail(std::move(plan.error()));
   reason_ = plan->reason;
-  if (!std::exchange(has_plan_, true)) {
+  forwards_priority_ |= plan->forwards_priority;
+  if (plan->prefill) {
     handoff_ = plan->handoff;
-    forwards_priority_ = plan->forwards_priority;
+    decode_ = std::move(plan->answer);
+    co_return begin_split(std::move(plan->prefill));
   }
-  if (!plan->prefill) co_return for_engine(std::move(plan->answer));
-  stage_ = Stage::prefill;
-  decode_ = std::move(plan->answer);
-  co_return for_engine(std::move(plan->prefill));
+  if (stage_ == Stage::prefill) co_return begin_split(std::move(plan->answer));
+  co_return for_engine(std::move(plan->answer), stage_);
+}
+
+Result<Prepared, ApiError> Preparation::begin_split(Leg prefill) {
+  const Engine& engine = prefill.engine();
+  const auto traits = engine.traits();
+  // The policies that always split take any engine for one that has vLLM's connectors.
+  const Dialect& dialect = dialect_of(traits->can_split ? traits->kind : EngineKind::vllm);
+  const KvConnector connector =
+      handoff_ == Handoff::shared_cache ? KvConnector::shared_cache : settings_.connector;
+  handshake_ = dialect.start_handshake({engine, prefill.rank(), connector, *request_});
+  stage_ = Stage::whole;
+  if (!handshake_) {
+    static OnceAMinute warning;
+    if (warning.is_due()) {
+      log::warning(
+          "{} cannot hand request {} over, because its bootstrap server or rank is unknown",
+          engine.url, call_.id);
+    }
+    if (!traits->serves_whole_requests) return fail(role_unavailable(Stage::prefill));
+    return for_engine(std::move(decode_), Stage::whole);
+  }
+  if (!handshake_->is_concurrent()) return for_engine(std::move(prefill), stage_ = Stage::prefill);
+  Prepared both = for_engine(std::move(decode_), Stage::decode);
+  both.prefill = std::make_unique<Prepared>(for_engine(std::move(prefill), Stage::prefill));
+  return both;
 }
 
 void Preparation::finish_prefill(const Engine& engine, std::string_view reply) {
   stage_ = Stage::decode;
-  if (handoff_ != Handoff::kv_transfer_params) return;
-  transfer_params_ = transfer_params(reply, engine.address.host);
-  if (!transfer_params_) {
-    log::warning("{} gave no kv_transfer_params for request {}, so decode repeats the prefill",
-                 engine.url, call_.id);
-  }
+  if (handshake_->read_prefill_reply(reply)) return;
+  log::warning(
+      "{} gave no kv_transfer_params for request {}, so decode repeats the prefill. Check "
+      "--kv-connector",
+      engine.url, call_.id);
 }
 
 bool Preparation::has_alternative_to(const Engine& engine) const {
   const Target* target = call_.target_in(*call_.loop.routing());
   if (target == nullptr || target->provider) return false;
   const PolicySettings& policy = call_.loop.routing()->settings;
+  const auto traits = engine.traits();
+  const bool is_any_role_enough = stage_ == Stage::whole || handoff_ == Handoff::transparent;
   return std::ranges::any_of(*target->model->candidates, [&](const Candidate& other) {
     const auto& labels =
         stage_ == Stage::prefill ? policy.prefill_model_labels : policy.decode_model_labels;
+    const bool fits = traits->serves_whole_requests
+                          ? is_any_role_enough || std::ranges::count(labels, other.label) > 0
+                          : other.role == traits->role;
     const EngineHealth& health = other.engine->health;
-    return other.engine.get() != &engine && health.is_available() && !health.is_frozen() &&
-           std::ranges::count(state_.excluded, other.engine->serial) == 0 &&
-           (stage_ == Stage::whole || std::ranges::count(labels, other.label) > 0);
+    return fits && other.engine.get() != &engine && health.is_available() && !health.is_frozen() &&
+           std::ranges::count(state_.excluded, other.engine->serial) == 0;
   });
 }
 
@@ -128,12 +154,16 @@ Splice& Preparation::add_body(Prepared& prepared) const {
   return prepared.body.emplace(*request_);
 }
 
-Prepared Preparation::for_engine(Leg leg) const {
-  Prepared prepared =
-      with_engine_headers(call_, std::move(leg), stage_, settings_.engine_key, engine_priority());
+Prepared Preparation::for_engine(Leg leg, Stage stage) const {
+  const Engine& engine = leg.engine();
+  const Dialect& dialect = dialect_of(engine);
+  const Instructions instructions = instructions_for(leg, stage);
+  Prepared prepared = with_engine_headers(call_, std::move(leg), stage, settings_.engine_key,
+                                          instructions.priority.has_value(),
+                                          stage == Stage::prefill && handshake_->is_concurrent());
   prepared.reason = reason_;
   if (state_.facts && state_.facts->session_id) prepared.session = *state_.facts->session_id;
-  if (stage_ != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
+  if (stage != Stage::whole && handoff_ == Handoff::shared_cache && !call_.key &&
       !call_.head.find("authorization") &&
       !is_key_of_provider(*call_.loop.routing(), settings_.split_request_key)) {
     prepared.added_headers.add_bearer(settings_.split_request_key);
@@ -141,22 +171,39 @@ Prepared Preparation::for_engine(Leg leg) const {
 
   Splice& body = add_body(prepared);
   if (call_.model != request_->model()) body.set_model(call_.model);
-  if (call_.key && call_.key->min_priority) bound_priority(prepared, *call_.key->min_priority);
+  if (call_.key && call_.key->min_priority) bound_priority(body, *call_.key->min_priority);
   if (call_.key && streams_without_usage(*request_)) ask_for_usage(body, *request_);
-  if (request_->route().api == Api::responses && (call_.key || call_.route) &&
-      !request_->field("request_id").is_string()) {
-    body.set("request_id", json_string(make_response_id(call_.conversation, call_.key.get())));
-  }
-  if (forwards_priority_) {
-    body.set(call_.loop.routing()->settings.priority_field, std::to_string(state_.facts->priority));
-  }
-  if (stage_ == Stage::prefill) limit_to_prefill(body, *request_, handoff_);
-  if (stage_ == Stage::decode && transfer_params_)
-    body.set("kv_transfer_params", *transfer_params_);
+  if (call_.asks_token_ids && !dialect.streams_token_ids()) body.erase("return_token_ids");
+  dialect.instruct(engine, instructions, body, prepared.added_headers);
+  if (stage == Stage::prefill) handshake_->edit_prefill(body);
+  if (stage == Stage::decode) handshake_->edit_decode(body);
   return prepared;
 }
 
-// vLLM reads this header on every API, and prefers it to the body's member.
+Instructions Preparation::instructions_for(const Leg& leg, Stage stage) const {
+  Instructions instructions{.priority = engine_priority(),
+                            .body_priority = request_->priority("priority")};
+  if (stage == Stage::prefill && handshake_->is_concurrent()) {
+    instructions.rank = handshake_->prefill_rank();
+  } else if (leg.rank() && !call_.head.find("x-data-parallel-rank")) {
+    instructions.rank = leg.rank();
+  }
+  if (instructions.body_priority && call_.key && call_.key->min_priority)
+    instructions.body_priority = std::max(instructions.body_priority, call_.key->min_priority);
+  const RoutingTable& table = *call_.loop.routing();
+  if (forwards_priority_) instructions.priority_field = table.settings.priority_field;
+  if (request_->route().api == Api::responses && (call_.key || call_.route) &&
+      !request_->field("request_id").is_string()) {
+    instructions.response_id = make_response_id(call_.conversation, call_.key.get());
+  }
+  const Target* target = call_.target_in(table);
+  if (target != nullptr && target->model != nullptr && !target->model->model.parent.empty()) {
+    instructions.adapter = call_.model;
+    instructions.base_model = target->model->model.parent;
+  }
+  return instructions;
+}
+
 std::optional<int64_t> Preparation::engine_priority() const {
   if (state_.facts && (forwards_priority_ || state_.facts->sends_priority))
     return state_.facts->priority;
@@ -167,14 +214,14 @@ std::optional<int64_t> Preparation::engine_priority() const {
 }
 
 // An engine reads priorities itself, whatever the router's policy is.
-void Preparation::bound_priority(Prepared& prepared, int64_t most_urgent) const {
+void Preparation::bound_priority(Splice& body, int64_t most_urgent) const {
   auto bounded = [&](std::optional<int64_t> asked) {
     return std::to_string(std::max(asked.value_or(most_urgent), most_urgent));
   };
   for (std::string_view field : {std::string_view("priority"),
                                  std::string_view(call_.loop.routing()->settings.priority_field)}) {
     if (!request_->field(field).is_missing_or_null())
-      prepared.body->set(field, bounded(request_->priority(field)));
+      body.set(field, bounded(request_->priority(field)));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "engines/dialect.h"
 #include "protocol/splice.h"
 #include "proxy/placer.h"
 #include "proxy/settings.h"
@@ -24,6 +25,10 @@ struct Prepared {
   size_t body_bytes = 0;
   bool has_side_effects = false;
   std::string_view session;  // for the log; null if there is none
+
+  // For a split request whose legs are sent together. The decode leg carries the other.
+  std::unique_ptr<Prepared> prefill;
+  const Cancellation* both_legs = nullptr;  // fires when one of them has failed
 };
 
 // Prepares the attempts of one request, one after another. It sends nothing to the chosen server,
@@ -34,11 +39,11 @@ class Preparation {
 
   // Begins anew, for the target that the call has now. `provider` is null for the fleet.
   void turn_to(std::shared_ptr<const Provider> provider);
-  // The first attempt, the same stage again after a failure, or the decode after a prefill.
+  // The first attempt, another after a failure, or the decode after a prefill.
   Task<Result<Prepared, ApiError>> prepare();
-  // Reports that the prefill has succeeded.
+  // Reports that a prefill which was sent alone has succeeded.
   void finish_prefill(const Engine& engine, std::string_view reply);
-  // Whether an engine that is in service could take the present stage instead of this one.
+  // Whether an engine that is in service could take the place of this one.
   bool has_alternative_to(const Engine& engine) const;
   // Lets the body go. Nothing can be prepared afterwards.
   void release() { request_.reset(); }
@@ -51,10 +56,13 @@ class Preparation {
   Handoff handoff() const { return handoff_; }
 
  private:
-  Prepared for_engine(Leg leg) const;
+  bool may_keep_decode_engine() const;
+  Result<Prepared, ApiError> begin_split(Leg prefill);
+  Prepared for_engine(Leg leg, Stage stage) const;
+  Instructions instructions_for(const Leg& leg, Stage stage) const;
   Prepared for_provider() const;
   std::optional<int64_t> engine_priority() const;
-  void bound_priority(Prepared& prepared, int64_t most_urgent) const;
+  void bound_priority(Splice& body, int64_t most_urgent) const;
   Splice& add_body(Prepared& prepared) const;
 
   Placer& placer_;
@@ -67,12 +75,12 @@ class Preparation {
   Stage stage_ = Stage::whole;
   std::string_view reason_;
 
-  // These come from the first plan.
-  bool has_plan_ = false;
-  Leg decode_;  // held while the prefill runs
-  Handoff handoff_ = Handoff::shared_cache;
   bool forwards_priority_ = false;
-  std::optional<std::string> transfer_params_;
+
+  // Of a split request.
+  Handoff handoff_ = Handoff::transparent;
+  Leg decode_;  // held while the prefill runs
+  std::unique_ptr<Handshake> handshake_;
 };
 
 // For a call that has no body, and that only this engine can answer.

@@ -145,6 +145,7 @@ class Relay {
 
   void commit() {
     is_committed_ = true;
+    forwarding_.has_answered = attempt_.so_far().has_output;
     if (forwarding_.on_commit) forwarding_.on_commit(attempt_.so_far());
     forwarding_.held.reset();
     out_.start_reply(head().status, client_headers(), head().content_length);

@@ -33,6 +33,7 @@ struct Forwarding {
   // Called when a reply begins to go to the client, after which no other attempt can follow.
   std::function<void(const Outcome& so_far)> on_commit;
   std::optional<HeldReply> held;  // the latest
+  bool has_answered = false;      // a reply was committed with output in it
 };
 
 struct RelayOptions {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engines/settings.h"
 #include "lib/base/clock.h"
 #include "proxy/route_plan.h"
 
@@ -26,6 +27,7 @@ struct ProxySettings {
   RouteSettings routes;
   std::string tenant_header;  // names the tenant of a request without a key
   std::string request_log;
+  KvConnector connector = KvConnector::nixl;
 
   // Sent in place of the client's key, when clients need keys.
   std::string engine_key;

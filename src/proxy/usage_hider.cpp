@@ -45,31 +45,20 @@ void ask_for_usage(Splice& body, const Request& request) {
   body.set("stream_options", options.set("include_usage", true).take());
 }
 
-void UsageHider::start_reply(int status, const http::Headers& headers,
-                             std::optional<uint64_t> content_length) {
-  is_stream_ = opens_event_stream(status, headers);
-  next_.start_reply(status, headers, is_stream_ ? std::nullopt : content_length);
+UsageHider::UsageHider(http::ReplyWriter& next) : LineEditor(next, kMaxPartialLineBytes) {}
+
+bool UsageHider::takes(int status, const http::Headers& headers) const {
+  return opens_event_stream(status, headers);
 }
 
-std::string_view UsageHider::shown(std::string_view bytes, bool is_last) {
-  const bool is_whole = partial_line_.empty() && !has_hidden_line_ && bytes.ends_with('\n');
-  if (!is_stream_ || (is_whole && !may_lack_choices(bytes))) return bytes;
+bool UsageHider::may_change(std::string_view lines) const {
+  return has_hidden_line_ || may_lack_choices(lines);
+}
 
-  shown_.clear();
-  for (size_t end; (end = bytes.find('\n')) != std::string_view::npos;
-       bytes.remove_prefix(end + 1)) {
-    partial_line_ += bytes.substr(0, end + 1);
-    const bool ends_hidden_event = has_hidden_line_ && trim(partial_line_).empty();
-    has_hidden_line_ = is_usage_line(partial_line_);
-    if (!has_hidden_line_ && !ends_hidden_event) shown_ += partial_line_;
-    partial_line_.clear();
-  }
-  partial_line_ += bytes;
-  if (is_last || partial_line_.size() > kMaxPartialLineBytes) {
-    shown_ += partial_line_;
-    partial_line_.clear();
-  }
-  return shown_;
+void UsageHider::edit(std::string_view line, std::string& out) {
+  const bool ends_hidden_event = has_hidden_line_ && trim(line).empty();
+  has_hidden_line_ = is_usage_line(line);
+  if (!has_hidden_line_ && !ends_hidden_event) out += line;
 }
 
 }  // namespace warmroute

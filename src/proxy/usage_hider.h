@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "lib/http/reply_writer.h"
 #include "protocol/splice.h"
+#include "proxy/line_editor.h"
 
 namespace warmroute {
 
@@ -13,24 +13,16 @@ void ask_for_usage(Splice& body, const Request& request);
 
 // Takes the event with the usage out of such a stream again, since a client that did not ask for
 // it may fail on an event without choices.
-class UsageHider final : public http::ReplyWriter {
+class UsageHider final : public LineEditor {
  public:
-  explicit UsageHider(http::ReplyWriter& next) : next_(next) {}
-
-  void start_reply(int status, const http::Headers& headers,
-                   std::optional<uint64_t> content_length) override;
-  Task<bool> write(std::string_view bytes) override { return next_.write(shown(bytes, false)); }
-  Task<bool> finish(std::string_view bytes) override { return next_.finish(shown(bytes, true)); }
+  explicit UsageHider(http::ReplyWriter& next);
 
  private:
-  // Valid until the next call.
-  std::string_view shown(std::string_view bytes, bool is_last);
+  bool takes(int status, const http::Headers& headers) const override;
+  bool may_change(std::string_view lines) const override;
+  void edit(std::string_view line, std::string& out) override;
 
-  http::ReplyWriter& next_;
-  bool is_stream_ = false;
   bool has_hidden_line_ = false;  // so the blank line that follows goes too
-  std::string partial_line_;
-  std::string shown_;
 };
 
 }  // namespace warmroute

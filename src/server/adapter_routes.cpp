@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/dialect.h"
 #include "lib/async/task_group.h"
 #include "lib/base/text.h"
 #include "lib/json/json_builder.h"
@@ -43,7 +43,8 @@ std::string message_in(const http::Fetched& reply) {
   if (reply.head.status == 404 && reply.body.find("\"Not Found\"") != std::string::npos) {
     message = "It has no such route. vLLM needs VLLM_ALLOW_RUNTIME_LORA_UPDATING=1.";
   } else if (const auto json = JsonView::parse(reply.body)) {
-    message = (*json)["error"]["message"].string().value_or(reply.body);
+    message = (*json)["error_message"].string().value_or(reply.body);
+    message = (*json)["error"]["message"].string().value_or(message);
   }
   return message.substr(0, kMaxMessageBytes);
 }
@@ -62,7 +63,13 @@ struct AdapterRollout {
       co_return;
     }
     const std::string& url = engine.member.engine->url;
-    auto reply = co_await call.client.fetch(request_to(url));
+    const EngineTraits& traits = engine.member.spec->traits;
+    const auto prefix = dialect_of(traits.kind).adapter_path_prefix();
+    if (!prefix) {
+      engine.message = "Its kind of engine cannot change adapters, so it was not called.";
+      co_return;
+    }
+    auto reply = co_await call.client.fetch(request_to(url, *prefix));
     if (!reply) {
       engine.message = "It did not answer: " + reply.error().cause;
       co_return;
@@ -72,13 +79,15 @@ struct AdapterRollout {
     const bool obeyed = reply->head.status / 100 == 2;
 
     const TimePoint asked_at = Clock::now();
-    auto list = co_await fetch_models(access, url, kAnswerTimeout, call.cancellation);
+    auto list = co_await describe_engine({access, url, kAnswerTimeout, call.cancellation},
+                                         {.kind = traits.kind}, traits);
     if (!list) {
       if (obeyed) engine.message = "It obeyed, but cannot list its models: " + list.error();
       co_return;
     }
-    const bool is_as_wanted = is_wanted(model_named(*list, name));
-    const bool is_routed = co_await record(*engine.member.engine, std::move(*list), asked_at);
+    const bool is_as_wanted = is_wanted(model_named(list->models, name));
+    const bool is_routed =
+        co_await record(*engine.member.engine, std::move(list->models), asked_at);
     if (obeyed && is_routed == is_load) {
       engine.result = kChanged;
     } else if (obeyed) {
@@ -91,9 +100,10 @@ struct AdapterRollout {
     }
   }
 
-  http::Fetch request_to(const std::string& url) const {
-    http::Fetch fetch = access.request(url, call.head.path, is_load ? kLoadTimeout : kAnswerTimeout,
-                                       call.cancellation);
+  http::Fetch request_to(const std::string& url, std::string_view prefix) const {
+    const std::string path = fmt::format("{}/{}_lora_adapter", prefix, is_load ? "load" : "unload");
+    http::Fetch fetch =
+        access.request(url, path, is_load ? kLoadTimeout : kAnswerTimeout, call.cancellation);
     fetch.method = "POST";
     fetch.body = call.body;
     fetch.max_reply_bytes = kMaxEngineReplyBytes;

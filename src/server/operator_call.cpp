@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "lib/base/url.h"
 
 namespace warmroute {

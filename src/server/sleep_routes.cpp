@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "lib/base/url.h"
 #include "lib/telemetry/log.h"
 #include "protocol/api_error.h"

@@ -1,4 +1,4 @@
-warmroute_library(tokenizer PUBLIC warmroute_curl warmroute_flags warmroute_fleet warmroute_http
+warmroute_library(tokenizer PUBLIC warmroute_curl warmroute_engines warmroute_flags warmroute_http
                   warmroute_protocol)
 
 option(WARMROUTE_RUST "Tokenize in the router, which needs cargo" ON)

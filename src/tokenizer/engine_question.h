@@ -15,10 +15,12 @@ struct EngineQuestion {
   // Cuts `prompt` at its first media, so that no engine fetches an image twice.
   static EngineQuestion about(const Request& request, Prompt& prompt, std::string_view model);
 
+  // Has no render route.
+  static EngineQuestion about(const Prompt& prompt, std::string_view model);
+
   std::string render_path;  // empty if the request cannot go that way
   std::string render_body;
   std::string tokenize_body;
-  bool tokenize_is_exact = true;
   bool has_text = true;  // so its ids cannot be an empty list
 };
 

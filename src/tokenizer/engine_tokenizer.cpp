@@ -12,9 +12,10 @@ constexpr int kFailuresBeforeBackoff = 3;
 constexpr Duration kRenderRetryInterval = std::chrono::minutes(10);
 constexpr size_t kMaxReplyBytes = 64 << 20;
 
-const Engine& least_busy(const Candidates& candidates) {
+// Kinds may differ in their ids, so the same kind is always asked.
+const Engine& engine_to_ask(const Candidates& candidates) {
   return *std::ranges::min(candidates, {}, [](const Candidate& c) {
-            return std::pair(!c.engine->health.is_available(), c.engine->in_flight());
+            return std::tuple(!c.engine->health.is_available(), c.kind, c.engine->in_flight());
           }).engine;
 }
 
@@ -24,41 +25,61 @@ struct EngineTokenizer::Reply {
   std::optional<Tokens> ids;
   int status = 0;  // 0 if none came
   std::string cause;
+  bool is_rendered = false;
 
   // The request itself is at fault, and the engine will say so to the client too.
   bool is_refusal() const { return status == 400 || status == 413 || status == 422; }
 };
 
+bool has_render_routes(const Candidates& candidates) {
+  return std::ranges::any_of(
+      candidates, [](const Candidate& one) { return dialect_of(one.kind).has_render_routes(); });
+}
+
 Task<std::optional<EngineAnswer>> EngineTokenizer::ask(EngineQuestion question, TokenizeCall call) {
-  if (call.candidates->empty() || Clock::now() >= call.deadline || !admit()) co_return std::nullopt;
-  const Engine& engine = least_busy(*call.candidates);
-  std::string base = engine.url.substr(0, engine.url.find_last_not_of('/') + 1);
+  Reply reply = co_await exchange(std::move(question), call);
+  if (!reply.ids) co_return std::nullopt;
+  co_return EngineAnswer{std::move(*reply.ids), reply.is_rendered};
+}
+
+Task<std::optional<bool>> EngineTokenizer::refuses(EngineQuestion question, TokenizeCall call) {
+  const Reply reply = co_await exchange(std::move(question), call);
+  co_return reply.ids || reply.is_refusal() ? std::optional(reply.is_refusal()) : std::nullopt;
+}
+
+Task<EngineTokenizer::Reply> EngineTokenizer::exchange(EngineQuestion question, TokenizeCall call) {
+  if (call.candidates->empty() || Clock::now() >= call.deadline) co_return Reply();
+  const Engine& engine = engine_to_ask(*call.candidates);
+  const Dialect& dialect = dialect_of(engine);
+  if (!dialect.can_tokenize() || !admit()) co_return Reply();
 
   Reply reply;
-  bool rendered = may_render(question.render_path);
-  if (rendered) {
-    reply = co_await post(base + question.render_path, std::move(question.render_body), call);
-    rendered = reply.ids || reply.status == 0 || reply.is_refusal();
-    if (!rendered) note_no_render(question.render_path);
+  if (dialect.has_render_routes() && may_render(question.render_path)) {
+    reply = co_await post(engine, {question.render_path, std::move(question.render_body)}, call);
+    reply.is_rendered = reply.ids || reply.status == 0 || reply.is_refusal();
+    if (!reply.is_rendered) note_no_render(question.render_path);
   }
-  if (!rendered) reply = co_await post(base + "/tokenize", std::move(question.tokenize_body), call);
+  if (!reply.is_rendered) {
+    reply =
+        co_await post(engine, dialect.first_tokenize_step(std::move(question.tokenize_body)), call);
+  }
 
-  // llama.cpp does not know vLLM's members, and answers with an empty list.
+  // A server that does not know the body's members may answer with an empty list.
   if (reply.ids && reply.ids->empty() && question.has_text) reply.ids.reset();
   if (reply.ids) {
     note_success();
-    co_return EngineAnswer{std::move(*reply.ids), rendered || question.tokenize_is_exact};
-  }
-  if (!reply.is_refusal() && !call.cancellation.cancelled())
+  } else if (!reply.is_refusal() && !call.cancellation.cancelled()) {
     note_failure(engine.url + ": " + reply.cause);
-  co_return std::nullopt;
+  }
+  co_return reply;
 }
 
-Task<EngineTokenizer::Reply> EngineTokenizer::post(std::string url, std::string body,
+Task<EngineTokenizer::Reply> EngineTokenizer::post(const Engine& engine, TokenizeStep step,
                                                    TokenizeCall call) {
+  const std::string base = engine.url.substr(0, engine.url.find_last_not_of('/') + 1);
   http::Fetch request{.method = "POST",
-                      .url = std::move(url),
-                      .body = std::move(body),
+                      .url = base + std::string(step.path),
+                      .body = std::move(step.body),
                       .timeout = std::max(call.deadline - Clock::now(), Duration(1)),
                       .max_reply_bytes = kMaxReplyBytes,
                       .cancellation = &call.cancellation};
@@ -68,15 +89,20 @@ Task<EngineTokenizer::Reply> EngineTokenizer::post(std::string url, std::string 
   int status = fetched->head.status;
   if (status != 200) co_return Reply{.status = status, .cause = fmt::format("status {}", status)};
 
+  if (auto next = dialect_of(engine).next_tokenize_step(step.path, fetched->body))
+    co_return co_await post(engine, std::move(*next), call);
+
   auto read = [text = std::move(fetched->body)] { return read_engine_ids(text); };
   auto ids = co_await call.workers.run(std::move(read), call.deadline, &call.cancellation);
   if (!ids) co_return Reply{.cause = "the reply came too late"};
   co_return Reply{std::move(*ids), status, "the reply has no token ids"};
 }
 
-bool EngineTokenizer::is_backing_off() const {
+bool EngineTokenizer::may_ask(const Candidates& candidates) const {
+  auto can_tokenize = [](const Candidate& one) { return dialect_of(one.kind).can_tokenize(); };
+  if (std::ranges::none_of(candidates, can_tokenize)) return false;
   std::lock_guard lock(mutex_);
-  return Clock::now() < retry_at_;
+  return Clock::now() >= retry_at_;
 }
 
 // After a back-off only one request tries again. The next back-off starts now, in case it fails.

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <string>
 
+#include "engines/dialect.h"
 #include "fleet/candidates.h"
 #include "lib/async/worker_pool.h"
 #include "lib/base/backoff.h"
@@ -27,8 +28,11 @@ struct TokenizeCall {
 
 struct EngineAnswer {
   Tokens ids;
-  bool exact = false;
+  bool is_rendered = false;  // by a render route
 };
+
+// Whether any of them may render a chat in another way than by its template.
+bool has_render_routes(const Candidates& candidates);
 
 // Asks one model's engines for ids, from any loop. After a few failures in a row it backs off, so
 // that requests do not each wait for an engine that cannot answer.
@@ -38,13 +42,18 @@ class EngineTokenizer {
       : model_(std::move(model)), key_(std::move(key)) {}
 
   Task<std::optional<EngineAnswer>> ask(EngineQuestion question, TokenizeCall call);
-  bool is_backing_off() const;
+  // Whether the engines refuse to tokenize that. Nothing if they did not say.
+  Task<std::optional<bool>> refuses(EngineQuestion question, TokenizeCall call);
+  // False while backing off, and if no engine is of a kind that tokenizes.
+  bool may_ask(const Candidates& candidates) const;
+  // False if that render route was lately found to be off.
+  bool may_render(const std::string& path) const;
 
  private:
   struct Reply;
-  Task<Reply> post(std::string url, std::string body, TokenizeCall call);
+  Task<Reply> exchange(EngineQuestion question, TokenizeCall call);
+  Task<Reply> post(const Engine& engine, TokenizeStep step, TokenizeCall call);
   bool admit();
-  bool may_render(const std::string& path) const;
   void note_no_render(const std::string& path);
   void note_success();
   void note_failure(const std::string& cause);

@@ -92,6 +92,10 @@ Result<std::shared_ptr<const LocalTokenizer>> LocalTokenizer::load(const Tokeniz
   if (loaded == nullptr) return fail(std::move(output.text));
   auto tokenizer = std::make_shared<LocalTokenizer>();
   tokenizer->tokenizer_.reset(loaded, shim_free);
+  Prompt probe = *Prompt::read(Api::chat, *JsonView::parse(kLateSystemChat));
+  tokenizer->folds_system_ = !tokenizer->render(probe);
+  const auto config = JsonView::parse(files.model_config);
+  tokenizer->is_harmony_ = config && (*config)["model_type"].equals("gpt_oss");
   return tokenizer;
 }
 

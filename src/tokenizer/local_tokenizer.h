@@ -59,8 +59,15 @@ class LocalTokenizer {
   Result<Encoded> encode(Prompt& prompt, EncodeLimits limits = {}) const;
   Result<std::string> render(Prompt& prompt) const;
 
+  // See kLateSystemChat.
+  bool folds_system() const { return folds_system_; }
+  // vLLM renders such a model's chats with OpenAI's harmony library, and not with the template.
+  bool is_harmony() const { return is_harmony_; }
+
  private:
   std::shared_ptr<ShimTokenizer> tokenizer_;
+  bool folds_system_ = false;
+  bool is_harmony_ = false;
 };
 
 }  // namespace warmroute

@@ -22,13 +22,15 @@ void add(const ChatMessage& message, Prompt& prompt) {
   prompt.messages.push_back(prompt.keep(message.json()));
 }
 
-void add_system(JsonValue content, Prompt& prompt) {
+void add_system(const std::vector<JsonValue>& contents, Prompt& prompt) {
   std::vector<std::string_view> texts;
-  if (content.is_string()) texts.push_back(content.escaped());
-  for (JsonValue block : content.elements()) {
-    // This block changes with each request, and would spoil the prefix.
-    std::string_view text = block["text"].escaped();
-    if (!text.starts_with("x-anthropic-billing-header")) texts.push_back(text);
+  for (JsonValue content : contents) {
+    if (content.is_string()) texts.push_back(content.escaped());
+    for (JsonValue block : content.elements()) {
+      // This block changes with each request, and would spoil the prefix.
+      std::string_view text = block["text"].escaped();
+      if (!text.starts_with("x-anthropic-billing-header")) texts.push_back(text);
+    }
   }
   std::string joined = joined_string(texts);
   if (joined != "\"\"") add({.role = "system", .content = std::move(joined)}, prompt);
@@ -79,13 +81,17 @@ void add_blocks(JsonValue blocks, ChatMessage message, Prompt& prompt) {
 
 }  // namespace
 
-void read_messages_chat(const JsonView& body, Prompt& prompt) {
-  add_system(body["system"], prompt);
+void read_messages_chat(const JsonView& body, bool folds_system, Prompt& prompt) {
+  std::vector<JsonValue> opening = {body["system"]};
+  for (JsonValue message : (folds_system ? body["messages"] : JsonValue()).elements()) {
+    if (message["role"].equals("system")) opening.push_back(message["content"]);
+  }
+  add_system(opening, prompt);
   for (JsonValue message : body["messages"].elements()) {
     JsonValue role = message["role"];
     JsonValue content = message["content"];
     if (role.equals("system")) {
-      add_system(content, prompt);
+      if (!folds_system) add_system({content}, prompt);
     } else if (content.is_string()) {
       prompt.messages.push_back(message.raw());
     } else {

@@ -37,10 +37,10 @@ struct LocalResult {
 };
 
 LocalResult tokenize_locally(const Request& request, const LocalTokenizer* tokenizer,
-                             const std::string& model, bool may_ask, MemoryBudget& budget,
-                             bool only_if_known = false) {
+                             const std::string& model, bool may_ask, bool folds_system,
+                             MemoryBudget& budget, bool only_if_known = false) {
   LocalResult result{.memory = MemoryBudget::Charge(&budget),
-                     .prompt = Prompt::read(request.route().api, *request.json())};
+                     .prompt = Prompt::read(request.route().api, *request.json(), folds_system)};
   if (!result.prompt) return result;
   Prompt& prompt = *result.prompt;
   result.needs_worker =
@@ -84,7 +84,20 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   std::shared_ptr<const LocalTokenizer> tokenizer;
   if (is_trusted) tokenizer = co_await slot_->tokenizer(call.deadline, call.cancellation);
   if (slot_->is_needless()) co_return Answer();
-  const bool may_ask = !engine_.is_backing_off();
+  if (tokenizer && !has_read_tokenizer_) {
+    is_harmony_ = tokenizer->is_harmony();
+    folds_system_ = tokenizer->folds_system();
+    has_read_tokenizer_ = true;
+  }
+  const bool may_ask = engine_.may_ask(*call.candidates);
+  if (is_harmony_ && may_ask && request.route().api != Api::completions &&
+      has_render_routes(*call.candidates) &&
+      engine_.may_render(std::string(request.route().path) + "/render")) {
+    tokenizer.reset();
+  }
+  if (!has_read_tokenizer_ && !has_asked_of_folding_ && may_ask &&
+      request.route().api == Api::messages)
+    co_await learn_folding(call);
   // Only a completion's prompt is likely to be token ids already, which need no tokenizer.
   if (!tokenizer && !may_ask && request.route().api != Api::completions) {
     counters_.failed.add();
@@ -92,11 +105,11 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   }
 
   const bool is_short = request.body().size() <= kMaxInlineBytes;
-  auto job = [request, tokenizer, model = name_, may_ask,
+  auto job = [request, tokenizer, model = name_, may_ask, folds = folds_system_.load(),
               &memory = call.memory](bool only_if_known = false) {
     const TimePoint began = Clock::now();
     LocalResult result =
-        tokenize_locally(request, tokenizer.get(), model, may_ask, memory, only_if_known);
+        tokenize_locally(request, tokenizer.get(), model, may_ask, folds, memory, only_if_known);
     result.taken = Clock::now() - began;
     return result;
   };
@@ -113,6 +126,7 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
 
   std::optional<Tokens> ids;
   bool is_checkable = false;
+  bool is_rendered = false;
   if (local && local->encoded) {
     counters_.local.add();
     counters_.new_bytes.add(local->encoded->new_bytes);
@@ -122,15 +136,18 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
     if (auto reply = co_await engine_.ask(std::move(*local->question), call)) {
       counters_.from_engine.add();
       ids = std::move(reply->ids);
-      is_checkable = reply->exact && !is_trusted;
+      is_rendered = reply->is_rendered;
+      is_checkable = !is_trusted;
     }
   }
   Answer answer;
   if (ids) {
     const Prompt& prompt = *local->prompt;
-    const bool is_whole = !prompt.truncate(*ids) && !prompt.is_partial &&
-                          !request.field("truncate_prompt_tokens").integer();
-    answer.tokens = {std::make_shared<const Tokens>(std::move(*ids)), prompt.is_partial};
+    const bool is_partial =
+        prompt.is_partial || (!is_rendered && is_approximate(prompt, *ids, call));
+    const bool is_whole =
+        !prompt.truncate(*ids) && !is_partial && !request.field("truncate_prompt_tokens").integer();
+    answer.tokens = {std::make_shared<const Tokens>(std::move(*ids)), is_partial};
     if (may_check && is_checkable && is_whole && (prompt.is_chat() || prompt.text) &&
         trust_.is_due_for_check(prompt.is_chat())) {
       answer.check = {answer.tokens.ids, !local->encoded};
@@ -142,6 +159,29 @@ Task<ModelTokenizer::Answer> ModelTokenizer::encode(Request request, TokenizeCal
   }
   counters_.seconds.observe(to_seconds(Clock::now() - start));
   co_return answer;
+}
+
+Task<> ModelTokenizer::learn_folding(TokenizeCall call) {
+  const Prompt probe = *Prompt::read(Api::chat, *JsonView::parse(kLateSystemChat));
+  const auto refuses = co_await engine_.refuses(EngineQuestion::about(probe, name_), call);
+  if (refuses && !has_read_tokenizer_) folds_system_ = *refuses;
+  has_asked_of_folding_ = refuses.has_value();
+}
+
+bool ModelTokenizer::is_approximate(const Prompt& prompt, const Tokens& ids,
+                                    const TokenizeCall& call) {
+  if (!prompt.is_chat() || ids.empty()) return false;
+  if (ids.front() == kHarmonyStartToken) is_harmony_ = true;
+  if (!is_harmony_ || !has_render_routes(*call.candidates)) return false;
+  if (!engine_.may_render("/v1/chat/completions/render") &&
+      !has_warned_of_harmony_.exchange(true)) {
+    log::warning(
+        "vLLM does not render the chats of {} by its template, so their token ids are only "
+        "approximate, and auto matches them by text. For exact ids, start the engines with "
+        "--enable-scale-out",
+        name_);
+  }
+  return true;
 }
 
 // A stall may be the template's fault or the host's, as when the CPU is throttled.
@@ -157,16 +197,16 @@ Task<> ModelTokenizer::check(Request request, Known known, TokenizeCall call) {
   std::shared_ptr<const LocalTokenizer> tokenizer;
   if (known.is_from_engine) tokenizer = co_await slot_->tokenizer(call.deadline, call.cancellation);
   auto job = [request, tokenizer, model = name_, may_ask = !known.is_from_engine,
-              &memory = call.memory] {
-    return tokenize_locally(request, tokenizer.get(), model, may_ask, memory);
+              folds = folds_system_.load(), &memory = call.memory] {
+    return tokenize_locally(request, tokenizer.get(), model, may_ask, folds, memory);
   };
   auto local = co_await call.workers.run(std::move(job), call.deadline, &call.cancellation);
   std::optional<EngineAnswer> other;
-  if (local && local->encoded) other = {std::move(local->encoded->ids), true};
+  if (local && local->encoded) other = {std::move(local->encoded->ids)};
   if (local && local->question) other = co_await engine_.ask(std::move(*local->question), call);
 
   const bool matches = other && other->ids == *known.ids;
-  if (!matches && (!other || !other->exact)) co_return counters_.inconclusive_checks.add();
+  if (!other) co_return counters_.inconclusive_checks.add();
   const bool has_changed = trust_.count(local->prompt->is_chat(), matches);
   if (has_changed && matches) {
     log::info("The router's token ids for {} agree with the engine's again", name_);

@@ -47,6 +47,9 @@ class ModelTokenizer {
 
  private:
   void count_short_job(Duration taken);
+  Task<> learn_folding(TokenizeCall call);
+  // Whether `ids` came from a template that the engines do not use.
+  bool is_approximate(const Prompt& prompt, const Tokens& ids, const TokenizeCall& call);
 
   const std::string name_;
   const std::shared_ptr<TokenizerSlot> slot_;
@@ -54,6 +57,12 @@ class ModelTokenizer {
   EngineTokenizer engine_;
   TokenizeCounters counters_;
   TokenizerTrust trust_;
+  // As LocalTokenizer has them. Without one, they are learnt from the engines.
+  std::atomic<bool> is_harmony_ = false;
+  std::atomic<bool> folds_system_ = false;
+  std::atomic<bool> has_read_tokenizer_ = false;
+  std::atomic<bool> has_asked_of_folding_ = false;
+  std::atomic<bool> has_warned_of_harmony_ = false;
   // The short bodies that workers must tokenize quickly before a loop does so again.
   std::atomic<int> quick_jobs_owed_ = 0;
 };

@@ -81,7 +81,7 @@ bool Prompt::may_be_in(Api api) {
          api == Api::messages || is_pooling(api) || api == Api::generate;
 }
 
-std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
+std::optional<Prompt> Prompt::read(Api api, const JsonView& body, bool folds_system) {
   bool is_chat_api = api == Api::chat || api == Api::responses || api == Api::messages ||
                      (is_pooling(api) && body["messages"].is_array());
   // These are rebuilt here. The messages of other APIs are counted as the tokenizer parses them.
@@ -92,7 +92,7 @@ std::optional<Prompt> Prompt::read(Api api, const JsonView& body) {
   if (api == Api::responses) {
     read_responses_chat(body, prompt);
   } else if (api == Api::messages) {
-    read_messages_chat(body, prompt);
+    read_messages_chat(body, folds_system, prompt);
   } else if (is_chat_api) {
     read_chat(body, prompt);
     prompt.add_generation_prompt =

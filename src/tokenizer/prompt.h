@@ -17,8 +17,8 @@ namespace warmroute {
 class Prompt {
  public:
   // Nothing if there is no prompt, none that can be known here, or one with too many parts. Of a
-  // batch, the first prompt.
-  static std::optional<Prompt> read(Api api, const JsonView& body);
+  // batch, the first prompt. `folds_system` is for a template that refuses kLateSystemChat.
+  static std::optional<Prompt> read(Api api, const JsonView& body, bool folds_system = false);
   static bool may_be_in(Api api);
 
   Prompt() = default;
@@ -62,6 +62,13 @@ std::optional<Tokens> read_token_ids(JsonValue array);
 
 // These fill in the chat that vLLM makes of a request to /v1/responses or /v1/messages.
 void read_responses_chat(const JsonView& body, Prompt& prompt);
-void read_messages_chat(const JsonView& body, Prompt& prompt);
+void read_messages_chat(const JsonView& body, bool folds_system, Prompt& prompt);
+
+// If a model's template refuses this chat, vLLM folds the later system messages of a request to
+// /v1/messages into the first.
+inline constexpr std::string_view kLateSystemChat =
+    R"({"messages":[{"role":"system","content":"t"},{"role":"user","content":"t"},)"
+    R"({"role":"system","content":"t"},{"role":"user","content":"t"}],)"
+    R"("add_generation_prompt":false})";
 
 }  // namespace warmroute

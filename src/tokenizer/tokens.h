@@ -10,9 +10,12 @@ namespace warmroute {
 using Tokens = std::vector<uint32_t>;
 using SharedTokens = std::shared_ptr<const Tokens>;
 
+// <|start|>, with which each of gpt-oss's chats begins.
+inline constexpr uint32_t kHarmonyStartToken = 200006;
+
 struct PromptTokens {
   SharedTokens ids;         // null if there are none
-  bool is_partial = false;  // they end before the prompt does
+  bool is_partial = false;  // they may match the engine's only for a prefix
 };
 
 }  // namespace warmroute

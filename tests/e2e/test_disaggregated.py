@@ -12,7 +12,7 @@ from support.wait import wait_until_equal
 PLAIN = "disaggregated_prefill"
 ORCHESTRATED = "disaggregated_prefill_orchestrated"
 ACTORS = {"prefill": "prefiller", "decode": "decoder"}
-TRANSFER = {"do_remote_prefill": True, "remote_block_ids": [3, 4], "remote_host": "unroutable"}
+TRANSFER = {"do_remote_prefill": True, "remote_block_ids": [3, 4], "remote_host": "localhost"}
 
 both_policies = pytest.mark.parametrize("policy", [PLAIN, ORCHESTRATED])
 

@@ -7,6 +7,10 @@ from support.scripted_server import Gate, Handler, Request, ScriptedServer
 from support.wait import wait_for
 
 USAGE = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
+_METRICS = (
+    *("num_requests_running", "num_requests_waiting"),
+    *("prefix_cache_hits_total", "prefix_cache_queries_total"),
+)
 
 
 class Backend(ScriptedServer):
@@ -33,7 +37,7 @@ class Backend(ScriptedServer):
         self.requests: list[Request] = []
         self.probes: list[Request] = []
         self.cards = [model_card(model)]
-        self.metrics_text = "vllm:num_requests_running 0\nvllm:num_requests_waiting 0\n"
+        self.metrics_text = "".join(f"vllm:{name} 0\n" for name in _METRICS)
         self.routes: dict[str, Handler] = {
             "/health": lambda request: request.reply(),
             "/v1/models": lambda request: request.reply({"object": "list", "data": self.cards}),
@@ -41,6 +45,7 @@ class Backend(ScriptedServer):
                 self.metrics_text, headers={"Content-Type": "text/plain"}
             ),
             "/is_sleeping": _not_found,
+            "/kv_event_sources": _not_found,
         }
         super().__init__(host, port, tls)
 

@@ -96,6 +96,7 @@ flags::Parsed<> resolve(Configuration& configuration) {
   std::vector<std::string>& warnings = configuration.warnings;
   std::ranges::move(table.read_environment(), std::back_inserter(warnings));
   settings.proxy.engine_key = environment_variable("VLLM_API_KEY");
+  settings.proxy.connector = settings.discovery.dialect.connector;
   settings.proxy.split_request_key = environment_variable("OPENAI_API_KEY");
   settings.callbacks.webhook_token = environment_variable("WARMROUTE_CALLBACK_TOKEN");
   if (auto assigned = flags::assign(table, configuration.from_flags); !assigned) return assigned;

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "app/config/options.h"
-#include "engines/vllm/event_address.h"
-#include "engines/vllm/health_probe.h"
+#include "engines/dialect.h"
+#include "engines/events/event_address.h"
+#include "engines/health_probe.h"
 #include "lib/base/url.h"
 #include "lib/flags/words.h"
 
@@ -17,6 +18,8 @@ Result<> check_lengths(const StaticSettings& list) {
       {"--static-model-types", list.model_types},
       {"--static-model-labels", list.model_labels},
       {"--static-kv-events", list.kv_events},
+      {"--static-engine-kinds", list.engine_kinds},
+      {"--static-mooncake-ports", list.mooncake_ports},
       {"--static-lmcache-instances", list.lmcache_instances}};
   for (const auto& [flag, items] : paired) {
     if (items.empty() || items.size() == list.backends.size()) continue;
@@ -47,8 +50,28 @@ Result<> check_backends(const StaticSettings& list) {
 Result<> check_kv_events(const StaticSettings& list) {
   for (const std::string& address : list.kv_events) {
     if (address.empty() || address == kNoFeed) continue;
-    Result<EventAddress> parsed = EventAddress::parse(address);
+    Result<EventAddress> parsed = parse_event_address(address);
     if (!parsed) return fail("--static-kv-events: " + parsed.error());
+  }
+  return {};
+}
+
+std::vector<std::string> kind_names() {
+  std::vector<std::string> names = {"auto"};
+  for (const Dialect* dialect : dialects()) names.emplace_back(dialect->name());
+  return names;
+}
+
+Result<> check_dialects(const StaticSettings& list) {
+  for (const std::string& kind : list.engine_kinds) {
+    if (!kind.empty() && kind != "auto" && !kind_named(kind))
+      return fail("--static-engine-kinds: " + flags::not_a_choice(kind, kind_names()));
+  }
+  for (const std::string& item : list.mooncake_ports) {
+    uint16_t port = 0;
+    if (item.empty() || item == kNoFeed) continue;
+    if (const auto read = flags::integer(port, 1).assign(item); !read)
+      return fail("--static-mooncake-ports: " + read.error().message);
   }
   return {};
 }
@@ -93,7 +116,8 @@ Result<> settle_mode(DiscoverySettings& settings) {
   }
   if (settings.mode != DiscoveryMode::static_list) return {};
   if (list.backends.empty()) return fail("--service-discovery static needs --static-backends");
-  for (auto check : {check_lengths, check_backends, check_kv_events, check_aliases}) {
+  for (auto check :
+       {check_lengths, check_backends, check_kv_events, check_dialects, check_aliases}) {
     if (Result<> checked = check(list); !checked) return checked;
   }
   return check_health_checks(settings.health_checks, list);
@@ -113,7 +137,13 @@ void add_static_options(flags::Table& table, StaticSettings& list) {
                  "Each backend's label, which gives it its prefill or decode role.");
   add_reloadable(
       table, "static-kv-events", flags::list(list.kv_events, "ADDRESS,..."),
-      "Where each backend publishes its KV events: tcp://HOST:PORT[/REPLAY_PORT], or none.");
+      "Where each backend publishes its KV events: tcp://HOST:PORT[/REPLAY_PORT], or none.")
+      .default_is("the engines are asked");
+  add_reloadable(table, "static-engine-kinds", flags::list(list.engine_kinds, "KIND,..."),
+                 "Each backend's kind, in place of --engine-kind.");
+  add_reloadable(
+      table, "static-mooncake-ports", flags::list(list.mooncake_ports, "PORT,..."),
+      "Each backend's Mooncake bootstrap port, or none, in place of --kv-mooncake-port.");
   add_reloadable(table, "static-lmcache-instances", flags::list(list.lmcache_instances, "ID,..."),
                  "Each backend's LMCache instance id, or none. It tells apart engines on one IP.");
   add_reloadable(table, "static-aliases", flags::list(list.aliases, "ALIAS:MODEL,..."),
@@ -122,6 +152,20 @@ void add_static_options(flags::Table& table, StaticSettings& list) {
       table, "static-refresh-interval", flags::seconds(list.refresh_interval),
       "Time between reads of a backend's model cards, adapters and sleep state. With 0 they "
       "are read once.");
+}
+
+void add_dialect_options(flags::Table& table, DialectSettings& dialect) {
+  std::vector<std::pair<std::string, std::optional<EngineKind>>> kinds;
+  for (const std::string& name : kind_names()) kinds.emplace_back(name, kind_named(name));
+  table.add("engine-kind", flags::choice(dialect.kind, std::move(kinds)),
+            "What the engines are. With auto, each is recognised by its model cards.");
+  table.add("kv-connector",
+            flags::choice(dialect.connector, {{"nixl", KvConnector::nixl},
+                                              {"mooncake", KvConnector::mooncake},
+                                              {"shared-cache", KvConnector::shared_cache}}),
+            "How vLLM's prefill engines hand a prompt to its decode engines.");
+  table.add("kv-mooncake-port", flags::integer(dialect.mooncake_port, 1),
+            "The prefill engines' VLLM_MOONCAKE_BOOTSTRAP_PORT.");
 }
 
 void add_health_options(flags::Table& table, DiscoverySettings& settings) {
@@ -158,6 +202,7 @@ void add_discovery_options(flags::Table& table, DiscoverySettings& settings) {
       table, "expected-models", flags::list(settings.expected_models, "MODEL,..."),
       "Models that give 503, not 404, while no engine serves them, so that an autoscaler can "
       "start one.");
+  add_dialect_options(table, settings.dialect);
   add_static_options(table, settings.static_list);
   add_health_options(table, settings);
   table.require([&settings] { return settle_mode(settings); });

@@ -22,11 +22,17 @@ flags::Value hash_seed(std::string& seed) {
 }
 
 void add_index_options(flags::Table& table, KvSettings& settings) {
-  table.section("KV index and vLLM's events");
-  table.add("kv-events-port", flags::integer(settings.events.port, 1),
-            "Port on each engine's host where vLLM publishes KV events.");
+  table.section("KV index and events");
+  table.add("kv-events-discovery",
+            flags::choice(settings.events.asks_engines, {{"on", true}, {"off", false}}),
+            "Whether to follow the KV events that engines say they publish, where no flag gives "
+            "an address.");
+  table
+      .add("kv-events-port", flags::integer(settings.events.port, 1),
+           "Port on each engine's host where it publishes KV events.")
+      .default_is("the engines are asked");
   table.add("kv-events-replay-port", flags::integer(settings.events.replay_port, 1),
-            "Port on each engine's host where vLLM replays the events that the router missed.");
+            "Port on each engine's host where it replays the events that the router missed.");
   table.add("kv-index-max-blocks", flags::integer(settings.index.max_blocks, 1, 1'000'000'000),
             "The most blocks in the index. A block counts once for each engine that holds it.");
   table.add("kv-estimate-lifetime", flags::positive_seconds(settings.index.estimate_lifetime),

@@ -42,9 +42,9 @@ void add_policy_options(flags::Table& table, PolicySettings& policy) {
       .default_is("the default priority");
   add_reloadable(table, "prefill-model-labels",
                  flags::list(policy.prefill_model_labels, "LABEL,..."),
-                 "Disaggregated prefill: labels of the engines that prefill.");
+                 "auto and disaggregated prefill: labels of the engines that prefill.");
   add_reloadable(table, "decode-model-labels", flags::list(policy.decode_model_labels, "LABEL,..."),
-                 "Disaggregated prefill: labels of the engines that decode.");
+                 "auto and disaggregated prefill: labels of the engines that decode.");
 }
 
 void add_queue_options(flags::Table& table, QueueSettings& queue) {

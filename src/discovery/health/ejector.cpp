@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/dialect.h"
 #include "lib/base/backoff.h"
 #include "lib/telemetry/log.h"
 
@@ -21,6 +22,7 @@ bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
     // Where labels are roles, an engine of another role cannot stand in.
     auto can_stand_in = [&](const Candidate& other) {
       return other.engine != member.engine && other.label == model.label &&
+             other.role == member.spec->role_in_splits() &&
              !fleet.find_engine(other.engine->id)->ejected;
     };
     return model.parent.empty() &&
@@ -66,8 +68,8 @@ Task<> Ejector::probe_back_in(std::shared_ptr<Engine> engine) {
   Backoff delays(kFirstProbeDelay, kLongestProbeDelay);
   while (co_await sleep_for(delays.next(), &stop) && is_out()) {
     was_down |= engine->health.ejection().value_or(EngineHealth::Ejection()).is_unreachable;
-    auto reply =
-        co_await access_.client.fetch(access_.request(engine->url, "/health", kProbeTimeout, stop));
+    auto reply = co_await access_.client.fetch(
+        access_.request(engine->url, dialect_of(*engine).health_path(), kProbeTimeout, stop));
     // A server without the route has answered all the same. vLLM gives 503 when its core is dead.
     const bool answers = reply && (reply->head.status < 500 || reply->head.status == 501);
     engine->health.allow_trials(reply.has_value());

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "fleet/fleet.h"
 #include "lib/async/task_group.h"
 #include "lib/telemetry/metrics.h"

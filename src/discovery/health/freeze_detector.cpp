@@ -1,6 +1,6 @@
 #include "discovery/health/freeze_detector.h"
 
-#include "engines/vllm/engine_metrics.h"
+#include "engines/dialect.h"
 
 namespace warmroute {
 namespace {
@@ -15,7 +15,7 @@ constexpr uint32_t kFailedScrapesOfFrozenEngine = 2;
 
 // A long prompt's tokens are counted only at its end, but each chunk of it takes more of the cache.
 bool has_moved(const EngineReport& before, const EngineReport& after) {
-  return after.tokens != before.tokens || after.kv_usage != before.kv_usage ||
+  return after.progress != before.progress || after.kv_usage != before.kv_usage ||
          after.running != before.running || after.waiting != before.waiting;
 }
 
@@ -35,7 +35,7 @@ void FreezeDetector::look(const Snapshot& fleet, TimePoint now) {
     Engine& engine = *watch->engine;
     watches_.emplace(engine.serial, watch);
     if (!watch->has_counters)
-      watch->has_counters = engine.report().value_or(EngineReport()).tokens.has_value();
+      watch->has_counters = engine.report().value_or(EngineReport()).progress.has_value();
     if (engine.activity.has_new_output.exchange(false)) {
       watch->counters.reset();
       return watch->note_progress(now);
@@ -69,15 +69,13 @@ void FreezeDetector::look(const Snapshot& fleet, TimePoint now) {
 Task<> FreezeDetector::scrape(std::shared_ptr<Watch> watch) {
   Engine& engine = *watch->engine;
   const TimePoint asked_at = Clock::now();
-  const auto page = co_await access_.body_of(
-      access_.request(engine.url, "/metrics", kScrapeTimeout, scrapes_.cancellation()));
+  const Result<EngineReport> report = co_await dialect_of(engine).read_report(
+      {access_, engine.url, kScrapeTimeout, scrapes_.cancellation()});
   const TimePoint now = Clock::now();
   watch->is_scraping = false;
-  const std::optional<EngineReport> report =
-      page ? std::optional(parse_engine_metrics(*page)) : std::nullopt;
   std::string_view evidence;
-  if (report && report->tokens) {
-    const std::optional<EngineReport> before = std::exchange(watch->counters, report);
+  if (report && report->progress) {
+    const std::optional<EngineReport> before = std::exchange(watch->counters, *report);
     watch->has_counters = true;
     watch->failed_scrapes = 0;
     if (before && has_moved(*before, *report)) co_return watch->note_progress(now);

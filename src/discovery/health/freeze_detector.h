@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "lib/async/task_group.h"
 
 namespace warmroute {

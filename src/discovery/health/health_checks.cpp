@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engines/vllm/health_probe.h"
+#include "engines/health_probe.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {

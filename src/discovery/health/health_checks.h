@@ -4,7 +4,7 @@
 
 #include "discovery/keyed_tasks.h"
 #include "discovery/settings.h"
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "fleet/fleet.h"
 #include "lib/telemetry/metrics.h"
 

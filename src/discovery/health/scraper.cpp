@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engines/vllm/engine_metrics.h"
+#include "engines/dialect.h"
 #include "lib/base/backoff.h"
 #include "lib/telemetry/log.h"
 
@@ -17,8 +17,8 @@ void Scraper::follow(const Snapshot& fleet, Duration interval) {
   keys.reserve(fleet.members.size());
   for (const Member& member : fleet.members) {
     // An engine that was still starting when it joined is read again once it names its models.
-    keys.push_back(fmt::format("{} {} {}", member.engine->serial, interval.count(),
-                               member.spec->models.empty()));
+    keys.push_back(fmt::format("{} {} {} {}", member.engine->serial, interval.count(),
+                               member.spec->models.empty(), dialect_of(*member.engine).name()));
   }
   tasks_.keep(keys, [&](size_t index, Duration first_delay, Cancellation& stop) {
     return keep_scraping(fleet.members[index].engine, first_delay, interval, stop);
@@ -30,17 +30,16 @@ Task<> Scraper::keep_scraping(std::shared_ptr<Engine> engine, Duration first_del
   Duration timeout = std::max<Duration>(interval, 5s);
   Backoff retry(std::min<Duration>(1s, interval), interval);
   for (TimePoint next = Clock::now() + first_delay; co_await sleep_until(next, &stop);) {
-    auto page = co_await access_.body_of(access_.request(engine->url, "/metrics", timeout, stop));
+    auto report = co_await dialect_of(*engine).read_report({access_, engine->url, timeout, stop});
     if (stop.cancelled()) break;
-    if (page) {
-      EngineReport report = parse_engine_metrics(*page);
-      report.scraped_at = Clock::now();
-      engine->set_report(report);
+    if (report) {
+      report->scraped_at = Clock::now();
+      engine->set_report(*report);
       succeeded_.add();
       retry.reset();
       next = next_turn(engine->url, interval);
     } else {
-      log::debug("Cannot read the metrics of {}: {}", engine->url, page.error());
+      log::debug("Cannot read the metrics of {}: {}", engine->url, report.error());
       engine->set_report(std::nullopt);
       failed_.add();
       next = Clock::now() + retry.next();

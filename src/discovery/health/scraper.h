@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "discovery/keyed_tasks.h"
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "fleet/snapshot.h"
 #include "lib/telemetry/metrics.h"
 
 namespace warmroute {
 
-// Reads each engine's /metrics into its report, when it joins and then every interval.
+// Reads each engine's metrics into its report, when it joins and then every interval.
 class Scraper {
  public:
   explicit Scraper(const EngineAccess& access) : access_(access) {}

@@ -4,6 +4,7 @@
 
 #include "discovery/keyed_tasks.h"
 #include "discovery/latest_models.h"
+#include "engines/dialect.h"
 #include "lib/base/backoff.h"
 #include "lib/base/uuid.h"
 #include "lib/telemetry/log.h"
@@ -31,6 +32,7 @@ struct EngineTracker::Tracked {
   Target target;
   std::string engine_id;
   std::vector<ServedModel> models;
+  EngineTraits traits;
   LatestModels latest;
   bool asleep = false;
   bool may_sleep = true;  // false once the engine has shown that it has no such route
@@ -40,11 +42,11 @@ struct EngineTracker::Tracked {
   Cancellation gone;
 };
 
-EngineTracker::EngineTracker(const KubernetesSettings& settings,
-                             std::vector<std::string> expected_models, Fleet& fleet,
-                             const EngineAccess& access)
+EngineTracker::EngineTracker(const KubernetesSettings& settings, const DiscoverySettings& common,
+                             Fleet& fleet, const EngineAccess& access)
     : settings_(settings),
-      expected_models_(std::move(expected_models)),
+      expected_models_(common.expected_models),
+      dialect_(common.dialect),
       fleet_(fleet),
       access_(access) {}
 
@@ -72,7 +74,9 @@ void EngineTracker::track(Target target) {
   if (auto known = tracked_.find(target.name); known != tracked_.end()) {
     Tracked& tracked = *known->second;
     if (tracked.target.uid == target.uid && tracked.target.url == target.url) {
-      if (std::exchange(tracked.target.label, target.label) != target.label) mark_changed();
+      if (tracked.target.label != target.label || tracked.target.role != target.role)
+        mark_changed();
+      tracked.target = std::move(target);
       tracked.wants_refresh = true;
       tracked.wakeup.notify();
       return;
@@ -82,6 +86,7 @@ void EngineTracker::track(Target target) {
   auto tracked = std::make_shared<Tracked>();
   if (auto earlier = inherited_.find(target.url); earlier != inherited_.end()) {
     tracked->models = earlier->second->models;
+    tracked->traits = earlier->second->traits;
   }
   tracked->engine_id = uuid_of_name(target.name);
   tracked->target = std::move(target);
@@ -99,6 +104,11 @@ void EngineTracker::forget(const std::string& name) {
   mark_changed();
 }
 
+const Target* EngineTracker::find(const std::string& name) const {
+  const auto known = tracked_.find(name);
+  return known == tracked_.end() ? nullptr : &known->second->target;
+}
+
 void EngineTracker::note_listed() {
   if (std::exchange(listed_, true)) return;
   inherited_.clear();
@@ -110,7 +120,7 @@ void EngineTracker::on_models_listed(EngineSpec member, std::vector<ServedModel>
                                      TimePoint asked_at) {
   const auto known = tracked_.find(member.name);
   if (known != tracked_.end() && known->second->target.url == member.url) {
-    take_models(*known->second, std::move(models), asked_at);
+    take_description(*known->second, {std::move(models), known->second->traits}, asked_at);
     models = known->second->models;
   }
   const std::string label = member.models.empty() ? "" : member.models.front().label;
@@ -155,21 +165,26 @@ Task<> EngineTracker::follow(std::shared_ptr<Tracked> tracked) {
 // for Kubernetes to judge.
 Task<Result<>> EngineTracker::refresh(Tracked& tracked) {
   const TimePoint asked_at = Clock::now();
-  auto models =
-      co_await fetch_models(access_, tracked.target.url, settings_.engine_timeout, tracked.gone);
-  if (!models) co_return fail(models.error());
+  auto engine = co_await describe_engine(
+      {access_, tracked.target.url, settings_.engine_timeout, tracked.gone}, dialect_,
+      tracked.traits);
+  if (!engine) co_return fail(engine.error());
   if (tracked.may_sleep && !co_await refresh_sleep_state(tracked) && co_await is_router(tracked)) {
     if (!std::exchange(tracked.models, {}).empty()) mark_changed();
     co_return fail("it is another router, which --k8s-label-selector should leave out");
   }
-  take_models(tracked, std::move(*models), asked_at);
+  take_description(tracked, std::move(*engine), asked_at);
   co_return {};
 }
 
-void EngineTracker::take_models(Tracked& tracked, std::vector<ServedModel> models,
-                                TimePoint asked_at) {
-  if (!tracked.latest.accept(asked_at) || models == tracked.models) return;
-  tracked.models = std::move(models);
+void EngineTracker::take_description(Tracked& tracked, EngineDescription engine,
+                                     TimePoint asked_at) {
+  if (!tracked.latest.accept(asked_at) ||
+      (engine.models == tracked.models && engine.traits == tracked.traits)) {
+    return;
+  }
+  tracked.models = std::move(engine.models);
+  tracked.traits = std::move(engine.traits);
   mark_changed();
 }
 
@@ -225,6 +240,8 @@ Membership EngineTracker::membership() const {
     spec.url = tracked->target.url;
     spec.name = name;
     spec.models = tracked->models;
+    spec.traits = tracked->traits;
+    spec.role = tracked->target.role;
     for (ServedModel& model : spec.models) model.label = tracked->target.label;
     if (tracked->asleep) membership.joining_asleep.push_back(spec.url);
   }

@@ -6,27 +6,30 @@
 #include <vector>
 
 #include "discovery/kubernetes/settings.h"
-#include "engines/vllm/engine_queries.h"
+#include "discovery/settings.h"
+#include "engines/engine_queries.h"
 #include "fleet/fleet.h"
 #include "lib/async/task_group.h"
 
 namespace warmroute::kubernetes {
 
-// A ready pod or service, which may turn out to be an engine.
+// One port of a ready pod or service, which may turn out to be an engine.
 struct Target {
   std::string name;
   std::string uid;
   std::string created_at;
   std::string url;
   std::string label;
+  Role role = Role::none;
+  std::string api_path;
 };
 
 // Asks each target, on its own schedule, what it serves and whether it sleeps, and publishes
 // those that serve something. A slow target delays nothing else. For the control loop only.
 class EngineTracker {
  public:
-  EngineTracker(const KubernetesSettings& settings, std::vector<std::string> expected_models,
-                Fleet& fleet, const EngineAccess& access);
+  EngineTracker(const KubernetesSettings& settings, const DiscoverySettings& common, Fleet& fleet,
+                const EngineAccess& access);
 
   // Call the others only while this runs.
   Task<> run(Cancellation& stop);
@@ -34,6 +37,7 @@ class EngineTracker {
   // Adds or changes a target, and asks it again at once.
   void track(Target target);
   void forget(const std::string& name);
+  const Target* find(const std::string& name) const;
   // Every target that exists has been given.
   void note_listed();
   // As Discovery::on_models_listed.
@@ -44,7 +48,7 @@ class EngineTracker {
 
   Task<> follow(std::shared_ptr<Tracked> tracked);
   Task<Result<>> refresh(Tracked& tracked);
-  void take_models(Tracked& tracked, std::vector<ServedModel> models, TimePoint asked_at);
+  void take_description(Tracked& tracked, EngineDescription engine, TimePoint asked_at);
   // False if the target did not answer as an engine does.
   Task<bool> refresh_sleep_state(Tracked& tracked);
   Task<bool> is_router(Tracked& tracked);
@@ -55,6 +59,7 @@ class EngineTracker {
 
   const KubernetesSettings& settings_;
   const std::vector<std::string> expected_models_;
+  const DialectSettings dialect_;
   Fleet& fleet_;
   const EngineAccess& access_;
   std::map<std::string, std::shared_ptr<Tracked>> tracked_;

@@ -7,6 +7,14 @@ namespace {
 
 std::string text_of(JsonValue value) { return value.string().value_or(""); }
 
+// llm-d's other values, such as "both", are for engines that serve whole requests.
+void read_labels(JsonValue labels, Object& object) {
+  const JsonValue role = labels["llm-d.ai/role"];
+  object.label = text_of(labels["model"]);
+  object.role = role.equals("decode") ? Role::decode : Role::none;
+  if (role.equals("prefill") || role.equals("encode-prefill")) object.role = Role::prefill;
+}
+
 // One pass, since managedFields often makes the metadata most of the object.
 Object read_metadata(JsonValue metadata) {
   Object object;
@@ -16,7 +24,7 @@ Object read_metadata(JsonValue metadata) {
     if (key.equals("uid")) object.uid = text_of(value);
     if (key.equals("resourceVersion")) object.version = text_of(value);
     if (key.equals("creationTimestamp")) object.created_at = text_of(value);
-    if (key.equals("labels")) object.label = text_of(value["model"]);
+    if (key.equals("labels")) read_labels(value, object);
     if (key.equals("deletionTimestamp")) object.ready = value.is_null();
   }
   return object;
@@ -49,7 +57,7 @@ Object read_pod(JsonValue pod) {
 
 Object read_service(JsonValue service) {
   Object object = read_metadata(service["metadata"]);
-  object.label = text_of(service["spec"]["selector"]["model"]);
+  read_labels(service["spec"]["selector"], object);
   return object;
 }
 
@@ -62,11 +70,24 @@ Object read_endpoints(JsonValue endpoints) {
   return object;
 }
 
+Object read_endpoint_slice(JsonValue slice) {
+  Object object = read_metadata(slice["metadata"]);
+  object.service = text_of(slice["metadata"]["labels"]["kubernetes.io/service-name"]);
+  object.ready = false;
+  for (JsonValue endpoint : slice["endpoints"].elements()) {
+    object.ready |= endpoint["conditions"]["ready"].boolean().value_or(true);
+  }
+  return object;
+}
+
+const Resource kEndpointSlices{"endpointslices", read_endpoint_slice, "/apis/discovery.k8s.io/v1"};
+
 }  // namespace
 
 const Resource kPods{"pods", read_pod};
 const Resource kServices{"services", read_service};
-const Resource kEndpoints{"endpoints", read_endpoints};
+const Resource kEndpoints{
+    .plural = "endpoints", .read = read_endpoints, .successor = &kEndpointSlices};
 
 std::string describe_status(int64_t code, std::string_view body) {
   constexpr size_t kMaxMessageBytes = 500;

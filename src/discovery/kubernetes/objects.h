@@ -3,19 +3,25 @@
 #include <string>
 #include <string_view>
 
+#include "fleet/traits.h"
 #include "lib/json/json_view.h"
 
 namespace warmroute::kubernetes {
 
-// The little that discovery keeps of a Pod, a Service or an Endpoints object.
+// The little that discovery keeps of a Pod, a Service or a service's endpoints.
 struct Object {
   std::string name;
   std::string uid;
   std::string version;
   std::string created_at;  // RFC 3339 in UTC, so it sorts as text
   bool ready = false;
-  std::string ip;     // pods only
-  std::string label;  // the `model` label of a pod, or of a service's selector
+  std::string ip;          // pods only
+  std::string label;       // the `model` label of a pod, or of a service's selector
+  Role role = Role::none;  // likewise, by `llm-d.ai/role`
+  std::string service;     // of an EndpointSlice
+
+  // The name of the pod or service that it tells of.
+  const std::string& subject() const { return service.empty() ? name : service; }
 
   bool operator==(const Object&) const = default;
 };
@@ -23,6 +29,8 @@ struct Object {
 struct Resource {
   std::string_view plural;
   Object (*read)(JsonValue object);
+  std::string_view api = "/api/v1";
+  const Resource* successor = nullptr;  // for a cluster that does not let the router list this one
 };
 
 // A pod is ready when it has an IP, all its containers are ready, and it is neither terminating
@@ -30,7 +38,7 @@ struct Resource {
 extern const Resource kPods;
 // A service is ready unless it is terminating.
 extern const Resource kServices;
-// Ready with at least one ready address.
+// Ready with at least one ready address. Its successor is EndpointSlices.
 extern const Resource kEndpoints;
 
 // "status 403: ...", with the message of the Status object in `body` if it is one.

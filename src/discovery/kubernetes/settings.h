@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "lib/base/clock.h"
 
@@ -11,8 +12,8 @@ enum class KubernetesAddressing { pod_ip, service_name };
 
 struct KubernetesSettings {
   KubernetesAddressing addressing = KubernetesAddressing::pod_ip;
-  uint16_t engine_port = 8000;
-  std::string namespace_name = "default";
+  std::vector<uint16_t> engine_ports = {8000};
+  std::vector<std::string> namespaces = {"default"};
   std::string label_selector;
   uint32_t watch_timeout_s = 0;  // 0 leaves the choice to the watcher
   Duration engine_timeout = std::chrono::seconds(10);

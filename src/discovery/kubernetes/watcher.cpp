@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <ranges>
 #include "lib/base/backoff.h"
 #include "lib/base/text.h"
 #include "lib/base/url.h"
@@ -24,8 +26,8 @@ constexpr size_t kMaxEventBytes = 16 << 20;
 
 }  // namespace
 
-std::string WatchedSet::path() const {
-  return fmt::format("/api/v1/namespaces/{}/{}", percent_encode(namespace_name), resource.plural);
+std::string WatchedSet::path(const Resource& of) const {
+  return fmt::format("{}/namespaces/{}/{}", of.api, percent_encode(namespace_name), of.plural);
 }
 
 Watcher::Watcher(ApiClient& api, WatchedSet set, Listener listener)
@@ -36,7 +38,7 @@ Watcher::Watcher(ApiClient& api, WatchedSet set, Listener listener)
 Task<> Watcher::run(Cancellation& stop) {
   Backoff backoff(100ms, kLongestBackoff);
   while (!stop.cancelled()) {
-    Result<> outcome = co_await list(stop);
+    Result<> outcome = co_await list_any(stop);
     TimePoint listed_at = Clock::now();
     while (outcome && Clock::now() < listed_at + kRelistInterval) outcome = co_await watch(stop);
     if (outcome || stop.cancelled()) continue;
@@ -49,6 +51,24 @@ Task<> Watcher::run(Cancellation& stop) {
 const Object* Watcher::find(std::string_view name) const {
   auto found = objects_.find(name);
   return found == objects_.end() ? nullptr : &found->second;
+}
+
+bool Watcher::is_ready(std::string_view subject) const {
+  auto tells_so = [&](const Object& object) { return object.ready && object.subject() == subject; };
+  const Object* named = find(subject);
+  if (named != nullptr && named->service.empty()) return named->ready;
+  return set_.resource.successor != nullptr &&
+         std::ranges::any_of(std::views::values(objects_), tells_so);
+}
+
+Task<Result<>> Watcher::list_any(Cancellation& stop) {
+  resource_ = &set_.resource;
+  const Result<> listed = co_await list(stop);
+  const bool is_refused = !listed && (listed.error().starts_with("status 403") ||
+                                      listed.error().starts_with("status 404"));
+  if (!is_refused || set_.resource.successor == nullptr) co_return listed;
+  resource_ = set_.resource.successor;
+  co_return co_await list(stop) ? Result<>() : listed;
 }
 
 Task<Result<>> Watcher::list(Cancellation& stop) {
@@ -65,7 +85,7 @@ Task<Result<>> Watcher::list(Cancellation& stop) {
     version_ = metadata["resourceVersion"].string().value_or("");
     if (version_.empty()) co_return fail("the reply is not a Kubernetes list");
     for (JsonValue item : (*page)["items"].elements()) {
-      Object object = set_.resource.read(item);
+      Object object = resource_->read(item);
       listed.emplace(object.name, object);
     }
     next_page = metadata["continue"].string().value_or("");
@@ -77,11 +97,11 @@ Task<Result<>> Watcher::list(Cancellation& stop) {
 void Watcher::replace_objects(StringMap<Object> listed) {
   StringMap<Object> earlier = std::exchange(objects_, std::move(listed));
   for (const auto& [name, object] : earlier) {
-    if (!objects_.contains(name)) listener_.on_change(name);
+    if (!objects_.contains(name)) listener_.on_change(object.subject());
   }
   for (const auto& [name, object] : objects_) {
     auto known = earlier.find(name);
-    if (known == earlier.end() || known->second != object) listener_.on_change(name);
+    if (known == earlier.end() || known->second != object) listener_.on_change(object.subject());
   }
   lists_.add();
   listener_.on_listed();
@@ -140,7 +160,7 @@ Result<> Watcher::apply_event(std::string_view line) {
   if (type.equals("ERROR")) {
     return fail(describe_status(content["code"].integer().value_or(0), content.raw()));
   }
-  Object object = set_.resource.read(content);
+  Object object = resource_->read(content);
   if (object.version.empty()) return fail("a watch event has no resource version");
   version_ = object.version;
   report_watching();
@@ -150,12 +170,12 @@ Result<> Watcher::apply_event(std::string_view line) {
   } else {
     objects_[object.name] = object;
   }
-  listener_.on_change(object.name);
+  listener_.on_change(object.subject());
   return {};
 }
 
 std::string Watcher::target(std::string_view parameters) const {
-  std::string target = fmt::format("{}?{}", set_.path(), parameters);
+  std::string target = fmt::format("{}?{}", set_.path(*resource_), parameters);
   if (!set_.label_selector.empty()) {
     target += "&labelSelector=" + percent_encode(set_.label_selector);
   }

@@ -18,7 +18,7 @@ struct WatchedSet {
   std::string label_selector;
   uint32_t watch_timeout_s = 0;  // 0 for the usual time
 
-  std::string path() const;
+  std::string path(const Resource& of) const;
 };
 
 // Keeps a copy of a set of objects, by a list and then a watch. A watch that runs its full time
@@ -27,8 +27,8 @@ struct WatchedSet {
 class Watcher {
  public:
   struct Listener {
-    std::function<void(const std::string& name)> on_change;  // added, modified or removed
-    std::function<void()> on_listed;                         // after the changes that a list made
+    std::function<void(const std::string& subject)> on_change;  // added, modified or removed
+    std::function<void()> on_listed;  // after the changes that a list made
   };
 
   Watcher(ApiClient& api, WatchedSet set, Listener listener);
@@ -36,6 +36,7 @@ class Watcher {
   Task<> run(Cancellation& stop);
 
   const Object* find(std::string_view name) const;
+  bool is_ready(std::string_view subject) const;
   bool has_listed() const { return lists_.value() > 0; }
 
   // These are for any thread.
@@ -46,6 +47,7 @@ class Watcher {
   const Counter& failures() const { return failures_; }
 
  private:
+  Task<Result<>> list_any(Cancellation& stop);
   Task<Result<>> list(Cancellation& stop);
   void replace_objects(StringMap<Object> listed);
   Task<Result<>> watch(Cancellation& stop);
@@ -57,6 +59,7 @@ class Watcher {
 
   ApiClient& api_;
   const WatchedSet set_;
+  const Resource* resource_ = &set_.resource;  // or its successor
   Listener listener_;
   StringMap<Object> objects_;
   std::string version_;

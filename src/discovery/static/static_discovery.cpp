@@ -8,6 +8,7 @@
 #include "discovery/keyed_tasks.h"
 #include "discovery/latest_models.h"
 #include "discovery/static/static_list.h"
+#include "engines/dialect.h"
 #include "lib/base/backoff.h"
 #include "lib/telemetry/log.h"
 
@@ -29,7 +30,7 @@ class StaticDiscovery final : public Discovery {
       : fleet_(fleet),
         access_(access),
         refresh_interval_(settings.static_list.refresh_interval),
-        engines_(static_engines(settings.static_list)),
+        engines_(static_engines(settings.static_list, settings.dialect)),
         latest_(engines_.size()),
         membership_{.aliases = static_aliases(settings.static_list),
                     .declared_models = settings.expected_models} {}
@@ -55,7 +56,7 @@ class StaticDiscovery final : public Discovery {
                         TimePoint asked_at) override {
     const auto spec = std::ranges::find(membership_.engines, member.url, &EngineSpec::url);
     if (spec == membership_.engines.end()) return;
-    take_cards(spec - membership_.engines.begin(), models, asked_at);
+    take_description(spec - membership_.engines.begin(), {models, spec->traits}, asked_at);
     fleet_.set_models(spec->url, spec->models);
   }
 
@@ -75,10 +76,11 @@ class StaticDiscovery final : public Discovery {
  private:
   void adopt_known_cards() {
     SharedSnapshot fleet = fleet_.snapshot();
-    StringMap<std::vector<ServedModel>> cards;
-    for (const Member& member : fleet->members) cards[member.engine->url] = member.spec->models;
+    StringMap<EngineDescription> known;
+    for (const Member& member : fleet->members)
+      known[member.engine->url] = {member.spec->models, member.spec->traits};
     for (const StaticEngine& engine : engines_) {
-      membership_.engines.push_back(engine.with_cards(cards[engine.configured.url]));
+      membership_.engines.push_back(engine.described_by(known[engine.configured.url]));
     }
   }
 
@@ -123,18 +125,19 @@ class StaticDiscovery final : public Discovery {
   // checks and ejection to say.
   Task<Result<>> refresh_cards(size_t index, Cancellation& stop) {
     const TimePoint asked_at = Clock::now();
-    auto reported =
-        co_await fetch_models(access_, engines_[index].configured.url, kQueryTimeout, stop);
+    const EngineSpec& spec = membership_.engines[index];
+    auto reported = co_await describe_engine({access_, spec.url, kQueryTimeout, stop},
+                                             engines_[index].dialect, spec.traits);
     if (!reported) co_return fail(std::move(reported.error()));
-    if (reported->empty()) co_return fail("it lists none");
-    take_cards(index, *reported, asked_at);
+    if (reported->models.empty()) co_return fail("it lists none");
+    take_description(index, *reported, asked_at);
     co_return Result<>();
   }
 
-  void take_cards(size_t index, const std::vector<ServedModel>& reported, TimePoint asked_at) {
-    if (reported.empty() || !latest_[index].accept(asked_at)) return;
+  void take_description(size_t index, const EngineDescription& reported, TimePoint asked_at) {
+    if (reported.models.empty() || !latest_[index].accept(asked_at)) return;
     EngineSpec& spec = membership_.engines[index];
-    if (EngineSpec fresh = engines_[index].with_cards(reported); fresh != spec) {
+    if (EngineSpec fresh = engines_[index].described_by(reported); fresh != spec) {
       spec = std::move(fresh);
       changed_ = true;
       change_.notify();

@@ -4,7 +4,7 @@
 
 #include "discovery/discovery.h"
 #include "discovery/settings.h"
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 #include "fleet/fleet.h"
 
 namespace warmroute {

@@ -1,7 +1,10 @@
 #include "discovery/static/static_list.h"
 
 #include <algorithm>
+#include <span>
 
+#include "engines/dialect.h"
+#include "lib/base/text.h"
 #include "lib/config_file/document.h"
 
 namespace warmroute {
@@ -28,8 +31,11 @@ const ServedModel* base_of(const ServedModel& adapter, std::span<const ServedMod
 
 }  // namespace
 
-EngineSpec StaticEngine::with_cards(std::span<const ServedModel> reported) const {
+EngineSpec StaticEngine::described_by(const EngineDescription& description) const {
+  const std::vector<ServedModel>& reported = description.models;
   EngineSpec spec = configured;
+  const bool is_other_kind = dialect.kind && dialect.kind != description.traits.kind;
+  spec.traits = is_other_kind ? EngineTraits::of(*dialect.kind) : description.traits;
   for (ServedModel& model : spec.models) {
     const ServedModel* card = find_model(reported, model.name);
     if (card == nullptr) continue;
@@ -56,7 +62,8 @@ EngineSpec StaticEngine::with_cards(std::span<const ServedModel> reported) const
   return spec;
 }
 
-std::vector<StaticEngine> static_engines(const StaticSettings& settings) {
+std::vector<StaticEngine> static_engines(const StaticSettings& settings,
+                                         const DialectSettings& dialect) {
   std::vector<StaticEngine> engines;
   StringMap<size_t> index_of_url;
   for (size_t i = 0; i < settings.backends.size(); ++i) {
@@ -64,8 +71,13 @@ std::vector<StaticEngine> static_engines(const StaticSettings& settings) {
     if (label.empty()) label = kLabelOfUnlabelled;
     std::string type = item(settings.model_types, i);
     auto [known, is_new] = index_of_url.try_emplace(settings.backends[i], engines.size());
-    if (is_new) engines.push_back({{.url = settings.backends[i]}, label, type});
+    if (is_new) engines.push_back({{.url = settings.backends[i]}, label, type, dialect});
+    DialectSettings& own = engines[known->second].dialect;
+    if (const auto kind = kind_named(item(settings.engine_kinds, i))) own.kind = kind;
+    if (const auto port = parse_integer(item(settings.mooncake_ports, i)))
+      own.mooncake_port = *port;
     EngineSpec& spec = engines[known->second].configured;
+    spec.ignores_event_sources |= item(settings.kv_events, i) == kNoFeed;
     auto keep_first = [i](std::string& value, const std::vector<std::string>& list) {
       if (value.empty() && item(list, i) != kNoFeed) value = item(list, i);
     };

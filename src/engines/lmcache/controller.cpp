@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "engines/vllm/event_address.h"
+#include "engines/events/event_address.h"
 #include "lib/base/url.h"
 #include "lib/telemetry/log.h"
 

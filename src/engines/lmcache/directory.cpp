@@ -1,6 +1,6 @@
 #include "engines/lmcache/directory.h"
 
-#include "engines/vllm/event_address.h"
+#include "engines/events/event_address.h"
 
 namespace warmroute::lmcache {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engines/vllm/event_address.h"
+#include "engines/events/event_address.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute::lmcache {

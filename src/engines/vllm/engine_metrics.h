@@ -6,7 +6,7 @@
 
 namespace warmroute {
 
-// Reads a page of vLLM's /metrics, old names and new. What is missing or malformed counts as 0.
-EngineReport parse_engine_metrics(std::string_view page);
+// Reads a page of vLLM's /metrics, old names and new.
+EngineReport parse_vllm_metrics(std::string_view text);
 
 }  // namespace warmroute

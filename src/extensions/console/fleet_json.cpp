@@ -25,7 +25,7 @@ std::optional<JsonObjectBuilder> report_json(const std::optional<EngineReport>& 
 std::string peers_of(const EngineSpec& spec, const PolicySettings& settings) {
   if (spec.models.empty()) return "";
   const ServedModel& model = spec.models.front();
-  const bool prefills = std::ranges::count(settings.prefill_model_labels, model.label) > 0;
+  const bool prefills = settings.role_of(model.label, spec.role_in_splits()) == Role::prefill;
   return (prefills ? "prefill " : "whole ") + (model.parent.empty() ? model.name : model.parent);
 }
 
@@ -59,7 +59,7 @@ JsonArrayBuilder engines_json(const RoutingTable& table, const ExtensionHost& ho
   std::vector<JsonObjectBuilder> minutes;
   for (const Member& member : members) {
     const TrafficStats::Row row = traffic.engine(member.engine->url, now);
-    const double waiting = member.engine->report().value_or(EngineReport()).waiting;
+    const double waiting = member.engine->report().value_or(EngineReport()).waiting.value_or(0);
     signs.push_back({peers_of(*member.spec, table.settings), row.lately, waiting});
     minutes.push_back(endings_json(row.minute));
   }

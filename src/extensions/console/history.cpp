@@ -7,8 +7,11 @@ namespace {
 
 CacheRates rates_between(const EngineReport& before, const EngineReport& after) {
   const double seconds = to_seconds(after.scraped_at - before.scraped_at);
-  const double queries = after.prefix_cache_queries - before.prefix_cache_queries;
-  const double hits = after.prefix_cache_hits - before.prefix_cache_hits;
+  auto growth = [&](std::optional<double> EngineReport::* counter) {
+    return before.*counter && after.*counter ? *(after.*counter) - *(before.*counter) : 0;
+  };
+  const double queries = growth(&EngineReport::prefix_cache_queries);
+  const double hits = growth(&EngineReport::prefix_cache_hits);
   const bool has_restarted = queries < 0 || hits < 0;
   return has_restarted ? CacheRates{} : CacheRates{queries / seconds, hits / seconds};
 }
@@ -91,7 +94,7 @@ History::EngineTotals History::read_engines(const Snapshot& fleet) {
       rates = is_new ? rates_between(before.report, *report) : before.rates;
     }
     latest->emplace(engine.serial, CacheReading{*report, rates});
-    totals.waiting += report->waiting;
+    totals.waiting += report->waiting.value_or(0);
     totals.cache.queries += rates.queries;
     totals.cache.hits += rates.hits;
   }

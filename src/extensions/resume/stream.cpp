@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "engines/dialect.h"
 #include "extensions/resume/continuation.h"
 #include "extensions/resume/leg_writer.h"
 #include "extensions/resume/stitcher.h"
 #include "lib/telemetry/log.h"
 #include "proxy/aim.h"
 #include "proxy/errors.h"
+#include "tokenizer/tokens.h"
 
 namespace warmroute::resume {
 namespace {
@@ -57,6 +59,7 @@ class Stream {
   Request first_request() {
     if (can_be_rewritten(*request_) && count_memory()) {
       if (!terms_.obstacle) request_ = with_token_ids(*request_);
+      call_.asks_token_ids = !terms_.obstacle && !terms_.wants_token_ids;
       return *request_;
     }
     if (!terms_.obstacle) terms_.obstacle = Obstacle::memory;
@@ -94,7 +97,6 @@ class Stream {
 
   // gpt-oss's chat parser ignores the prompt and waits for the header of a new message.
   bool speaks_harmony() const {
-    constexpr uint32_t kHarmonyStartToken = 200006;
     if (!answer_.context.empty() && answer_.context.front() == kHarmonyStartToken) return true;
     const FleetModel* model = base_model();
     return model != nullptr &&
@@ -164,15 +166,26 @@ class Stream {
   std::optional<uint64_t> room_in_context() const {
     const FleetModel* model = base_model();
     if (model == nullptr) return std::nullopt;
-    const int64_t longest = JsonValue(model->model.card)["max_model_len"].integer().value_or(0);
+    const int64_t longest = model->model.context_tokens;
     if (longest <= std::ssize(answer_.context)) return std::nullopt;
     return longest - answer_.context.size();
   }
 
+  // Only an engine that reports token ids can continue an answer.
+  std::vector<uint64_t> avoided_engines() const {
+    std::vector<uint64_t> avoided = failed_engines_;
+    if (!answer_.has_begun) return avoided;
+    for (const Member& member : call_.loop.routing()->fleet->members) {
+      if (!dialect_of(*member.engine).streams_token_ids()) avoided.push_back(member.engine->serial);
+    }
+    return avoided;
+  }
+
   Task<> send(Request request, LegWriter& reply) {
     if (attempts_ > 0) call_.received_at = Clock::now();
+    const std::vector<uint64_t> avoided = avoided_engines();
     outcome_ = co_await ledger_.dispatcher.dispatch(call_, std::move(request), reply,
-                                                    {.avoided_engines = failed_engines_,
+                                                    {.avoided_engines = avoided,
                                                      .is_counted = attempts_ == 0,
                                                      .keeps_model = answer_.has_begun,
                                                      .reports_breaks = false});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
+#include "protocol/token_guess.h"
 
 namespace warmroute::resume {
 namespace {
@@ -16,7 +17,6 @@ constexpr std::pair<std::string_view, Obstacle> kObstacleFields[] = {
     {"guided_regex", Obstacle::structured_output},
     {"guided_choice", Obstacle::structured_output},
     {"guided_grammar", Obstacle::structured_output},
-    {"use_beam_search", Obstacle::several_choices},
     // These look at the output alone, which a new engine takes for prompt. repetition_penalty
     // looks at both, so it carries over.
     {"presence_penalty", Obstacle::sampler_state},
@@ -44,12 +44,6 @@ bool is_set(JsonValue value) {
   return !value.is_missing_or_null() && value.boolean() != false && number_in(value) != 0;
 }
 
-bool has_several_prompts(JsonValue prompt) {
-  auto item = prompt.elements().begin();
-  if (item == std::default_sentinel || item->type() == JsonType::number) return false;
-  return ++item != std::default_sentinel;
-}
-
 bool holds_media(JsonValue messages) {
   for (JsonValue message : messages.elements()) {
     for (JsonValue part : message["content"].elements()) {
@@ -69,10 +63,7 @@ std::optional<Obstacle> obstacle_in(const Request& request) {
       tool_choice.equals("required")) {
     return Obstacle::structured_output;
   }
-  if (count_in(request.field("n")) > 1 || count_in(request.field("best_of")) > 1 ||
-      has_several_prompts(request.field("prompt"))) {
-    return Obstacle::several_choices;
-  }
+  if (runs_several_sequences(request)) return Obstacle::several_choices;
   if (!request.field("seed").is_missing_or_null() && number_in(request.field("temperature")) != 0) {
     return Obstacle::sampler_state;
   }

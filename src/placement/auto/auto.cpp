@@ -5,6 +5,7 @@
 #include "cache_index/index.h"
 #include "placement/auto/pace.h"
 #include "placement/auto/peers.h"
+#include "placement/auto/roles.h"
 #include "placement/auto/sample.h"
 #include "placement/decision_trace.h"
 #include "placement/policies/rank_shares.h"
@@ -26,6 +27,18 @@ struct Offer {
   Quote quote;
 };
 
+// The two legs of a split request.
+struct Split {
+  Offer prefill;
+  Offer decode;
+
+  double cost() const { return prefill.quote.cost + decode.quote.cost; }
+};
+
+TimePoint room_after(double hold_s, TimePoint now) {
+  return hold_s > 0 ? now + from_seconds(std::min(hold_s, kLongestHoldSeconds)) : TimePoint::min();
+}
+
 void show_cost(const RequestFacts& facts, const Offer& offer, bool is_floor) {
   if (facts.trace == nullptr) return;
   facts.trace->scale = kCostScale;
@@ -42,6 +55,7 @@ class Auto : public Policy {
       : Policy({.prompt = PromptNeed::tokens_or_text, .priority = true},
                {context.kv_index, context.prefix_index}),
         boards_(context.load_boards),
+        roles_(context.settings),
         learned_(context.tuning) {
     learned_.default_capacity_tokens =
         static_cast<double>(context.kv_index->settings().default_capacity_tokens);
@@ -49,65 +63,57 @@ class Auto : public Policy {
 
   void sync(const Query& query) override {
     learned_.conversations.expire(query.now);
-    for (size_t index : sample(query)) {
-      const Engine& engine = *query.candidates[index].engine;
-      if (engine.slot >= learned_.engines.size()) learned_.engines.resize(engine.slot + 1);
-      std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
-      const bool is_new = !estimate || estimate->serial != engine.serial;
-      if (is_new) {
-        learned_.engine_count += estimate ? 0 : 1;
-        estimate = std::make_shared<EngineEstimate>();
-        estimate->serial = engine.serial;
-        estimate->slot = engine.slot;
-        estimate->slowness = Slowness(learned_.tuning);
-        estimate->board = boards_->of(engine);
-      }
-      catch_up(*estimate, learned_.timing, query.now);
-      // `commit` reads the reports too, but is not called while every request waits.
-      if (is_new || query.waited > Duration()) estimate->read_report(engine, query.now);
+    roles_.turn_to(query.candidates);
+    const Roles* roles = roles_.roles();
+    sync_engines(query, whole_servers(query));
+    if (roles == nullptr) return;
+    for (const Roles::Team& team : roles->teams) {
+      sync_engines(query, team.prefill);
+      sync_engines(query, team.decode);
     }
   }
 
   Decision choose(const Query& query) const override {
-    const RequestFacts& facts = query.facts;
     const RequestEstimate request = weigh(query);
-    const std::vector<size_t> engines = sample(query);
-    const auto [best, quote] = best_offer(query, request, engines);
-    Decision decision{.engine = best};
-    if (quote.hold > 0) {
-      decision.room_at = query.now + from_seconds(std::min(quote.hold, kLongestHoldSeconds));
-    } else {
-      const size_t warm = idle_holder_or(best, query, request, engines);
-      decision.engine = probed_or(warm, query, request, engines);
-      if (warm != best) remark(facts, "A prompt stays on an idle engine that holds most of it.");
-      if (decision.engine != warm) {
-        decision.reason = "idle_turn";
-        remark(facts, "An engine that has long been idle gets a turn.");
-      }
+    const std::vector<size_t> engines = sample(query, whole_servers(query));
+    const std::optional<Split> split = best_split(query, request);
+    if (engines.empty() && !split) {
+      using enum Decision::Kind;
+      return {.kind = roles_.roles()->has_prefill_engines ? no_decode_engine : no_prefill_engine};
     }
-    const Engine& engine = *query.candidates[decision.engine].engine;
-    if (decision.reason.empty()) decision.reason = reason_for(engine, query, request, engines);
-    decision.rank = ranks_.choose(facts, engine);
-    return decision;
+    if (!engines.empty()) {
+      const Offer whole = best_offer(query, request, engines);
+      if (!split || whole.quote.cost <= split->cost())
+        return decide_whole(query, request, whole, engines);
+    }
+    show_cost(query.facts, split->decode, /*is_floor=*/false);
+    remark(query.facts, "The two legs together cost less than the whole request on any engine.");
+    const auto& [prefill, decode] = *split;
+    return {.engine = decode.engine,
+            .reason = "split",
+            .prefill_engine = prefill.engine,
+            .handoff = Handoff::transparent,
+            .rank = ranks_.choose(query.facts, *query.candidates[prefill.engine].engine),
+            .decode_rank = ranks_.choose(query.facts, *query.candidates[decode.engine].engine),
+            .room_at = room_after(std::max(prefill.quote.hold, decode.quote.hold), query.now)};
   }
 
   std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
-    const Engine& engine = *query.candidates[decision.engine].engine;
-    const std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
-    estimate->read_report(engine, query.now);
-    estimate->last_placement = ++placements_;
-
+    ++placements_;
     rotation_.move_past(query.candidates, rotation_.next(query.candidates));
-    ranks_.commit(query, decision);
-    RequestEstimate request = weigh(query);
-    const double cached = cached_tokens(query.facts, request, engine);
-    const Prefill prefill = request.prefill(cached);
-    const Rates rates = learned_.timing.rates();
-    Conversations& conversations = learned_.conversations;
-    if (conversations.admission(request, cached, *estimate, rates, query.now).is_crowded)
-      conversations.count_rotation(rates.prefill_s(prefill), learned_.engine_count, query.now);
-    return std::make_unique<TrackedFlight>(query.facts, std::move(request), prefill, estimate,
-                                           learned_, query.now);
+    if (!decision.prefill_engine) return begin_flight(query, decision, weigh(query));
+    return begin_flight(query, {.engine = *decision.prefill_engine, .rank = decision.rank},
+                        weigh(query).as_leg(Stage::prefill, 0));
+  }
+
+  std::unique_ptr<Flight> commit_decode(const Query& query, const Decision& decision,
+                                        Flight* prefill) override {
+    const Engine& first = *query.candidates[*decision.prefill_engine].engine;
+    const double prefill_s = estimate_of(first).backlog.seconds(query.now);
+    auto decode = begin_flight(query, {.engine = decision.engine, .rank = decision.decode_rank},
+                               weigh(query).as_leg(Stage::decode, prefill_s));
+    static_cast<TrackedFlight*>(prefill)->hand_over_to(*decode);
+    return decode;
   }
 
   Demand demand(const Query& query) const override {
@@ -145,6 +151,90 @@ class Auto : public Policy {
   }
 
  private:
+  void sync_engines(const Query& query, const Candidates& among) {
+    for (size_t index : sample(query, among)) {
+      const Engine& engine = *query.candidates[index].engine;
+      if (engine.slot >= learned_.engines.size()) learned_.engines.resize(engine.slot + 1);
+      std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
+      const bool is_new = !estimate || estimate->serial != engine.serial;
+      if (is_new) {
+        learned_.engine_count += estimate ? 0 : 1;
+        estimate = std::make_shared<EngineEstimate>();
+        estimate->serial = engine.serial;
+        estimate->slot = engine.slot;
+        estimate->slowness = Slowness(learned_.tuning);
+        estimate->board = boards_->of(engine);
+      }
+      catch_up(*estimate, learned_.timing, query.now);
+      // `commit` reads the reports too, but is not called while every request waits.
+      if (is_new || query.waited > Duration()) estimate->read_report(engine, query.now);
+    }
+  }
+
+  // A leg of another policy's plan, or a request with nothing to split, can go to any engine.
+  const Candidates& whole_servers(const Query& query) const {
+    const Roles* roles = roles_.roles();
+    const bool fits_any = !query.facts.generates || query.facts.stage != Stage::whole;
+    return roles == nullptr || (fits_any && roles->whole.empty()) ? query.candidates : roles->whole;
+  }
+
+  Decision decide_whole(const Query& query, const RequestEstimate& request, const Offer& best,
+                        std::span<const size_t> engines) const {
+    const RequestFacts& facts = query.facts;
+    Decision decision{.engine = best.engine, .room_at = room_after(best.quote.hold, query.now)};
+    if (best.quote.hold <= 0) {
+      const size_t warm = idle_holder_or(best.engine, query, request, engines);
+      decision.engine = probed_or(warm, query, request, engines);
+      if (warm != best.engine)
+        remark(facts, "A prompt stays on an idle engine that holds most of it.");
+      if (decision.engine != warm) {
+        decision.reason = "idle_turn";
+        remark(facts, "An engine that has long been idle gets a turn.");
+      }
+    }
+    const Engine& engine = *query.candidates[decision.engine].engine;
+    if (decision.reason.empty()) decision.reason = reason_for(engine, query, request, engines);
+    decision.rank = ranks_.choose(facts, engine);
+    return decision;
+  }
+
+  // The legs are chosen apart. The decode leg goes first, since the prefill leg's risk of a late
+  // first token includes the transfer.
+  std::optional<Split> best_split(const Query& query, const RequestEstimate& request) const {
+    const RequestFacts& facts = query.facts;
+    if (roles_.roles() == nullptr || !facts.generates || facts.stage != Stage::whole)
+      return std::nullopt;
+    std::optional<Split> best;
+    for (const Roles::Team& team : roles_.roles()->teams) {
+      if (facts.has_several_sequences && !team.splits_everything) continue;
+      const Offer decode =
+          best_offer(query, request.as_leg(Stage::decode, 0), sample(query, team.decode));
+      const double later_s = decode.quote.transfer + kStepsToFirstToken * decode.quote.step_after;
+      const Split split{
+          best_offer(query, request.as_leg(Stage::prefill, later_s), sample(query, team.prefill)),
+          decode};
+      if (!best || split.cost() < best->cost()) best = split;
+    }
+    return best;
+  }
+
+  std::unique_ptr<TrackedFlight> begin_flight(const Query& query, const Decision& leg,
+                                              RequestEstimate request) {
+    const Engine& engine = *query.candidates[leg.engine].engine;
+    const std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
+    estimate->read_report(engine, query.now);
+    estimate->last_placement = placements_;
+    ranks_.commit(query, leg);
+    const double cached = cached_tokens(query.facts, request, engine);
+    const Prefill prefill = request.prefill(cached);
+    const Rates rates = learned_.timing.rates();
+    Conversations& conversations = learned_.conversations;
+    if (conversations.admission(request, cached, *estimate, rates, query.now).is_crowded)
+      conversations.count_rotation(rates.prefill_s(prefill), learned_.engine_count, query.now);
+    return std::make_unique<TrackedFlight>(query.facts, std::move(request), prefill, estimate,
+                                           learned_, query.now);
+  }
+
   const EngineEstimate& estimate_of(const Engine& engine) const {
     return *learned_.engines[engine.slot];
   }
@@ -183,10 +273,14 @@ class Auto : public Policy {
   }
 
   // The wait is added so that a held request sees another sample of a large pool at each offer.
-  std::vector<size_t> sample(const Query& query) const {
+  std::vector<size_t> sample(const Query& query, const Candidates& among) const {
+    if (among.empty()) return {};
     const auto waited_ms = query.waited.value_or(Duration()) / std::chrono::milliseconds(1);
-    return sample_engines(query.facts, query.candidates,
-                          rotation_.next(query.candidates) + waited_ms);
+    std::vector<size_t> engines =
+        sample_engines(query.facts, among, rotation_.next(query.candidates) + waited_ms);
+    if (&among == &query.candidates) return engines;
+    for (size_t& index : engines) index = reindex(index, among, query.candidates);
+    return engines;
   }
 
   RequestEstimate weigh(const Query& query) const {
@@ -206,7 +300,7 @@ class Auto : public Policy {
         learned_.prompts.pooled_tokens(request.checkpoints, learned_.tuning.popular_users);
     request.adapter_needs_engines =
         facts.adapter != 0 && learned_.needs_more_engines(facts.adapter);
-    if (!facts.splittable) return request;
+    if (!facts.generates) return request;
     request.earlier = learned_.conversations.earlier_turn(request);
     request.answer = learned_.answers.expect(
         request.prompt_tokens / request.prompts,
@@ -313,6 +407,7 @@ class Auto : public Policy {
   }
 
   const std::shared_ptr<LoadBoards> boards_;
+  RoleCache roles_;
   LearnedModel learned_;
   Rotation rotation_;
   RankShares ranks_;

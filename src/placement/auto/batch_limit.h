@@ -12,9 +12,11 @@ namespace warmroute::automatic {
 class BatchLimit {
  public:
   // 0 if none is known.
-  uint32_t size() const { return is_known_ ? largest_ : 0; }
+  uint32_t size() const { return stated_ == 0 && is_known_ ? largest_ : stated_; }
   uint32_t largest() const { return largest_; }
 
+  // For an engine that does publish it.
+  void state(uint32_t size) { stated_ = size; }
   void saw_batch(uint32_t running) {
     if (running > largest_) restart(running, false);
     if (running == largest_) smaller_starts_ = 0;
@@ -41,6 +43,7 @@ class BatchLimit {
     is_known_ = is_known;
   }
 
+  uint32_t stated_ = 0;
   uint32_t largest_ = 0;
   uint32_t late_starts_ = 0;
   uint32_t smaller_starts_ = 0;  // late, and since the largest batch was last seen

@@ -84,7 +84,12 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   const double late_s = now > engine.overdue_at ? to_seconds(now - engine.overdue_at) : 0;
 
   Quote result;
-  result.prefill = rates.prefill_s(request.prefill(cached_tokens));
+  const bool is_handed_over = request.stage == Stage::decode;
+  if (is_handed_over) {
+    result.transfer = learned.transfer.seconds(request.prompt_tokens - cached_tokens);
+  } else {
+    result.prefill = rates.prefill_s(request.prefill(cached_tokens));
+  }
   result.step_before = rates.step_s(engine.context_tokens + others.tokens);
   result.step_after = result.step_before + request.context_tokens() * rates.context_token;
   const bool swaps = request.adapter != 0 && !engine.adapters.holds(request.adapter);
@@ -96,16 +101,16 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   result.starts_in = std::max({backlog_s, memory_s, batch.seconds, adapter.seconds});
   // It waits for prefill only if predictions have been accurate, and for KV memory only if they
   // have been or the prompt was tokenized.
-  if (learned.timing.is_trusted()) {
+  if (learned.timing.is_trusted() && !is_handed_over) {
     const double lead_s = std::max(tuning.lead_steps * result.step_before, kLeastLeadSeconds);
     result.hold = std::max(backlog_s - rates.latency - lead_s, memory_s);
-  } else if (request.is_tokenized) {
+  } else if (request.is_tokenized || learned.timing.is_trusted()) {
     result.hold = memory_s;
   }
   for (const SlotWait& wait : {batch, adapter, SlotWait{admission.wait_s, admission.wait_s > 0}}) {
     if (wait.holds) result.hold = std::max(result.hold, wait.seconds);
   }
-  if (engine.board) {
+  if (engine.board && !is_handed_over) {
     const double slot_s =
         wait_for_slot_s(engine.peers.slots, learned.timing.rates(), request.waited_s, tuning, now);
     if (slot_s > 0) result.hold = std::max(result.hold, slot_s);
@@ -119,13 +124,18 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   const double charged_s =
       rates.prefill_s(request.prefill(std::max(cached_tokens, request.pooled_tokens)));
   // This term prices the use of the pool's capacity, so the engine's own speed is divided out.
-  const double fleet_weight =
-      (tuning.prefill_weight + tuning.eviction_weight * engine.turnover) / engine.slowness[0];
+  const double eviction_weight = tuning.eviction_weight * engine.turnover;
+  const double fleet_weight = (tuning.prefill_weight + eviction_weight) / engine.slowness[0];
   auto& terms = result.terms;
   terms[Term::wait] =
       std::max({tuning.backlog_weight * backlog_s, memory_s, adapter.seconds,
                 tuning.slot_wait_weight * batch.seconds, tuning.overdue_weight * late_s});
-  terms[Term::prefill] = charged_s * (1 + tuning.stall_weight * requests + fleet_weight);
+  // A prefill engine has no answers to stall.
+  const double stalled = request.stage == Stage::whole ? requests : 0;
+  terms[Term::prefill] =
+      charged_s * (is_handed_over ? eviction_weight / engine.slowness[0]
+                                  : 1 + tuning.stall_weight * stalled + fleet_weight);
+  terms[Term::transfer] = result.transfer;
   terms[Term::decode] =
       (kStepsToFirstToken + tuning.own_decode_weight * request.answer.tokens) * result.step_after *
       (1 + tuning.spread_per_request * std::min(requests, tuning.spread_requests)) *

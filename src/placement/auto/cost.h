@@ -9,7 +9,18 @@ namespace warmroute::automatic {
 
 // The terms of a cost, each in weighted seconds. The two lists have the same order.
 struct Term {
-  enum : size_t { wait, prefill, decode, others, goals, too_large, crowding, adapter, count };
+  enum : size_t {
+    wait,
+    prefill,
+    decode,
+    others,
+    goals,
+    too_large,
+    crowding,
+    adapter,
+    transfer,
+    count
+  };
 };
 inline constexpr std::array<ScoreTerm, Term::count> kCostTerms = {{
     {"wait", "the wait for the engine's queued prefill, its memory or a place in its batch"},
@@ -20,6 +31,7 @@ inline constexpr std::array<ScoreTerm, Term::count> kCostTerms = {{
     {"too_large", "a prompt that is larger than the engine's memory"},
     {"crowding", "the wait for room among the engine's conversations"},
     {"adapter", "loading the LoRA adapter, and unloading another"},
+    {"transfer", "moving the prompt's KV cache from the prefill engine"},
 }};
 
 // What it would mean to give a request to one engine. Times are in seconds.
@@ -31,6 +43,7 @@ struct Quote {
   bool is_crowded = false;  // see Conversations::Admission
   double starts_in = 0;     // when the engine could begin its prefill
   double prefill = 0;
+  double transfer = 0;     // on a decode leg, in place of the prefill
   double step_before = 0;  // the engine's decode step without the request
   double step_after = 0;
 };

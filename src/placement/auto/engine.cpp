@@ -72,6 +72,7 @@ void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
   const std::optional<EngineReport> report = engine.report();
   if (!report || std::exchange(scraped_at_, report->scraped_at) == report->scraped_at) return;
   adapters.set_count(report->adapter_slots);
+  batch_limit.state(report->batch_slots);
   learn_capacity(*report, now);
   learn_batch_limit(*report);
 }
@@ -79,9 +80,10 @@ void EngineEstimate::read_report(const Engine& engine, TimePoint now) {
 // More requests wait than prefill explains, and neither memory nor adapter slots are short.
 void EngineEstimate::learn_batch_limit(const EngineReport& report) {
   constexpr double kAmpleMemory = 0.8;
-  const auto running = static_cast<uint32_t>(std::min(report.running, 1e6));
+  const auto running = static_cast<uint32_t>(std::min(report.running.value_or(0), 1e6));
   batch_limit.saw_batch(running);
-  if (running == 0 || requests <= running || report.kv_usage > kAmpleMemory || adapters.is_full())
+  if (running == 0 || requests <= running || report.kv_usage.value_or(1) > kAmpleMemory ||
+      adapters.is_full())
     return;
   const auto in_prefill = std::ranges::count_if(
       answers, [&](const Progress& answer) { return answer.first_token_at > report.scraped_at; });
@@ -98,11 +100,12 @@ void EngineEstimate::learn_capacity(const EngineReport& report, TimePoint now) {
   const auto stated = static_cast<double>(report.kv_capacity_tokens);
   const double filled = memory_tokens() - (backlog.sent() - backlog.done(now)).tokens;
   const bool shows_our_requests = now - scraped_at_ < kFresh && report.running > 0 &&
-                                  std::abs(report.running - requests) <= 1 + requests / 8.0;
+                                  report.kv_usage &&
+                                  std::abs(*report.running - requests) <= 1 + requests / 8.0;
   const bool is_telling =
       report.kv_usage > kTellingShare || (stated > 0 && filled > kTellingShare * stated);
   if (shows_our_requests && is_telling && filled > 0) {
-    const double implied = filled / std::max(report.kv_usage, kLeastUsage);
+    const double implied = filled / std::max(*report.kv_usage, kLeastUsage);
     implied_capacity_ =
         implied_capacity_ > 0 ? std::lerp(implied_capacity_, implied, 0.3) : implied;
   }

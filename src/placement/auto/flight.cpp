@@ -26,38 +26,61 @@ TrackedFlight::TrackedFlight(const RequestFacts& facts, RequestEstimate request,
     : request_(std::move(request)),
       engine_(std::move(engine)),
       learned_(learned),
-      streams_(facts.streaming),
-      generates_(facts.splittable),
+      // A prefill leg ends with its first token, and so shows as much as a stream does.
+      streams_(facts.streaming || request_.stage == Stage::prefill),
+      generates_(facts.generates),
       guessed_tokens_(facts.blocks ? 0 : facts.prompt_tokens),
       sent_at_(now),
-      prefill_(prefill),
+      prefill_(is_handed_over() ? Prefill() : prefill),
+      new_tokens_(prefill.tokens),
       observed_from_(now),
       done_before_(engine_->backlog.computed(now)),
       context_before_(engine_->context_token_seconds(now)),
       ahead_(engine_->requests + engine_->further_sequences),
-      is_blocked_(lacks_slot(request_, *engine_)),
-      is_kept_(learned.conversations.begin(request_, *engine_, learned.timing.rates(), now)) {
+      is_blocked_(is_handed_over() || lacks_slot(request_, *engine_)),
+      is_kept_(request_.stage != Stage::prefill &&
+               learned.conversations.begin(request_, *engine_, learned.timing.rates(), now)) {
   ++engine_->requests;
   if (request_.adapter != 0) {
     engine_->adapters.begin(request_.adapter);
-    learned_.adapter_shares.count(request_.adapter);
+    if (!is_handed_over()) learned_.adapter_shares.count(request_.adapter);
   }
   const double prompts_before = engine_->prompts.running_tokens();
   engine_->prompts.add(request_.checkpoints, request_.prompt_tokens);
-  learned_.prompts.add(request_.checkpoints, request_.prompt_tokens);
-  progress_ = engine_->begin_answer(prefill, request_.answer.kind, streams_, rates(), now);
+  if (request_.stage != Stage::prefill)
+    learned_.prompts.add(request_.checkpoints, request_.prompt_tokens);
+  progress_ = engine_->begin_answer(prefill_, request_.answer.kind, streams_, rates(), now);
+  if (is_handed_over())
+    progress_->known_at = progress_->first_token_at += from_seconds(request_.other_leg_s);
   progress_->per_token_goal_s = request_.goal.per_token;
   progress_->sent_at = now;
   progress_->sequences = static_cast<uint32_t>(request_.sequences);
   engine_->further_sequences += progress_->sequences - 1;
   mark_ = engine_->backlog.sent();
-  if (streams_ && engine_->awaited_streams++ == 0) engine_->overdue_at = progress_->first_token_at;
+  // A decode leg's first token is late if the prefill engine is.
+  if (streams_ && !is_handed_over() && engine_->awaited_streams++ == 0)
+    engine_->overdue_at = progress_->first_token_at;
   if (!streams_ && engine_->silent_requests++ == 0) engine_->silent_since = now;
 
   share_with_peers(
       {.requests = 1, .memory_tokens = engine_->prompts.running_tokens() - prompts_before});
   count_progress(now);
   record_step(FlightEvent::Step::sent);
+}
+
+void TrackedFlight::hand_over_to(TrackedFlight& decode) {
+  handover_ = decode.handover_ = std::make_shared<Handover>(decode.engine_);
+}
+
+// Another prompt's prefill on the decode engine would be taken for the transfer.
+void TrackedFlight::learn_transfer(TimePoint now) {
+  if (!handover_ || engine_->backlog.seconds(now) > 0) return;
+  // Where the legs run at once, the prefill leg may end last, and its time has the transfer in it.
+  if (handover_->began_at && engine_->backlog.computed(now).tokens > handover_->computed_before)
+    return;
+  learned_.transfer.observe(new_tokens_,
+                            kStepsToFirstToken * rates().step_s(engine_->context_tokens),
+                            to_seconds(now - handover_->began_at.value_or(now)));
 }
 
 void TrackedFlight::first_output(TimePoint now) {
@@ -68,7 +91,7 @@ void TrackedFlight::first_output(TimePoint now) {
   note_start(now);
   // A prompt that was sent later may have shared the last step, and lengthened it.
   const bool is_last = engine_->backlog.sent().tokens == mark_.tokens;
-  engine_->backlog.reach(mark_, rates(), now);
+  is_handed_over() ? learn_transfer(now) : engine_->backlog.reach(mark_, rates(), now);
   if (is_blocked_) {
     observed_from_ = now;
     done_before_ = engine_->backlog.computed(now);
@@ -76,7 +99,7 @@ void TrackedFlight::first_output(TimePoint now) {
   } else if (is_last) {
     observe(kStepsToFirstToken, now);
   }
-  learned_.count_turnover(*engine_, prefill_.tokens);
+  learned_.count_turnover(*engine_, new_tokens_);
   stop_awaiting(now);
   events_ = 1;
   progress_->first_token_at = progress_->known_at = now;
@@ -91,6 +114,13 @@ void TrackedFlight::more_output(uint32_t events, TimePoint now) {
 }
 
 void TrackedFlight::finish(const Completion& completion, TimePoint now) {
+  const bool has_prefilled =
+      request_.stage == Stage::prefill && completion.verdict == Verdict::success;
+  if (has_prefilled) first_output(now);
+  if (has_prefilled && handover_) {
+    handover_->began_at = now;
+    handover_->computed_before = handover_->receiver->backlog.computed(now).tokens;
+  }
   catch_up(*engine_, learned_.timing, now);
   const bool is_withdrawn = completion.verdict != Verdict::success && events_ == 0;
   record_step(is_withdrawn ? FlightEvent::Step::withdrawn : FlightEvent::Step::ended);
@@ -98,10 +128,10 @@ void TrackedFlight::finish(const Completion& completion, TimePoint now) {
   if (completion.verdict == Verdict::success) {
     if (!streams_) note_start(now);
     engine_->backlog.pass(mark_, rates(), now);
-    if (events_ == 0) learned_.count_turnover(*engine_, prefill_.tokens);
+    if (events_ == 0) learned_.count_turnover(*engine_, new_tokens_);
     engine_->silent_since = now;
-    answer_tokens = learn(completion, now);
-  } else if (is_withdrawn) {
+    if (!has_prefilled) answer_tokens = learn(completion, now);
+  } else if (is_withdrawn && !is_handed_over()) {
     engine_->backlog.withdraw(prefill_, mark_, rates(), now);
     // Or an engine that refuses everything would seem to have the emptiest cache, and draw it all.
     const double most_tokens = std::max(learned_.prompt_tokens, kRefusedTokensCounted);
@@ -117,7 +147,8 @@ void TrackedFlight::finish(const Completion& completion, TimePoint now) {
   engine_->prompts.remove(request_.checkpoints, request_.prompt_tokens);
   share_with_peers(
       {.requests = -1, .memory_tokens = engine_->prompts.running_tokens() - prompts_before});
-  learned_.prompts.remove(request_.checkpoints, request_.prompt_tokens);
+  if (request_.stage != Stage::prefill)
+    learned_.prompts.remove(request_.checkpoints, request_.prompt_tokens);
   learned_.conversations.end(request_, is_kept_, engine_, answer_tokens, now);
   if (--engine_->requests == 0) engine_->backlog.pass(engine_->backlog.sent(), rates(), now);
 }
@@ -154,6 +185,7 @@ void TrackedFlight::record_step(FlightEvent::Step step) {
 }
 
 void TrackedFlight::stop_awaiting(TimePoint now) {
+  if (is_handed_over()) return;
   engine_->overdue_at =
       --engine_->awaited_streams == 0 ? kNever : now + from_seconds(engine_->backlog.seconds(now));
 }
@@ -171,7 +203,7 @@ void TrackedFlight::note_start(TimePoint now) {
   progress_->has_output = true;
   BatchLimit& limit = engine_->batch_limit;
   is_blocked_ |= limit.size() > 0 && ahead_ >= limit.size();  // the limit may be newer than it
-  if (request_.sequences > 1 || ahead_ < limit.largest()) return;
+  if (request_.stage != Stage::whole || request_.sequences > 1 || ahead_ < limit.largest()) return;
   const uint32_t running = engine_->batch_with(progress_);
   limit.saw_batch(running);
   const bool is_late = now - progress_->first_token_at > progress_->first_token_at - sent_at_;

@@ -13,8 +13,12 @@ inline constexpr double kStepsToFirstToken = 1.5;
 // Counts a request in its engine's estimate, and learns from how long it takes.
 class TrackedFlight : public Flight {
  public:
+  // On a decode leg, `prefill` is what has to be transferred.
   TrackedFlight(const RequestFacts& facts, RequestEstimate request, const Prefill& prefill,
                 std::shared_ptr<EngineEstimate> engine, LearnedModel& learned, TimePoint now);
+
+  // Makes this the prefill leg of `decode`.
+  void hand_over_to(TrackedFlight& decode);
 
   void first_output(TimePoint now) override;
   void more_output(uint32_t events, TimePoint now) override;
@@ -28,6 +32,15 @@ class TrackedFlight : public Flight {
     double remaining_tokens = 0;
   };
 
+  // What the legs of a split request share.
+  struct Handover {
+    std::shared_ptr<EngineEstimate> receiver;
+    std::optional<TimePoint> began_at;
+    double computed_before = 0;  // the tokens that the receiver had prefilled by then
+  };
+
+  bool is_handed_over() const { return request_.stage == Stage::decode; }
+  void learn_transfer(TimePoint now);
   Rates rates() const { return learned_.timing.rates(engine_->slowness); }
   void count_progress(TimePoint now);
   void set_share(const Share& share, TimePoint now);
@@ -48,6 +61,8 @@ class TrackedFlight : public Flight {
   const double guessed_tokens_;  // 0 if the prompt was tokenized
   const TimePoint sent_at_;
   const Prefill prefill_;
+  const double new_tokens_;  // in the engine's cache
+  std::shared_ptr<Handover> handover_;
   // Where the span begins that teaches the timing.
   TimePoint observed_from_;
   Prefill done_before_;

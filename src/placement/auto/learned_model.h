@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "placement/auto/conversations.h"
+#include "placement/auto/transfer_time.h"
 
 namespace warmroute::automatic {
 
@@ -14,6 +15,7 @@ struct LearnedModel {
 
   const Tuning tuning;
   Timing timing{tuning};
+  TransferTime transfer{tuning};
   Conversations conversations{tuning};
   AnswerForecast answers;
   AdapterShares adapter_shares;

@@ -65,7 +65,9 @@ void add_misses(Quote& quote, const RequestEstimate& request, const EngineEstima
   const double shortest_s = tuning.shortest_delay_paces * goal.per_token;
   const double growth = tuning.delay_growth;
   const ByDelay delays_s = {0, shortest_s, shortest_s * growth, shortest_s * growth * growth};
-  const ByDelay caused = misses_caused(quote, engine, learned, goal.per_token, delays_s, now);
+  const ByDelay caused = request.stage == Stage::prefill
+                             ? ByDelay()
+                             : misses_caused(quote, engine, learned, goal.per_token, delays_s, now);
   // The longer a request has waited, the less it gives way.
   const double price_s =
       learned.miss_price * goal.first_token / (1 + request.waited_s / tuning.price_halved_after_s);
@@ -74,11 +76,14 @@ void add_misses(Quote& quote, const RequestEstimate& request, const EngineEstima
   double best_delay_s = 0;
   for (size_t i = 0; i < (may_hold ? delays_s.size() : 1); ++i) {
     const double delay_s = delays_s[i];
-    const double first_token_s = request.waited_s + quote.starts_in + delay_s + quote.prefill;
+    const double first_token_s =
+        request.waited_s + quote.starts_in + delay_s + quote.prefill + request.other_leg_s;
     // The prediction is not exact, so the chance rises gradually.
     const double too_late = std::clamp(
         (first_token_s / goal.first_token - tuning.late_from) / tuning.late_span, 0.0, 1.0);
-    const double cost_s = delay_s * tuning.delay_weight + price_s * (caused[i] + too_late);
+    // For a split request, that risk is counted on the prefill leg.
+    const double cost_s = delay_s * tuning.delay_weight +
+                          price_s * (caused[i] + (request.stage == Stage::decode ? 0 : too_late));
     if (cost_s >= least_s) continue;
     least_s = cost_s;
     best_delay_s = delay_s;

@@ -5,6 +5,7 @@
 
 #include "placement/auto/timing.h"
 #include "placement/auto/turns.h"
+#include "placement/facts.h"
 
 namespace warmroute::automatic {
 
@@ -30,6 +31,18 @@ struct RequestEstimate {
   Answer answer;  // of each sequence
   std::vector<Checkpoint> checkpoints;
   std::optional<Turn> earlier;  // the turn that it continues
+  Stage stage = Stage::whole;
+  double other_leg_s = 0;  // what the other leg of a split request adds before the first token
+
+  RequestEstimate as_leg(Stage part, double other_s) const {
+    RequestEstimate leg = *this;
+    leg.stage = part;
+    leg.other_leg_s = other_s;
+    if (part == Stage::decode) return leg;
+    leg.answer.tokens = 0;
+    leg.earlier.reset();
+    return leg;
+  }
 
   // Each prompt attends only to itself.
   Prefill prefill(double cached_tokens) const {

@@ -21,11 +21,6 @@ Candidates with_label_in(const std::vector<std::string>& labels, const Candidate
   return Candidates(std::move(list));
 }
 
-// Turns an index into one list of candidates into the same engine's index into another.
-size_t reindex(size_t index, const Candidates& from, const Candidates& to) {
-  return *to.index_of(from[index].engine->slot);
-}
-
 class Disaggregated final : public PrefixAware {
  public:
   Disaggregated(const PolicyContext& context, Handoff handoff)
@@ -46,7 +41,7 @@ class Disaggregated final : public PrefixAware {
     auto least_loaded = [&](const Candidates& among) {
       return reindex(decode_ties_.least_loaded(among), among, all);
     };
-    if (!query.facts.splittable)
+    if (!splits(query.facts, decode))
       return {least_loaded(decode.empty() ? all : decode), "least_loaded"};
 
     const Stage stage = query.facts.stage;
@@ -70,11 +65,12 @@ class Disaggregated final : public PrefixAware {
     const Candidates& all = query.candidates;
     const auto& [prefill, decode] = roles_.at(all.key());
     const RequestFacts& facts = query.facts;
-    if (facts.splittable && facts.stage != Stage::decode) {
+    const bool is_split = splits(facts, decode);
+    if (is_split && facts.stage != Stage::decode) {
       const size_t first = decision.prefill_engine.value_or(decision.engine);
       PrefixAware::commit({facts, prefill}, {reindex(first, all, prefill), decision.reason});
     }
-    if (!facts.splittable || facts.stage != Stage::prefill) {
+    if (!is_split || facts.stage != Stage::prefill) {
       const Candidates& among = decode.empty() ? all : decode;
       decode_ties_.move_past(among, reindex(decision.engine, all, among));
     }
@@ -86,6 +82,11 @@ class Disaggregated final : public PrefixAware {
     Candidates prefill;
     Candidates decode;
   };
+
+  bool splits(const RequestFacts& facts, const Candidates& decode) const {
+    if (!facts.has_several_sequences || handoff_ == Handoff::shared_cache) return facts.generates;
+    return !decode.empty() && !decode[0].engine->traits()->serves_whole_requests;
+  }
 
   const Handoff handoff_;
   const PolicySettings settings_;
@@ -102,7 +103,7 @@ std::unique_ptr<Policy> make_disaggregated_prefill(const PolicyContext& context,
 
 std::unique_ptr<Policy> make_orchestrated_prefill(const PolicyContext& context,
                                                   std::string_view /*model*/) {
-  return std::make_unique<Disaggregated>(context, Handoff::kv_transfer_params);
+  return std::make_unique<Disaggregated>(context, Handoff::orchestrated);
 }
 
 }  // namespace warmroute

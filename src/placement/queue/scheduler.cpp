@@ -34,7 +34,9 @@ bool is_among(const Candidates& candidates, const Leg& leg) {
 
 // Call it without the pool's lock, since writing to an index can be slow.
 Placement with_prompt_remembered(Placement placement, TimePoint now) {
-  if (placement) (placement->prefill ? placement->prefill : placement->answer).remember_prompt(now);
+  if (!placement) return placement;
+  placement->prefill.remember_prompt(now);
+  placement->answer.remember_prompt(now);
   return placement;
 }
 
@@ -134,13 +136,14 @@ void Scheduler::on_more_output(Flight& flight, uint32_t events, TimePoint now) {
   flight.more_output(events, advance_to(now));
 }
 
-void Scheduler::on_finish(Flight& flight, const RequestFacts& facts, EngineSlot engine,
+void Scheduler::on_finish(Flight& flight, const RequestFacts* answered, EngineSlot engine,
                           Output output, const Completion& completion, TimePoint now) {
   std::lock_guard lock(mutex_);
   advance_to(now);
   if (output.unreported > 0) flight.more_output(output.unreported, now_);
   flight.finish(completion, now_);
-  if (facts.tenant.id != 0) line_.tenants().correct(facts, output.total, completion);
+  if (answered != nullptr && answered->tenant.id != 0)
+    line_.tenants().correct(*answered, output.total, completion);
   review(engine);
 }
 
@@ -203,17 +206,24 @@ Placement Scheduler::commit(const Decision& decision, const std::shared_ptr<Requ
                             const Candidates& candidates, std::optional<Duration> waited) {
   if (decision.kind == Decision::Kind::no_prefill_engine) return fail(Refusal::no_prefill_engine);
   if (decision.kind == Decision::Kind::no_decode_engine) return fail(Refusal::no_decode_engine);
-  std::unique_ptr<Flight> flight = policy_->commit(query_of(*facts, candidates, waited), decision);
-  Leg::Tracking tracking;
-  if (facts->stage != Stage::decode) {
-    tracking = {shared_from_this(), facts, std::move(flight), decision.rank};
-  }
+  const Query query = query_of(*facts, candidates, waited);
+  std::unique_ptr<Flight> flight = policy_->commit(query, decision);
+  Engine& engine = *candidates[decision.engine].engine;
   Plan plan{.handoff = decision.handoff,
             .forwards_priority = decision.forwards_priority,
             .reason = decision.reason};
-  Engine& first = *candidates[decision.prefill_engine.value_or(decision.engine)].engine;
-  (decision.prefill_engine ? plan.prefill : plan.answer) = Leg(first, std::move(tracking));
-  if (decision.prefill_engine) plan.answer = Leg(*candidates[decision.engine].engine);
+  auto tracking = [&](std::unique_ptr<Flight> own, std::optional<uint32_t> rank, Stage stage) {
+    if (stage == Stage::decode && !own) return Leg::Tracking();
+    return Leg::Tracking{shared_from_this(), facts, std::move(own), rank, stage};
+  };
+  if (decision.prefill_engine) {
+    plan.answer = Leg(engine, tracking(policy_->commit_decode(query, decision, flight.get()),
+                                       decision.decode_rank, Stage::decode));
+    plan.prefill = Leg(*candidates[*decision.prefill_engine].engine,
+                       tracking(std::move(flight), decision.rank, Stage::prefill));
+  } else {
+    plan.answer = Leg(engine, tracking(std::move(flight), decision.rank, facts->stage));
+  }
   return plan;
 }
 

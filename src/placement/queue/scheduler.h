@@ -70,7 +70,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void on_first_output(Flight& flight, EngineSlot engine, TimePoint now);
   void on_more_output(Flight& flight, uint32_t events, TimePoint now);
   using Output = Leg::Output;
-  void on_finish(Flight& flight, const RequestFacts& facts, EngineSlot engine, Output output,
+  // `answered` is null for a prefill leg.
+  void on_finish(Flight& flight, const RequestFacts* answered, EngineSlot engine, Output output,
                  const Completion& completion, TimePoint now);
 
  private:

@@ -27,7 +27,7 @@ double work_of(double prompt_tokens, double cached_tokens, double output_tokens)
 double expected_work(const RequestFacts& facts, const TenantLine& line, double cached_tokens = 0) {
   const double output_tokens =
       std::min<double>(facts.max_tokens.value_or(UINT32_MAX), line.typical_output_tokens);
-  return work_of(facts.prompt_tokens, cached_tokens, facts.splittable ? output_tokens : 0);
+  return work_of(facts.prompt_tokens, cached_tokens, facts.generates ? output_tokens : 0);
 }
 
 }  // namespace
@@ -117,7 +117,7 @@ void TenantLines::correct(const RequestFacts& facts, uint32_t output_tokens,
   output_tokens = completion.output_tokens.value_or(output_tokens);
   // Without any count, the guess stands.
   if (output_tokens == 0 && !completion.prompt_tokens) return;
-  if (facts.splittable && completion.verdict == Verdict::success) {
+  if (facts.generates && completion.verdict == Verdict::success) {
     line.typical_output_tokens =
         std::lerp<double>(line.typical_output_tokens, output_tokens, kTypicalOutputWeight);
   }

@@ -1,6 +1,7 @@
 #include "proxy/metrics/traffic_report.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lib/telemetry/log.h"
 
@@ -50,12 +51,12 @@ void write_request_gauges(const std::vector<Server>& servers, Duration window, M
 }
 
 void write_engine_gauges(const Snapshot& snapshot, MetricsWriter& out) {
-  auto scraped = [&](std::string_view name, std::string_view help, double EngineReport::* value) {
+  auto scraped = [&](std::string_view name, std::string_view help,
+                     std::optional<double> EngineReport::* value) {
     out.gauge(name, help);
     for (const Member& member : snapshot.members) {
-      if (auto report = member.engine->report()) {
-        out.sample({{"server", member.engine->url}}, (*report).*value);
-      }
+      if (const auto known = member.engine->report().value_or(EngineReport()).*value)
+        out.sample({{"server", member.engine->url}}, *known);
     }
   };
   scraped("vllm:gpu_prefix_cache_hit_rate", "The engine's prefix cache hit rate.",
@@ -171,7 +172,8 @@ void log_traffic(const Traffic& traffic, const Snapshot& snapshot) {
         server.engine->url, qps(server, traffic.window()),
         server.traffic.recent.first_byte_s.value(), server.traffic.recent.latency_s.value(),
         server.engine->prefilling(), decoding(*server.engine), server.traffic.finished,
-        report.running, report.waiting, report.prefix_cache_hit_rate);
+        report.running.value_or(NAN), report.waiting.value_or(NAN),
+        report.prefix_cache_hit_rate.value_or(NAN));
   }
 }
 

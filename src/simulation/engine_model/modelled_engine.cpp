@@ -28,13 +28,29 @@ bool ModelledEngine::add(ModelledRequest request, TimePoint now) {
   }
   const double delay_us = profile_.request_us + profile_.prompt_token_us * request.prompt_tokens;
   const Duration delay = from_seconds(delay_us * 1e-6 / profile_.speed);
-  arriving_.push_back({.request = std::move(request), .ready_at = now + delay});
+  Sequence sequence{.request = std::move(request), .ready_at = now + delay};
+  if (sequence.request.is_prefilled) {
+    const uint32_t lacking = sequence.length() - match_of(sequence).blocks * profile_.block_tokens;
+    if (!receiving_.empty())
+      sequence.ready_at = std::max(sequence.ready_at, receiving_.back().ready_at);
+    sequence.ready_at +=
+        from_seconds((profile_.transfer_us + profile_.transfer_token_us * lacking) * 1e-6);
+  }
+  (sequence.request.is_prefilled ? receiving_ : arriving_).push_back(std::move(sequence));
   return true;
+}
+
+// The last token is always computed, since its logits are needed.
+KvMemory::Match ModelledEngine::match_of(const Sequence& sequence) const {
+  const std::span<const uint64_t> hashes = sequence.request.block_hashes;
+  return memory_.match(hashes.first(
+      std::min<size_t>(hashes.size(), (sequence.length() - 1) / profile_.block_tokens)));
 }
 
 void ModelledEngine::abort(uint64_t id) {
   auto has_id = [id](const Sequence& sequence) { return sequence.request.id == id; };
   std::erase_if(arriving_, has_id);
+  std::erase_if(receiving_, has_id);
   std::erase_if(waiting_, has_id);
   if (auto found = std::ranges::find_if(running_, has_id); found != running_.end()) {
     release(*found);
@@ -50,8 +66,9 @@ bool ModelledEngine::reset_cache(TimePoint now) {
 }
 
 TimePoint ModelledEngine::next_event() const {
-  const bool awaits_arrival = step_ends_at_ == kNever && !arriving_.empty();
-  return std::max(paused_until_, awaits_arrival ? arriving_.front().ready_at : step_ends_at_);
+  auto first_of = [](const auto& line) { return line.empty() ? kNever : line.front().ready_at; };
+  const TimePoint arrival = std::min(first_of(arriving_), first_of(receiving_));
+  return std::max(paused_until_, step_ends_at_ == kNever ? arrival : step_ends_at_);
 }
 
 void ModelledEngine::advance(TimePoint now) {
@@ -67,9 +84,9 @@ double ModelledEngine::kv_usage() const {
 }
 
 void ModelledEngine::begin_step(TimePoint now) {
-  while (!arriving_.empty() && arriving_.front().ready_at <= now) {
-    enqueue(std::move(arriving_.front()));
-    arriving_.pop_front();
+  for (std::deque<Sequence>* line : {&arriving_, &receiving_}) {
+    for (; !line->empty() && line->front().ready_at <= now; line->pop_front())
+      enqueue(std::move(line->front()));
   }
   StepWork work;
   for (bool has_room = continue_running(work, now); has_room;) has_room = admit_next(work, now);
@@ -120,11 +137,8 @@ bool ModelledEngine::admit_next(StepWork& work, TimePoint now) {
   Sequence& next = *first;
   if (next_chunk(next, work) == 0) return false;
 
-  // The last token is always computed, since its logits are needed.
   const std::span<const uint64_t> hashes = next.request.block_hashes;
-  const size_t usable =
-      std::min<size_t>(hashes.size(), (next.length() - 1) / profile_.block_tokens);
-  const KvMemory::Match match = memory_.match(hashes.first(usable));
+  const KvMemory::Match match = match_of(next);
   const uint32_t shared_tokens = (match.blocks - match.unpinned_blocks) * profile_.block_tokens;
   if (memory_.available_tokens() < next.length() - shared_tokens) return false;
 
@@ -135,6 +149,10 @@ bool ModelledEngine::admit_next(StepWork& work, TimePoint now) {
     next.cached_tokens = next.computed;
     counters_.queried_tokens += next.request.prompt_tokens;
     counters_.hit_tokens += next.cached_tokens;
+    if (next.request.is_prefilled) {
+      allocate(next.length() - 1 - next.computed, now);
+      next.computed = next.length() - 1;
+    }
   }
   if (load_adapter(next.request.adapter)) {
     next.loaded_adapter = true;
@@ -177,12 +195,16 @@ uint32_t ModelledEngine::next_chunk(const Sequence& sequence, const StepWork& wo
                   profile_.step_tokens - work.prefill_tokens - work.decoding);
 }
 
-void ModelledEngine::compute(Sequence& sequence, uint32_t tokens, StepWork& work, TimePoint now) {
+void ModelledEngine::allocate(uint32_t tokens, TimePoint now) {
   memory_.allocate(tokens, evicted_);
   if (!evicted_.empty()) {
     listener_.on_removed(evicted_, now);
     evicted_.clear();
   }
+}
+
+void ModelledEngine::compute(Sequence& sequence, uint32_t tokens, StepWork& work, TimePoint now) {
+  allocate(tokens, now);
   if (sequence.produced > 0 && sequence.computed + 1 == sequence.length()) {
     ++work.decoding;
     work.context_tokens += sequence.length();

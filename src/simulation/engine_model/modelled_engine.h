@@ -18,7 +18,8 @@ struct ModelledRequest {
   int64_t priority = 0;        // lower is more urgent
   // Chained hashes of the leading full blocks. They may run on into the output.
   std::vector<uint64_t> block_hashes;
-  uint64_t adapter = 0;  // 0 for the base model
+  uint64_t adapter = 0;       // 0 for the base model
+  bool is_prefilled = false;  // by another engine, from which it gets the blocks that it lacks
 };
 
 // One token of one request.
@@ -98,6 +99,7 @@ class ModelledEngine {
     uint32_t length() const { return request.prompt_tokens + produced; }
   };
 
+  KvMemory::Match match_of(const Sequence& sequence) const;
   void begin_step(TimePoint now);
   void end_step(TimePoint now);
   bool continue_running(StepWork& work, TimePoint now);
@@ -106,6 +108,7 @@ class ModelledEngine {
   bool has_slot_for(uint64_t adapter) const;
   bool load_adapter(uint64_t adapter);
   uint32_t next_chunk(const Sequence& sequence, const StepWork& work) const;
+  void allocate(uint32_t tokens, TimePoint now);
   void compute(Sequence& sequence, uint32_t tokens, StepWork& work, TimePoint now);
   void store_full_blocks(Sequence& sequence, TimePoint now);
   void preempt_last();
@@ -116,6 +119,7 @@ class ModelledEngine {
   ModelListener& listener_;
   KvMemory memory_;
   std::deque<Sequence> arriving_;
+  std::deque<Sequence> receiving_;  // their blocks come over one link, in turn
   std::deque<Sequence> waiting_;    // by priority, then arrival
   std::vector<Sequence> running_;   // likewise, so the last is the first to be preempted
   std::vector<uint64_t> adapters_;  // those in the slots, the least recently used first

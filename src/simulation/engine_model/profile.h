@@ -24,6 +24,9 @@ struct EngineProfile {
   double attention_pair_us = 0.0009;
   double context_token_us = 0.05;
   double adapter_load_us = 100'000;
+  // For a prompt that a prefill engine hands over: 128 KiB a token at 200 Gbit/s.
+  double transfer_us = 5000;
+  double transfer_token_us = 5.24;
 };
 
 // What one step computes.

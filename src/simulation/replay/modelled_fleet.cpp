@@ -41,7 +41,7 @@ class ModelledFleet::Node : public ModelListener {
 
   const EngineSlot slot;
   ModelledEngine model;
-  bool scheduled = false;
+  TimePoint scheduled_at = kNever;  // its other entries in the heap are stale
 
  private:
   void on_tokens(std::span<const ModelledToken> tokens, TimePoint now) override {
@@ -77,6 +77,7 @@ ModelledFleet::ModelledFleet(const Trace& trace, const Scenario& scenario, Durat
                              TokenSink on_tokens)
     : trace_(trace),
       with_answers_(prompts_with_answers(trace)),
+      prefill_engines_(scenario.prefill_engines),
       signal_delay_(scenario.signal_delay),
       scrape_interval_(scrape_interval),
       on_tokens_(std::move(on_tokens)) {
@@ -98,7 +99,8 @@ ModelledFleet::View ModelledFleet::make_view() const {
     engine->set_report(node->report({}));
     snapshot->members.push_back(
         {engine, std::make_shared<EngineSpec>(EngineSpec{.url = url, .models = {served}})});
-    candidates.push_back({engine});
+    const std::string_view label = node->slot < prefill_engines_ ? kPrefillLabel : kDecodeLabel;
+    candidates.push_back({engine, std::string(prefill_engines_ > 0 ? label : "")});
   }
   FleetModel& model = snapshot->models[served.name];
   model = {.model = served, .candidates = std::make_shared<Candidates>(std::move(candidates))};
@@ -118,20 +120,21 @@ void ModelledFleet::publish_kv_events() {
   }
 }
 
-bool ModelledFleet::send(size_t request, const Engine& engine, TimePoint now) {
+bool ModelledFleet::send(size_t request, Stage stage, const Engine& engine, TimePoint now) {
   const TraceRequest& asked = trace_.requests[request];
   std::vector<uint64_t> names = block_names(*with_answers_[request]);
+  const uint32_t output_tokens = stage == Stage::prefill ? 1 : asked.output_tokens;
   const uint32_t named_tokens =
-      asked.prompt_tokens + (with_answers_[request] == &asked ? 0 : asked.output_tokens);
+      asked.prompt_tokens + (with_answers_[request] == &asked ? 0 : output_tokens);
   names.resize(std::min<size_t>(names.size(), named_tokens / trace_.block_tokens));
   Node& node = *nodes_[engine.slot];
   // vLLM's default scheduler ignores priority.
-  if (!node.model.add(
-          {request, asked.prompt_tokens, asked.output_tokens, 0, std::move(names), asked.adapter},
-          now)) {
+  if (!node.model.add({request, asked.prompt_tokens, output_tokens, 0, std::move(names),
+                       asked.adapter, stage == Stage::decode},
+                      now)) {
     return false;
   }
-  if (!node.scheduled) schedule(node);
+  if (node.model.next_event() < node.scheduled_at) schedule(node);
   return true;
 }
 
@@ -141,6 +144,7 @@ void ModelledFleet::run_next_step() {
   std::ranges::pop_heap(steps_, std::greater());
   const auto [now, slot] = steps_.back();
   steps_.pop_back();
+  if (nodes_[slot]->scheduled_at != now) return;
   scrape_if_due(now);
   nodes_[slot]->model.advance(now);
   schedule(*nodes_[slot]);
@@ -154,9 +158,8 @@ void ModelledFleet::deliver_signals(TimePoint now) {
 }
 
 void ModelledFleet::schedule(Node& node) {
-  const TimePoint due = node.model.next_event();
-  node.scheduled = due != kNever;
-  if (!node.scheduled) return;
+  const TimePoint due = node.scheduled_at = node.model.next_event();
+  if (due == kNever) return;
   steps_.emplace_back(due, node.slot);
   std::ranges::push_heap(steps_, std::greater());
 }

@@ -13,6 +13,8 @@
 namespace warmroute::replay {
 
 inline constexpr std::string_view kModelName = "replay";
+inline constexpr std::string_view kPrefillLabel = "prefill";
+inline constexpr std::string_view kDecodeLabel = "decode";
 
 // Modelled engines as a router knows them: through replies, and through KV events and scrapes that
 // arrive late. A request's id is its position in the trace.
@@ -39,7 +41,7 @@ class ModelledFleet {
   void publish_kv_events();
 
   // False if the request is too large for the engine.
-  bool send(size_t request, const Engine& engine, TimePoint now);
+  bool send(size_t request, Stage stage, const Engine& engine, TimePoint now);
   // For a fault to pause or slow an engine, or to take a request back.
   ModelledEngine& engine(EngineSlot slot);
   // kNever if every engine is idle.
@@ -58,6 +60,7 @@ class ModelledFleet {
 
   const Trace& trace_;
   const std::vector<const TraceRequest*> with_answers_;  // by request
+  const size_t prefill_engines_;
   const Duration signal_delay_;
   const Duration scrape_interval_;
   const TokenSink on_tokens_;

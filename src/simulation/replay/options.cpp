@@ -119,6 +119,16 @@ void add_engine_options(flags::Table& table, Options& options) {
   table.section("Engines");
   table.add("engines", flags::integer(options.engine_count, 1, kMostEngines),
             "How many engines to model.");
+  table.add("prefill-engines", flags::integer(options.scenario.prefill_engines),
+            "How many of them have the prefill role. The others then decode.");
+  table.require([&options]() -> Result<> {
+    const size_t prefill_engines = options.scenario.prefill_engines;
+    if (prefill_engines >= options.engine_count)
+      return fail("--prefill-engines must be below --engines");
+    if (prefill_engines > 0 && options.finds_engines)
+      return fail("--find-engines does not go with --prefill-engines");
+    return {};
+  });
   table.add("engine-speeds",
             {flags::Value::Kind::list, "X,Y",
              [&options](std::string_view text) { return read_speeds(text, options.speeds); },
@@ -139,6 +149,10 @@ void add_engine_options(flags::Table& table, Options& options) {
             microseconds({&profile.request_us, &profile.prompt_token_us}, "A,B", "two"),
             "The microseconds before the scheduler sees a request: for each, and for each token of "
             "its prompt.");
+  table.add("engine-transfer-us",
+            microseconds({&profile.transfer_us, &profile.transfer_token_us}, "A,B", "two"),
+            "The microseconds that a decode engine takes to get a prompt: for each, and for each "
+            "token that it lacks.");
   table.add(
       "engine-timing",
       {flags::Value::Kind::text, "FILE",
@@ -167,6 +181,14 @@ void add_router_options(flags::Table& table, Options& options) {
              [] { return std::string(kDefaultPolicies); }},
             "The policies to compare: the router's own, and sglang, dynamo, llm-d, sticky, lmetric "
             "and dualmap. `rivals` stands for those six.");
+  using enum SplitRule::Kind;
+  table.add("split-rule",
+            flags::choice(scenario.split_rule.kind,
+                          {{"always", always}, {"llm-d", llm_d}, {"dynamo", dynamo}}),
+            "With --prefill-engines: when the rivals split a request.");
+  table.add("split-busy-tokens", flags::integer(scenario.split_rule.busy_tokens),
+            "Nor do they split if the prefill engine has more tokens than this queued. 0 sets no "
+            "limit.");
   table.add("no-kv-events", flags::toggle(scenario.kv_events, false),
             "The engines publish no KV events.");
   table.add("no-tokenizer", flags::toggle(scenario.tokenizer, false),

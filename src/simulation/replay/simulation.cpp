@@ -46,9 +46,13 @@ class Simulation {
       PolicyContext context{
           .kv_index = view.index, .load_boards = view.load_boards, .tuning = scenario.tuning};
       context.prefix_index = std::make_shared<PrefixIndex>(context.settings.prefix_index_bytes);
-      schedulers_.push_back(
-          std::make_shared<Scheduler>(contender.policy.make(context, kModelName),
-                                      contender.is_rival ? kUnboundedQueue : scenario.queue));
+      context.settings.prefill_model_labels = {std::string(kPrefillLabel)};
+      context.settings.decode_model_labels = {std::string(kDecodeLabel)};
+      const bool needs_rule = contender.is_rival && scenario.prefill_engines > 0;
+      schedulers_.push_back(std::make_shared<Scheduler>(
+          needs_rule ? make_splitting(contender.policy, scenario.split_rule, context, kModelName)
+                     : contender.policy.make(context, kModelName),
+          contender.is_rival ? kUnboundedQueue : scenario.queue));
     }
     if (scenario.replicas > 1 && scenario.shares_load) store_.emplace(fleet_.views());
     const PromptNeed need = schedulers_.front()->needs().prompt;
@@ -82,7 +86,7 @@ class Simulation {
         fleet_.run_next_step();
       }
     }
-    return fail(fmt::format("{} needs prefill and decode engines, which replay does not model",
+    return fail(fmt::format("{} needs prefill and decode engines; give --prefill-engines",
                             contender_.policy.name));
   }
 
@@ -97,6 +101,7 @@ class Simulation {
     TimePoint polls_at;
     // The present attempt.
     Leg leg;
+    Leg decode;  // while `leg` is the prefill of a split request
     TimePoint started_at;
     bool is_trial = false;
     bool has_output = false;
@@ -127,7 +132,7 @@ class Simulation {
   std::shared_ptr<RequestFacts> describe(size_t request) const {
     const TraceRequest& asked = trace_.requests[request];
     auto facts = std::make_shared<RequestFacts>();
-    facts->splittable = true;
+    facts->generates = true;
     facts->streaming = streams(request);
     facts->body_bytes = size_t{asked.prompt_tokens} * kBytesPerToken;
     facts->priority = asked.priority;
@@ -162,7 +167,7 @@ class Simulation {
     if (const Candidate* trial = claim_trial(model_of(request), now_)) {
       call.is_trial = true;
       const auto alone = std::make_shared<const Candidates>(std::vector{*trial});
-      return send(request, scheduler.place(call.facts, alone, now_));
+      return send(request, place(request, alone));
     }
     auto admission = scheduler.admit(call.facts, usable_engines(model_of(request), {}), now_);
     if (auto* placement = std::get_if<Placement>(&admission)) {
@@ -171,6 +176,15 @@ class Simulation {
     call.ticket.emplace(std::get<Ticket>(std::move(admission)));
     call.ticket->on_wake([this, request] { poll_at(request, now_); });
     poll_at(request, now_);
+  }
+
+  // A policy that always splits may need engines that are out of service.
+  Placement place(size_t request, const SharedCandidates& candidates) {
+    const OpenCall& call = *calls_[request];
+    Placement placement = scheduler_of(request).place(call.facts, candidates, now_);
+    if (placement || scenario_.prefill_engines == 0) return placement;
+    return scheduler_of(request).place(call.facts,
+                                       usable_engines(model_of(request), call.tried, true), now_);
   }
 
   void poll_at(size_t request, TimePoint due) {
@@ -191,12 +205,19 @@ class Simulation {
 
   void send(size_t request, Placement placement) {
     if (!placement) {
-      needs_split_engines_ = placement.error() == Refusal::no_prefill_engine ||
-                             placement.error() == Refusal::no_decode_engine;
+      needs_split_engines_ =
+          scenario_.prefill_engines == 0 && placement.error() == Refusal::no_prefill_engine;
       return close(request);
     }
+    const bool is_split = outcomes_[request].was_split = static_cast<bool>(placement->prefill);
+    if (is_split) calls_[request]->decode = std::move(placement->answer);
+    send_leg(request, std::move(is_split ? placement->prefill : placement->answer),
+             is_split ? Stage::prefill : Stage::whole);
+  }
+
+  void send_leg(size_t request, Leg leg, Stage stage) {
     OpenCall& call = *calls_[request];
-    call.leg = std::move(placement->answer);
+    call.leg = std::move(leg);
     call.started_at = now_;
     RequestOutcome& outcome = outcomes_[request];
     outcome.engine = call.leg.engine().slot;
@@ -207,7 +228,7 @@ class Simulation {
     const bool is_frozen = is_struck && fault.kind == Fault::Kind::freeze;
     if (const auto failure = is_struck && !is_frozen ? failure_of(fault.kind) : std::nullopt) {
       timers_.emplace(now_ + kTimeToFail, [=, this] { end_attempt(request, *failure); });
-    } else if (!fleet_.send(request, call.leg.engine(), now_)) {
+    } else if (!fleet_.send(request, stage, call.leg.engine(), now_)) {
       end_attempt(request, {.verdict = Verdict::client_fault, .status = 400});
     } else if (is_frozen) {
       wait_on_frozen_engine(request);
@@ -219,6 +240,11 @@ class Simulation {
     for (const ModelledToken& token : tokens) {
       OpenCall& call = *calls_[token.id];
       RequestOutcome& outcome = outcomes_[token.id];
+      if (call.decode) {
+        outcome.cached_tokens = token.cached_tokens;
+        hand_over(token.id);
+        continue;
+      }
       if (token.count == 1) outcome.first_token_s = age_s(token.id);
       if (call.has_output) {
         call.leg.more_output(1, now);
@@ -230,7 +256,7 @@ class Simulation {
       if (!token.last) continue;
       outcome.rejected = false;
       outcome.last_token_s = age_s(token.id);
-      outcome.cached_tokens = token.cached_tokens;
+      if (!outcome.was_split) outcome.cached_tokens = token.cached_tokens;
       outcome.loaded_adapter = token.loaded_adapter;
       end_attempt(token.id, {.verdict = Verdict::success,
                              .usage = {.prompt_tokens = trace_.requests[token.id].prompt_tokens,
@@ -238,9 +264,18 @@ class Simulation {
     }
   }
 
+  void hand_over(size_t request) {
+    fleet_.deliver_signals(now_);
+    OpenCall& call = *calls_[request];
+    call.blame.on_output(call.leg.engine(), call.started_at, now_);
+    call.leg.finish({Verdict::success, trace_.requests[request].prompt_tokens, 1}, now_);
+    send_leg(request, std::move(call.decode), Stage::decode);
+  }
+
   void end_attempt(size_t request, Outcome outcome) {
     fleet_.deliver_signals(now_);
     OpenCall& call = *calls_[request];
+    call.decode = {};
     outcome.engine = call.leg.engine().shared_from_this();
     outcome.started_at = call.started_at;
     call.leg.finish({outcome.verdict, outcome.usage.prompt_tokens, outcome.usage.output_tokens},
@@ -251,7 +286,7 @@ class Simulation {
     if (ruling != RetryPolicy::Ruling::retry) return close(request);
     call.tried.push_back(outcome.engine->serial);
     const SharedCandidates others = usable_engines(model_of(request), call.tried);
-    send(request, scheduler_of(request).place(call.facts, others, now_));
+    send(request, place(request, others));
   }
 
   void close(size_t request) {

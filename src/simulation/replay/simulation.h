@@ -9,12 +9,15 @@
 #include "simulation/engine_model/profile.h"
 #include "simulation/replay/contenders.h"
 #include "simulation/replay/fault.h"
+#include "simulation/replay/rivals/splitting.h"
 #include "simulation/replay/trace.h"
 
 namespace warmroute::replay {
 
 struct Scenario {
   std::vector<EngineProfile> engines;
+  size_t prefill_engines = 0;  // the first of them; the others then decode
+  SplitRule split_rule;        // for the rivals
   double speedup = 1;
   bool kv_events = true;
   bool tokenizer = true;                                  // rivals always have one
@@ -40,6 +43,7 @@ struct RequestOutcome {
   uint32_t attempts_on_faulty = 0;  // those of them that went to the faulty engine
   bool loaded_adapter = false;
   double arrived_s = 0;  // since the start of the replay
+  bool was_split = false;
 };
 
 // Runs the trace through the router's own decisions and modelled engines, in virtual time. The

@@ -48,6 +48,7 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes,
                   const Yardstick& yardstick) {
   size_t counted = 0;
   size_t adapter_loads = 0;
+  size_t splits = 0;
   double answers = 0;
   double end_s = 0;
   double prompt_tokens = 0;
@@ -62,6 +63,7 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes,
     answers += !outcome.rejected && yardstick.covers(ended_s);
     if (!yardstick.covers(outcome.arrived_s)) continue;
     ++counted;
+    splits += outcome.was_split ? 1 : 0;
     adapter_loads += outcome.loaded_adapter ? 1 : 0;
     in_fault += outcome.attempts_in_fault;
     on_faulty += outcome.attempts_on_faulty;
@@ -85,6 +87,7 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes,
           .hit_rate = cached_tokens / prompt_tokens,
           .rejected = counted - first_tokens.size(),
           .adapter_loads = adapter_loads,
+ .splits = splits,
           .in_slo = in_slo / static_cast<double>(counted),
           .faulty_share = in_fault > 0 ? std::optional(on_faulty / in_fault) : std::nullopt};
 }
@@ -117,6 +120,8 @@ std::vector<std::vector<std::string>> table_cells(std::span<const PolicyRun> run
              [](double rate) { return fmt::format("{:.2f}", rate); });
   if (any([](const Summary& figures) { return figures.adapter_loads > 0; }))
     add_figure("Adapter loads", &Summary::adapter_loads, count_cell);
+  if (any([](const Summary& figures) { return figures.splits > 0; }))
+    add_figure("Split", &Summary::splits, count_cell);
   if (any([](const Summary& figures) { return figures.faulty_share.has_value(); })) {
     add_figure("Faulty share", &Summary::faulty_share,
                [](std::optional<double> share) { return share_cell(share.value_or(NAN)); });
@@ -155,6 +160,7 @@ std::string json_text(std::span<const PolicyRun> runs) {
                         figures.adapter_loads);
     if (!run.tried.empty())
       text += R"(, "engines": )" + (run.is_enough ? std::to_string(run.engines) : "null");
+    if (figures.splits > 0) text += fmt::format(R"(, "splits": {})", figures.splits);
     if (figures.faulty_share) text += R"(, "faulty_share": )" + json_number(*figures.faulty_share);
     text += '}';
   }

@@ -23,6 +23,7 @@ struct Summary {
   double hit_rate = 0;    // of prompt tokens
   size_t rejected = 0;
   size_t adapter_loads = 0;
+  size_t splits = 0;
   double in_slo = 0;  // the share of all requests that met the latency goal
   // The faulty engine's share of the attempts during the fault. Empty if there were none.
   std::optional<double> faulty_share;

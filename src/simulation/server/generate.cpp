@@ -166,6 +166,7 @@ Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
                                .value_or(call.json["priority"].integer().value_or(0));
   for (Tokens& prompt : prompts) {
     Job job(call.model, salt, std::move(prompt), output);
+    job.is_prefilled = call.json["kv_transfer_params"]["do_remote_prefill"].boolean() == true;
     for (size_t copy = 1; copy < batch.choices_per_prompt; ++copy) {
       batch.choices.emplace_back(**rank, job, priority);
     }

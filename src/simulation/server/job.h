@@ -31,6 +31,7 @@ class Job {
 
   Model model;
   std::string cache_salt;
+  bool is_prefilled = false;  // by another engine
 
  private:
   Tokens tokens_;

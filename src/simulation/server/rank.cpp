@@ -41,7 +41,8 @@ void Rank::start(Generation& generation, int64_t priority) {
               .output_tokens = static_cast<uint32_t>(job.output().size()),
               .priority = priority,
               .block_hashes = generation.block_hashes_,
-              .adapter = job.model.lora_id},
+              .adapter = job.model.lora_id,
+              .is_prefilled = job.is_prefilled},
              Clock::now());
   timer_.set(model_.next_event());
 }

@@ -70,7 +70,7 @@ def test_mistakes_are_named(tmp_path):
         ([tmp_path / "absent"], "absent"),
         ([], "give one trace file"),
         ([trace, "--routing-logic", "auot"], "Did you mean 'auto'?"),
-        ([trace, "--routing-logic", "disaggregated_prefill"], "replay does not model"),
+        ([trace, "--routing-logic", "disaggregated_prefill"], "give --prefill-engines"),
         ([trace, "--engine-speeds", "1,0"], "--engine-speeds"),
         ([trace, "--fault", "frezee"], "Did you mean 'freeze'?"),
         ([trace, "--fault-engine", 16], "--fault-engine must be below --engines"),

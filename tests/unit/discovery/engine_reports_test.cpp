@@ -1,13 +1,13 @@
 #include <gtest/gtest.h>
 
+#include "engines/engine_queries.h"
 #include "engines/vllm/engine_metrics.h"
-#include "engines/vllm/engine_queries.h"
 
 namespace warmroute {
 namespace {
 
 TEST(EngineMetrics, AddsCountsAndAveragesUsageOverRanks) {
-  EngineReport report = parse_engine_metrics(R"(# HELP vllm:num_requests_running Running.
+  EngineReport report = parse_vllm_metrics(R"(# HELP vllm:num_requests_running Running.
 vllm:num_requests_running{engine="0",model_name="a} 9"} 3.0
 vllm:num_requests_running{engine="1",model_name="a} 9"} 4.0 1700000000000
 vllm:num_requests_waiting{engine="0"} 2.0
@@ -31,7 +31,7 @@ vllm:cache_config_info{a="\",block_size=\"1",block_size="16",engine="1",num_gpu_
 }
 
 TEST(EngineMetrics, ReadsTheOldNamesAndCountsBothSpellingsOnce) {
-  EngineReport report = parse_engine_metrics(
+  EngineReport report = parse_vllm_metrics(
       "vllm:gpu_cache_usage_perc 0.5\r\nvllm:gpu_prefix_cache_hit_rate 0.9\r\n"
       "vllm:gpu_prefix_cache_queries_total 8\r\n"
       "vllm:gpu_prefix_cache_hits_total 5\r\nvllm:prefix_cache_hits_total 5");
@@ -43,14 +43,14 @@ TEST(EngineMetrics, ReadsTheOldNamesAndCountsBothSpellingsOnce) {
 
 TEST(EngineMetrics, PrefersTheStatedCapacity) {
   EXPECT_EQ(
-      parse_engine_metrics(
+      parse_vllm_metrics(
           R"(vllm:cache_config_info{block_size="8",kv_cache_size_tokens="50",num_gpu_blocks="9"} 1)")
           .kv_capacity_tokens,
       50);
 }
 
 TEST(EngineMetrics, WhatIsMalformedCountsAsZero) {
-  EngineReport report = parse_engine_metrics(
+  EngineReport report = parse_vllm_metrics(
       "<html>\nvllm:\nvllm:num_requests_running NaN\nvllm:num_requests_waiting{a=\"\n"
       "vllm:kv_cache_usage_perc "
       "-1\nvllm:cache_config_info{num_gpu_blocks=\"None\",block_size=\"\\}");
@@ -60,7 +60,7 @@ TEST(EngineMetrics, WhatIsMalformedCountsAsZero) {
 }
 
 TEST(EngineMetrics, NoSumOrRateIsInfinite) {
-  EngineReport report = parse_engine_metrics(
+  EngineReport report = parse_vllm_metrics(
       "vllm:num_requests_running 1e308\nvllm:num_requests_running 1e308\n"
       "vllm:prefix_cache_hits_total 5\nvllm:prefix_cache_queries_total 1e-320\n");
   EXPECT_EQ(report.running, 0);

@@ -29,25 +29,25 @@ TEST(StaticList, AConfiguredModelGainsItsCardAndAdaptersButNoOtherModel) {
                                         .models = {"second"},
                                         .model_types = {"chat"},
                                         .model_labels = {"decode"}})[0];
-  EngineSpec spec = engine.with_cards(kReported);
+  EngineSpec spec = engine.described_by({kReported});
   EXPECT_EQ(
       spec.models,
       (Models{
           {.name = "second", .root = "org/base", .card = "{2}", .label = "decode", .type = "chat"},
           {.name = "sql", .root = "/sql", .parent = "second", .card = "{3}", .label = "decode"}}));
   // A reload starts from the fleet's own description.
-  EXPECT_EQ(engine.with_cards(spec.models), spec);
+  EXPECT_EQ(engine.described_by({spec.models}), spec);
 }
 
 TEST(StaticList, AConfiguredModelThatTheEngineDoesNotListStays) {
   StaticEngine engine = static_engines({.backends = {"http://a"}, .models = {"other"}})[0];
-  EXPECT_EQ(engine.with_cards(kReported), engine.configured);
+  EXPECT_EQ(engine.described_by({kReported}), engine.configured);
 }
 
 TEST(StaticList, WithoutConfiguredModelsTheEngineDecides) {
   StaticEngine engine = static_engines({.backends = {"http://a"}, .model_types = {"chat"}})[0];
-  EXPECT_EQ(engine.with_cards({}).models, Models{});
-  Models models = engine.with_cards(kReported).models;
+  EXPECT_EQ(engine.described_by({}).models, Models{});
+  Models models = engine.described_by({kReported}).models;
   ASSERT_EQ(models.size(), 3);
   EXPECT_EQ(models[1].type, "chat");
   EXPECT_EQ(models[2].type, "");

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "engines/vllm/event_address.h"
-#include "engines/vllm/event_applier.h"
+#include "engines/events/event_address.h"
+#include "engines/events/event_applier.h"
 #include "support/indexed_fleet.h"
 #include "support/vectors.h"
 
@@ -151,11 +151,11 @@ TEST(VllmEvents, TextBeforeAnImageStillMatches) {
 }
 
 TEST(EventAddress, IsAHostAndOneOrTwoPorts) {
-  EXPECT_EQ(EventAddress::parse("tcp://a:5557"), (EventAddress{"a", 5557}));
-  EXPECT_EQ(EventAddress::parse("tcp://[::1]:5557/5558"), (EventAddress{"::1", 5557, 5558}));
+  EXPECT_EQ(parse_event_address("tcp://a:5557"), (EventAddress{"a", 5557}));
+  EXPECT_EQ(parse_event_address("tcp://[::1]:5557/5558"), (EventAddress{"::1", 5557, 5558}));
   for (const char* text :
        {"a:1", "tcp://a", "tcp://[::1]", "tcp://*:1", "tcp://a:1/b", "tcp://a:0"}) {
-    EXPECT_FALSE(EventAddress::parse(text)) << text;
+    EXPECT_FALSE(parse_event_address(text)) << text;
   }
 }
 

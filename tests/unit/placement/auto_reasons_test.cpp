@@ -20,7 +20,7 @@ class AutoReasons : public testing::Test, protected IndexedFleet {
 
   std::shared_ptr<RequestFacts> facts_of(uint32_t prompt, uint32_t tokens) {
     return std::make_shared<RequestFacts>(
-        RequestFacts{.splittable = true,
+        RequestFacts{.generates = true,
                      .blocks = keys(tokens_from(prompt * 10'000, tokens)),
                      .prompt_tokens = tokens});
   }

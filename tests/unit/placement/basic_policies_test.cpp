@@ -145,7 +145,7 @@ TEST_F(Disaggregated, ReplacesOneLegWithoutNeedingTheOtherRole) {
   const Decision prefill = placement.decide(chat_, {}, Stage::prefill);
   EXPECT_EQ(prefill.engine, 3);
   EXPECT_EQ(prefill.prefill_engine, std::nullopt);
-  EXPECT_EQ(prefill.handoff, Handoff::kv_transfer_params);
+  EXPECT_EQ(prefill.handoff, Handoff::orchestrated);
   EXPECT_EQ(placement.decide(chat_).kind, Decision::Kind::no_decode_engine);
   placement.engines = {all_[2], all_[4]};
   EXPECT_EQ(placement.decide(chat_, {}, Stage::decode).engine, 2);

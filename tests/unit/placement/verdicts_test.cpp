@@ -21,7 +21,7 @@ class Verdicts : public testing::TestWithParam<std::pair<const char*, bool>>,
 
   std::shared_ptr<RequestFacts> prompt(uint32_t chat, uint32_t turns = 1) const {
     auto facts = std::make_shared<RequestFacts>(
-        RequestFacts{.splittable = true, .streaming = true, .prompt_tokens = turns * kTurnLength});
+        RequestFacts{.generates = true, .streaming = true, .prompt_tokens = turns * kTurnLength});
     if (GetParam().second) {
       facts->blocks = keys(tokens_from(chat * 100'000, facts->prompt_tokens));
     } else {

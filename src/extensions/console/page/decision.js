@@ -9,6 +9,7 @@ const REASONS = {
   prefix: "cached prefix",
   least_loaded: "least loaded",
   lowest_cost: "lowest cost",
+  split: "lowest cost, with the prompt computed on a prefill engine",
   idle_turn: "idle, so its turn",
   round_robin: "its turn",
   spill: "spilled by load",

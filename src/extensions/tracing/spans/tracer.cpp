@@ -1,5 +1,7 @@
 #include "extensions/tracing/spans/tracer.h"
 
+#include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "proxy/recording.h"
@@ -57,13 +59,15 @@ class TracedCall final : AttemptObserver {
     if (outer_ != nullptr) outer_->on_attempt(server_url, stage, reason, headers);
   }
 
-  void on_attempt_end(const Outcome& outcome) override {
-    if (trace_.attempts.empty()) return;  // memory ran out as the attempt began
-    AttemptSpan& attempt = trace_.attempts.back();
+  void on_attempt_end(Stage stage, const Outcome& outcome) override {
+    const auto newest_first = std::views::reverse(trace_.attempts);
+    const auto found = std::ranges::find(newest_first, stage, &AttemptSpan::stage);
+    if (found == newest_first.end()) return;  // memory ran out as the attempt began
+    AttemptSpan& attempt = *found;
     attempt.ended_at = Clock::now();
     attempt.status = outcome.status;
     attempt.fault = fault_of(outcome);
-    if (outer_ != nullptr) outer_->on_attempt_end(outcome);
+    if (outer_ != nullptr) outer_->on_attempt_end(stage, outcome);
   }
 
   Call call_;

@@ -19,14 +19,16 @@ class Blend : public Rival {
     double fewest = INFINITY;
     double most = 0;
     for (const Candidate& candidate : query.candidates) {
-      const double waiting = last_report(*candidate.engine).waiting;
+      const double waiting = last_report(*candidate.engine).waiting.value_or(0);
       fewest = std::min(fewest, waiting);
       most = std::max(most, waiting);
     }
     return cheapest(query.candidates, [&](const Engine& engine) {
       const EngineReport report = last_report(engine);
-      const double queue_score = most == fewest ? 1 : (most - report.waiting) / (most - fewest);
-      return -(3 * hit_share(query.facts, engine) + 2 * queue_score + 2 * (1 - report.kv_usage));
+      const double queue_score =
+          most == fewest ? 1 : (most - report.waiting.value_or(0)) / (most - fewest);
+      return -(3 * hit_share(query.facts, engine) + 2 * queue_score +
+               2 * (1 - report.kv_usage.value_or(0)));
     });
   }
 };

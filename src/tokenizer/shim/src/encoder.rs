@@ -28,7 +28,7 @@ const MIN_LONG_BYTES: usize = 64 << 10;
 pub struct Encoder {
     tokenizer: PipelineTokenizer,
     /// False if an added token must stand alone as a word: its match depends on its neighbours.
-    splittable: bool,
+    generates: bool,
     /// The added tokens at which a text splits whatever comes before it.
     firm_tokens: HashSet<String>,
     /// As tokenizer.json lists them.
@@ -47,7 +47,7 @@ impl Encoder {
         split_as_the_class_does(&mut file, config, model);
         add_configured_tokens(&mut file, config);
         let mut added = file["added_tokens"].as_array().into_iter().flatten();
-        let splittable = !added.any(|token| token["single_word"] == true);
+        let generates = !added.any(|token| token["single_word"] == true);
         let firm_tokens = firm_tokens(&file["added_tokens"]);
         let first_missing_byte = add_missing_bytes(&mut file);
         tokenizers::canonicalize_value(&mut file)?;
@@ -61,7 +61,7 @@ impl Encoder {
             .ok_or("the post-processor changes the text's own tokens")?;
         Ok(Self {
             tokenizer,
-            splittable,
+            generates,
             firm_tokens,
             added_tokens,
             first_missing_byte,
@@ -115,7 +115,7 @@ impl Encoder {
         let added = self.tokenizer.get_added_vocabulary();
         std::iter::from_fn(move || {
             let next =
-                self.splittable.then(|| added.extract_next(text.as_bytes(), from, false, false));
+                self.generates.then(|| added.extract_next(text.as_bytes(), from, false, false));
             let (place, _) = next??;
             from = place.1;
             Some(place)

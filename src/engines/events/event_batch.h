@@ -10,7 +10,7 @@
 
 namespace warmroute {
 
-// One of vLLM's events, in whichever of its encodings it came.
+// One of vLLM's or SGLang's events, in whichever of its encodings it came.
 struct KvEvent {
   enum class Kind { stored, removed, cleared };
   // What kind of layers the event's KV-cache group has.
@@ -20,15 +20,19 @@ struct KvEvent {
   StoredBlocks blocks;  // a removal has only names and a tier; the rank is left to the caller
   std::optional<uint64_t> group;
   Attention attention = Attention::unstated;
+  uint32_t window_tokens = 0;  // of a sliding window, if that is stated
+  bool is_map = false;         // rather than an array
+  bool has_owner = false;      // a storage backend sent it
+  bool clears_every_tier = false;
 };
 
-// Decodes the payloads of vLLM's KV events, from 0.9 on, into buffers that it reuses.
+// Decodes the payloads of KV events, vLLM's from 0.9 on and SGLang's, into buffers that it reuses.
 class EventBatch {
  public:
   // False if the payload is not a batch. What it gives points into the payload.
   bool decode(std::string_view payload);
 
-  std::span<const KvEvent> events() const { return events_; }
+  std::span<KvEvent> events() { return events_; }
   std::optional<uint32_t> rank() const { return rank_; }
   // Events that were left out because a field is missing or of the wrong type.
   size_t malformed_events() const { return malformed_events_; }

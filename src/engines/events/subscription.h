@@ -4,15 +4,15 @@
 #include <optional>
 #include <string>
 
+#include "engines/events/event_address.h"
+#include "engines/events/event_applier.h"
+#include "engines/events/event_sequence.h"
 #include "engines/status.h"
-#include "engines/vllm/event_address.h"
-#include "engines/vllm/event_applier.h"
-#include "engines/vllm/event_sequence.h"
 #include "lib/zmq/reactor.h"
 
 namespace warmroute {
 
-// Follows one publisher of vLLM's events: one data-parallel rank of one engine.
+// Follows one publisher of KV events: one data-parallel rank of one engine.
 //
 // A lost connection nearly always means a restart, so it forgets what the publisher announced.
 // On connecting, and after a gap, it asks for a replay; live batches wait meanwhile. If the gap

@@ -1,4 +1,4 @@
-#include "engines/vllm/event_sequence.h"
+#include "engines/events/event_sequence.h"
 
 #include <functional>
 

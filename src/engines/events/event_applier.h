@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "cache_index/index.h"
-#include "engines/vllm/event_batch.h"
+#include "engines/events/event_batch.h"
 
 namespace warmroute {
 
@@ -28,15 +28,17 @@ class EventApplier {
 
  private:
   bool is_in_indexed_group(const KvEvent& event);
+  void apply_states(std::span<const KvEvent> events, uint32_t rank);
 
   KvIndex& index_;
   const std::shared_ptr<Engine> engine_;
   const uint32_t own_rank_;
   uint32_t rank_count_ = 1;
   std::bitset<kMaxRanks> ranks_seen_;
-  // A hybrid model announces each block once for each group of layers. One group is indexed.
+  // A hybrid model announces each block once for each group of layers. One full-attention group is
+  // indexed, and the partial groups say where in it a hit can end.
   std::optional<uint64_t> group_;
-  std::bitset<256> partial_groups_;
+  std::bitset<kMaxGroups> partial_groups_;
 };
 
 }  // namespace warmroute

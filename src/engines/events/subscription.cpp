@@ -1,4 +1,4 @@
-#include "engines/vllm/subscription.h"
+#include "engines/events/subscription.h"
 
 #include <bit>
 
@@ -28,9 +28,8 @@ std::optional<uint64_t> sequence_of(const Message& message) {
 Subscription::Subscription(zeromq::Reactor& reactor, KvIndex& index, std::shared_ptr<Engine> engine,
                            const EventAddress& address, uint32_t rank)
     : reactor_(reactor),
-      replay_endpoint_(address.replay_port ? tcp_endpoint(address.host, *address.replay_port + rank)
-                                           : ""),
-      status_{engine->url, kEventFeedName, tcp_endpoint(address.host, address.port + rank)},
+      replay_endpoint_(address.replay_port ? tcp_endpoint(address.host, *address.replay_port) : ""),
+      status_{engine->url, kEventFeedName, tcp_endpoint(address.host, address.port)},
       applier_(index, std::move(engine), rank) {}
 
 Subscription::~Subscription() {

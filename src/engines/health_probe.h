@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 
 namespace warmroute {
 

@@ -1,4 +1,4 @@
-#include "engines/vllm/health_probe.h"
+#include "engines/health_probe.h"
 
 #include <fmt/core.h>
 

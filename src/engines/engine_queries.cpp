@@ -1,4 +1,4 @@
-#include "engines/vllm/engine_queries.h"
+#include "engines/engine_queries.h"
 
 #include <fmt/core.h>
 
@@ -11,6 +11,8 @@ namespace warmroute {
 namespace {
 
 constexpr size_t kMaxModelsPerEngine = 4096;
+
+bool lacks_route(int status) { return status == 404 || status == 405 || status == 501; }
 
 Result<std::string> body_unless_refused(http::IoResult<http::Fetched> reply) {
   if (!reply) return fail(std::move(reply.error().cause));
@@ -69,17 +71,19 @@ Result<std::vector<ServedModel>> parse_model_list(std::string_view json) {
   return models;
 }
 
-Task<Result<std::vector<ServedModel>>> fetch_models(const EngineAccess& access, std::string url,
-                                                    Duration timeout, Cancellation& stop) {
-  auto body = co_await access.body_of(access.request(url, "/v1/models", timeout, stop));
-  co_return body.and_then(parse_model_list);
+Task<std::optional<std::string>> EngineProbe::get_object(std::string path) const {
+  auto reply = co_await access.client.fetch(access.request(url, path, timeout, stop));
+  if (reply && lacks_route(reply->head.status)) co_return "{}";
+  const Result<std::string> body = body_unless_refused(std::move(reply));
+  if (!body) co_return std::nullopt;
+  const auto json = JsonView::parse(*body);
+  co_return json ? std::string(json->root().raw()) : "{}";
 }
 
 Task<Result<std::optional<bool>>> fetch_is_sleeping(const EngineAccess& access, std::string url,
                                                     Duration timeout, Cancellation& stop) {
   auto reply = co_await access.client.fetch(access.request(url, "/is_sleeping", timeout, stop));
-  int status = reply ? reply->head.status : 0;
-  if (status == 404 || status == 405 || status == 501) co_return std::nullopt;
+  if (reply && lacks_route(reply->head.status)) co_return std::nullopt;
   Result<std::string> body = body_unless_refused(std::move(reply));
   if (!body) co_return fail(std::move(body.error()));
   auto state = JsonView::parse(*body);

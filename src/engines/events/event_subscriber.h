@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "engines/events/subscription.h"
 #include "engines/feed_thread.h"
 #include "engines/settings.h"
-#include "engines/vllm/subscription.h"
 #include "fleet/snapshot.h"
 
 namespace warmroute {
@@ -22,7 +22,7 @@ class EventSubscriber : public Feed {
   std::vector<FeedStatus> status() const override;
 
  private:
-  // What decides how an engine is followed. When it changes, following starts afresh.
+  // What decides how a rank is followed. When it changes, following starts afresh.
   struct Source {
     EventAddress address;
     std::string base_model;
@@ -32,20 +32,28 @@ class EventSubscriber : public Feed {
     bool operator==(const Source&) const = default;
   };
 
-  struct Followed {
-    std::shared_ptr<Engine> engine;
+  struct Rank {
     Source source;
-    std::vector<std::unique_ptr<Subscription>> ranks;
-    bool is_live = false;
+    std::unique_ptr<Subscription> subscription;  // null while it cannot be followed
   };
 
-  std::optional<EventAddress> address_of(const Member& member) const;
-  std::map<uint64_t, Followed> wanted_in(const Snapshot& snapshot) const;
+  struct Followed {
+    std::shared_ptr<Engine> engine;
+    std::vector<Rank> ranks;
+    std::pair<uint32_t, uint32_t>
+        reported_ranks;  // the first and their count, as they were planned
+    bool is_live = false;
+    std::optional<EventDoubt> doubt;
+  };
+
+  std::map<uint64_t, Followed> plan() const;
+  void replan();
   void tend(Followed& followed, TimePoint now);
 
   zeromq::Reactor& reactor_;
   KvIndex& index_;
   const KvEventSettings settings_;
+  SharedSnapshot snapshot_;
   std::map<uint64_t, Followed> by_serial_;
 };
 

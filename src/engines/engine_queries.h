@@ -27,12 +27,29 @@ struct EngineAccess {
   Task<Result<std::string>> body_of(http::Fetch fetch) const;
 };
 
-// Fills each model's name, root, parent and card.
-Result<std::vector<ServedModel>> parse_model_list(std::string_view json);
+// The means to ask one engine a few questions.
+struct EngineProbe {
+  const EngineAccess& access;
+  std::string url;
+  Duration timeout;
+  Cancellation& stop;
 
-// Asks /v1/models. A card is the same from call to call unless the model changed.
-Task<Result<std::vector<ServedModel>>> fetch_models(const EngineAccess& access, std::string url,
-                                                    Duration timeout, Cancellation& stop);
+  Task<Result<std::string>> get(std::string_view path) const {
+    return access.body_of(access.request(url, path, timeout, stop));
+  }
+  // The JSON object at `path`, or "{}" if the engine has no such route. Nothing after any other
+  // failure.
+  Task<std::optional<std::string>> get_object(std::string path) const;
+  std::string host() const { return Url::parse(url)->host; }
+};
+
+struct EngineDescription {
+  std::vector<ServedModel> models;
+  EngineTraits traits;
+};
+
+// Reads /v1/models. A card is the same from call to call unless the model changed.
+Result<std::vector<ServedModel>> parse_model_list(std::string_view json);
 
 // How a router refuses a sleep route that names no engine. Discovery recognises routers by it.
 inline constexpr std::string_view kMissingEngineId = "Invalid request: missing target Engine Id.";

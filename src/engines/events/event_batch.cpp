@@ -1,4 +1,4 @@
-#include "engines/vllm/event_batch.h"
+#include "engines/events/event_batch.h"
 
 #include <algorithm>
 #include <functional>
@@ -38,13 +38,21 @@ enum class Field {
   extra_keys,
   group_idx,
   kv_cache_spec_kind,
+  kv_cache_spec_sliding_window,
+  // Only maps have these.
+  cache_salt,
+  request_cache_salt,
+  ownership,
   unknown,
 };
 
 // In the order of Field, which is also that of a BlockStored in an array.
 constexpr std::string_view kFieldNames[] = {
-    "type",   "block_hashes", "parent_block_hash", "token_ids", "block_size",        "lora_id",
-    "medium", "lora_name",    "extra_keys",        "group_idx", "kv_cache_spec_kind"};
+    "type",       "block_hashes",       "parent_block_hash",
+    "token_ids",  "block_size",         "lora_id",
+    "medium",     "lora_name",          "extra_keys",
+    "group_idx",  "kv_cache_spec_kind", "kv_cache_spec_sliding_window",
+    "cache_salt", "request_cache_salt", "ownership"};
 constexpr Field kRemovedFields[] = {Field::type, Field::block_hashes, Field::medium,
                                     Field::group_idx};
 
@@ -64,7 +72,8 @@ Field field_at(size_t position, Type type) {
     return position < std::size(kRemovedFields) ? kRemovedFields[position] : Field::unknown;
   }
   if (position > 0 && type != Type::stored) return Field::unknown;
-  return static_cast<Field>(std::min(position, std::size(kFieldNames)));
+  return position < static_cast<size_t>(Field::cache_salt) ? static_cast<Field>(position)
+                                                           : Field::unknown;
 }
 
 // A whole digest is cut to its last 8 bytes, which is what the engine sends by default.
@@ -118,23 +127,48 @@ struct EventBatch::Fields {
   uint64_t block_size = 0;
   bool has_adapter_id = false;
   std::string_view extra_keys;  // still encoded
+  std::optional<std::string_view> request_salt;
   KvEvent event;
 
   void read_event(Reader& reader) {
-    if (reader.peek() == Kind::map) {
-      for (size_t left = reader.map(); left > 0; --left) {
-        Field field = field_named(reader.text());
-        read(type == Type::unknown ? Field::unknown : field, reader);
-      }
+    event.is_map = reader.peek() == Kind::map;
+    if (event.is_map) {
+      read_map(reader);
     } else {
       size_t count = reader.array();
       for (size_t position = 0; position < count; ++position) {
-        read(field_at(position, type), reader);
+        const Field field = field_at(position, type);
+        // SGLang has a map with the salt there.
+        const bool is_nested = field == Field::lora_name && reader.peek() == Kind::map;
+        is_nested ? read_map(reader) : read(field, reader);
       }
     }
   }
 
+  void read_map(Reader& reader) {
+    for (size_t left = reader.map(); left > 0; --left) {
+      Field field = field_named(reader.text());
+      read(type == Type::unknown ? Field::unknown : field, reader);
+    }
+  }
+
+  // Under EAGLE speculation SGLang sends each token in a pair with the next.
+  void read_tokens(Reader& reader) {
+    Reader pairs = reader;
+    const size_t count = pairs.array();
+    if (count == 0 || pairs.peek() != Kind::array) return reader.small_integers(tokens);
+    tokens.resize(count);
+    for (uint32_t& token : tokens) {
+      if (pairs.array() != 2) pairs.fail();
+      token = static_cast<uint32_t>(pairs.integer());
+      pairs.skip();
+    }
+    reader = pairs;
+  }
+
   void read(Field field, Reader& reader) {
+    // It overrides the engine's own namespace, even if it is nil.
+    if (field == Field::request_cache_salt) request_salt = "";
     if (reader.take_nil()) return;
     switch (field) {
       case Field::type:
@@ -152,7 +186,7 @@ struct EventBatch::Fields {
         return;
       case Field::token_ids:
         has_tokens = true;
-        return reader.small_integers(tokens);
+        return read_tokens(reader);
       case Field::block_size:
         block_size = reader.integer();
         return;
@@ -173,6 +207,19 @@ struct EventBatch::Fields {
         return;
       case Field::kv_cache_spec_kind:
         event.attention = attention_of(reader.text());
+        return;
+      case Field::kv_cache_spec_sliding_window:
+        event.window_tokens =
+            static_cast<uint32_t>(std::min<uint64_t>(reader.integer(), INT32_MAX));
+        return;
+      case Field::cache_salt:
+        event.blocks.cache_salt = reader.text();
+        return;
+      case Field::request_cache_salt:
+        request_salt = reader.text();
+        return;
+      case Field::ownership:
+        event.has_owner = !reader.text().empty();
         return;
       case Field::unknown:
         reader.skip();
@@ -195,7 +242,8 @@ bool EventBatch::add_contents(const Fields& fields, KvEvent& event) {
     contents[i] = content_hash({&tokens_[i * blocks.block_tokens], blocks.block_tokens});
   }
   blocks.hides_adapter = fields.has_adapter_id && blocks.adapter.empty();
-  blocks.may_hide_salt = fields.extra_keys.empty();
+  blocks.may_hide_salt = fields.extra_keys.empty() && blocks.cache_salt.empty();
+  blocks.cache_salt = fields.request_salt.value_or(blocks.cache_salt);
   if (fields.extra_keys.empty()) return true;
   Reader reader(fields.extra_keys);
   size_t described = std::min(reader.array(), count);
@@ -211,7 +259,7 @@ bool EventBatch::extend_last_removal(const KvEvent& removal, const Extent& exten
   const KvEvent& last = events_.back();
   Extent& last_extent = extents_.back();
   if (last.kind != removal.kind || last.group != removal.group ||
-      last.blocks.tier != removal.blocks.tier ||
+      last.blocks.tier != removal.blocks.tier || last.has_owner != removal.has_owner ||
       last_extent.first + last_extent.count != extent.first) {
     return false;
   }
