@@ -71,9 +71,10 @@ def meets_goal(arguments: Sequence[object], policy: str, speedup: float) -> bool
     return figures.in_slo >= 0.9
 
 
-def highest_speedup(arguments: Sequence[object], policy: str) -> float:
+def highest_speedup(
+    arguments: Sequence[object], policy: str, low: float = 0, high: float = 12.8
+) -> float:
     """The highest speed-up that keeps 90% of requests in the SLO, to within 0.05."""
-    low, high = 0.0, 12.8
     while high - low > 0.051:
         middle = (low + high) / 2
         low, high = (middle, high) if meets_goal(arguments, policy, middle) else (low, middle)

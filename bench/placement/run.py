@@ -14,10 +14,11 @@ from pathlib import Path
 from common.processes import BUILD
 from common.routers import RUST_ROUTERS
 from common.targets import Targets
-from placement import splitting
 from placement.ablation import ablate
 from placement.over_http import read_requests, run_live
 from placement.replays import RIVALS, Figures, best_of, cpu_s, highest_speedup, replay
+
+from placement import splitting
 
 # The last speed-up of each overloads 16 engines.
 SPEEDUPS = {"conversation": (4, 7, 8.5), "synthetic": (4, 8, 11)}
@@ -142,7 +143,8 @@ class Bench:
 
     def split(self) -> None:
         traffic: dict[str, list[object]] = {name: [self.trace(name)] for name in CAPACITY}
-        for title, arguments in (traffic | {"agents": ["--workload", "agents"]}).items():
+        traffic["agents"] = ["--workload", "agents", "--seed", self.options.seed]
+        for title, arguments in traffic.items():
             splitting.compare(f"{title}, with roles", arguments, self.pool, self.targets)
 
     def decision(self) -> None:

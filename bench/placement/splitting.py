@@ -1,5 +1,6 @@
 """The highest load on 4 prefill and 12 decode engines: `auto` beside other routers' rules."""
 
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -19,24 +20,35 @@ RULES = {
     ],
 }
 # dualmap holds requests by a model of whole engines.
-PLACEMENTS = [rival for rival in RIVALS if rival != "dualmap"]
+PLACEMENTS = [rival for rival in reversed(RIVALS) if rival != "dualmap"]
 
 
-def best_of_rule(traffic: Sequence[object], variants: Sequence[str]) -> tuple[float, str]:
-    best, name = 0.0, "none"
-    for variant in variants:
-        for policy in PLACEMENTS:
-            arguments = [*traffic, *FLEET, *variant.split()]
-            if meets_goal(arguments, policy, best + STEP):
-                best, name = max((best, name), (highest_speedup(arguments, policy), policy))
-    return best, name
+def highest_load(arguments: Sequence[object], policy: str, least: float, most: float) -> float:
+    """Searches from the top, since some rules also miss the goal on a nearly idle fleet. It gives 0
+    if no speed-up above `least` meets the goal."""
+    while most > max(least, 0.3):
+        lower = max(0.75 * most, least + STEP)
+        if meets_goal(arguments, policy, lower):
+            return highest_speedup(arguments, policy, lower, most)
+        most = lower if lower > least + STEP else least
+    return 0
+
+
+def best_of_rule(
+    traffic: Sequence[object], most: float, variants: Sequence[str]
+) -> tuple[float, str]:
+    best = 0.0, "no placement"
+    for variant, policy in itertools.product(variants, PLACEMENTS):
+        if found := highest_load([*traffic, *FLEET, *variant.split()], policy, best[0], most):
+            best = found, policy
+    return best
 
 
 def compare(title: str, traffic: Sequence[object], pool: Executor, targets: Targets) -> None:
     print(f"\n{title}: the highest speed-up with 90% in the SLO", flush=True)
-    ours = pool.submit(highest_speedup, [*traffic, *FLEET], "auto")
-    rivals = list(pool.map(partial(best_of_rule, traffic), RULES.values()))
-    print(f"    auto: {ours.result():.2f}")
+    ours = highest_speedup([*traffic, *FLEET], "auto")
+    rivals = list(pool.map(partial(best_of_rule, traffic, 1.2 * ours), RULES.values()))
+    print(f"    auto: {ours:.2f}")
     for rule, (speedup, placement) in zip(RULES, rivals, strict=True):
         print(f"    {rule}: {speedup:.2f}, with {placement}")
-    targets.at_least("auto over the best of them", ours.result() / max(rivals)[0], 1.15, "x")
+    targets.at_least("auto over the best of them", ours / max(rivals)[0], 1.15, "x")

@@ -67,18 +67,20 @@ RankCache* cache_for(KvIndex::State& state, EngineState& engine, const StoredBlo
 size_t store_known(KvIndex::State& state, RankCache& cache, std::span<const uint64_t> names,
                    Tier tier) {
   state.places.clear();
-  for (uint64_t name : names) {
-    NamedBlock* block = cache.names.find(name);
+  size_t count = 0;
+  for (; count < names.size(); ++count) {
+    NamedBlock* block = cache.names.find(names[count]);
     if (block == nullptr) break;
-    if (tier != Tier::gpu && !block->is_offloaded()) cache.offloaded.push_back(name);
+    const bool is_newly_offloaded = tier != Tier::gpu && !block->is_offloaded();
+    if (is_newly_offloaded) cache.offloaded.push_back(names[count]);
+    if (is_newly_offloaded || tier == Tier::gpu) state.places.push_back(block->place());
     block->add_copy(tier);
-    state.places.push_back(block->place());
   }
   if (!state.places.empty()) {
     auto lock = state.writing();
     change_places(state, cache, tier, Change::add);
   }
-  return state.places.size();
+  return count;
 }
 
 // An event for a chunk of several blocks may name only the last, and not state its size. Chunks end
@@ -101,7 +103,7 @@ void store_without_tokens(KvIndex::State& state, EngineState& engine, const Stor
     const uint32_t chunk = blocks.tier == Tier::gpu ? 0 : blocks_per_chunk(state, *cache, blocks);
     if (chunk > 0 && chunk <= kMostBlocksPerOffload && chunk != cache->blocks_per_offload) {
       auto lock = state.writing();
-      cache->blocks_per_offload = chunk;
+      cache->set_blocks_per_offload(chunk);
     }
     for (size_t next = 0; next < blocks.names.size(); ++next) {
       next += store_known(state, *cache, blocks.names.subspan(next), blocks.tier);

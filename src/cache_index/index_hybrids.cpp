@@ -123,14 +123,17 @@ void KvIndex::store_states(const Engine& engine, const GroupStates& states) {
     const NamedBlock* known = holder.names.find(name);
     const NamedBlock* block = known != nullptr ? known : cache->names.find(name);
     if (block == nullptr || holder.names.size() >= settings().max_blocks) continue;
-    if (states.tier != Tier::gpu && (known == nullptr || !known->is_offloaded()))
-      holder.offloaded.push_back(name);
-    holder.names.add(name, state_->places.emplace_back(block->place()), states.tier);
+    const BlockPlace place = block->place();
+    const bool is_newly_offloaded =
+        states.tier != Tier::gpu && (known == nullptr || !known->is_offloaded());
+    if (is_newly_offloaded) holder.offloaded.push_back(name);
+    if (is_newly_offloaded || states.tier == Tier::gpu) state_->places.push_back(place);
+    holder.names.add(name, place, states.tier);
   }
   if (state_->places.empty()) return;
   {
     auto lock = state_->writing();
-    holder.blocks_per_offload = group->window > 1 ? cache->blocks_per_offload : 1;
+    holder.set_blocks_per_offload(group->window > 1 ? cache->blocks_per_offload : 1);
     change_places(*state_, holder, states.tier, Change::add);
   }
   bound_offloaded(*state_, *target, holder, states.names.size() * holder.blocks_per_offload);

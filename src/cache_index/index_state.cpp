@@ -155,18 +155,48 @@ void remove_names(KvIndex::State& state, RankCache& cache, std::span<const uint6
   change_places(state, cache, tier, Change::remove);
 }
 
-void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
-  uint32_t blocks_per_name = tier == Tier::gpu ? 1 : cache.blocks_per_offload;
-  state.spans.clear();
-  for (std::optional<BlockPlace> place : state.places) {
-    if (!state.tree.exists(*place)) continue;
-    for (uint32_t count = 1; place; place = state.tree.before(*place), ++count) {
-      if (state.spans.empty() || state.spans.back().run != place->run) {
-        state.spans.push_back({place->run});
-      }
-      state.spans.back().mask |= uint64_t{1} << place->offset;
-      if (count == blocks_per_name) break;
+namespace {
+
+void add_to_spans(std::vector<BlockSpan>& spans, BlockPlace place) {
+  if (spans.empty() || spans.back().run != place.run) spans.push_back({place.run});
+  spans.back().mask |= uint64_t{1} << place.offset;
+}
+
+// Prompts that part within a chunk have a chunk each, and those share their first blocks.
+void change_chunk(BlockTree& tree, RankCache& cache, BlockPlace last, Change change) {
+  std::vector<BlockSpan> spans;
+  std::optional<BlockPlace> place = last;
+  for (uint32_t left = cache.blocks_per_offload; place && left > 0;
+       --left, place = tree.before(*place)) {
+    const uint64_t hash = tree.hash_at(*place);
+    const bool is_held =
+        (tree.held(cache.view.id(), place->run).offloaded >> place->offset) % 2 == 1;
+    const auto shared = cache.further_chunks.find(hash);
+    if (change == Change::add && is_held) {
+      if (left < cache.blocks_per_offload) ++cache.further_chunks[hash];
+    } else if (change == Change::add || shared == cache.further_chunks.end()) {
+      add_to_spans(spans, *place);
+    } else if (--shared->second == 0) {
+      cache.further_chunks.erase(shared);
     }
+  }
+  for (BlockSpan span : spans) {
+    change == Change::add ? cache.view.add(span, Tier::cpu) : cache.view.remove(span, Tier::cpu);
+  }
+}
+
+}  // namespace
+
+void RankCache::set_blocks_per_offload(uint32_t blocks) {
+  if (std::exchange(blocks_per_offload, blocks) != blocks) further_chunks.clear();
+}
+
+void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
+  const bool are_chunks = tier != Tier::gpu && cache.blocks_per_offload > 1;
+  state.spans.clear();
+  for (BlockPlace place : state.places) {
+    if (!state.tree.exists(place)) continue;
+    are_chunks ? change_chunk(state.tree, cache, place, change) : add_to_spans(state.spans, place);
   }
   for (BlockSpan span : state.spans) {
     change == Change::add ? cache.view.add(span, tier) : cache.view.remove(span, tier);

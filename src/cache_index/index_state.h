@@ -6,6 +6,7 @@
 #include <mutex>
 #include <shared_mutex>
 #include <string>
+#include <unordered_map>
 
 #include "cache_index/block_names.h"
 #include "cache_index/block_tree.h"
@@ -32,6 +33,8 @@ struct StateGroup {
 
 // One rank's blocks of one size.
 struct RankCache {
+  void set_blocks_per_offload(uint32_t blocks);
+
   EngineSlot slot = 0;
   std::optional<uint32_t> rank;  // empty for estimates when the engine chose the rank
   uint32_t block_tokens = 0;
@@ -44,6 +47,7 @@ struct RankCache {
   BlockNames names;
   std::deque<uint64_t> offloaded;  // names, oldest first; some may have been removed since
   uint32_t offload_spacing = 0;    // the greatest common divisor of their depths, in blocks
+  std::unordered_map<uint64_t, uint32_t> further_chunks;  // past the first, that a block is part of
 };
 
 struct LmcacheState {

@@ -45,7 +45,7 @@ bool has_several(JsonValue prompts) {
 bool runs_several_sequences(const Request& request) {
   if (request.route().api == Api::generate)
     return exceeds(request.field("sampling_params")["n"], 1);
-  const JsonValue prompt = list_of_prompts(request);
+  const JsonValue prompt = request.field("prompt");
   const JsonValue embeddings = request.field("prompt_embeds");
   return exceeds(request.field("n"), 1) || exceeds(request.field("best_of"), 1) ||
          exceeds(request.field("use_beam_search"), 0) || has_several(prompt) ||

@@ -12,6 +12,7 @@
 #include "proxy/errors.h"
 #include "proxy/fallbacks.h"
 #include "proxy/forwarder.h"
+#include "proxy/open_attempt.h"
 #include "proxy/owner_search.h"
 #include "proxy/response_id.h"
 #include "proxy/usage_hider.h"
@@ -20,9 +21,6 @@ namespace warmroute {
 namespace {
 
 using namespace std::chrono_literals;
-
-// An engine that was called frozen gets this long to show that it works again.
-constexpr Duration kTimeOnFrozenEngine = 3s;
 
 bool is_served(const Target* target) {
   return target != nullptr && (target->provider || !target->model->candidates->empty());
@@ -378,31 +376,11 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   // frozen one costs time, and never an answer.
   void on_tick(TimePoint now) override {
     if (!attempt_ || attempt_->engine == nullptr) return;
-    leave_if_frozen(*attempt_, now);
-    if (attempt_->prefill != nullptr) leave_if_frozen(*attempt_->prefill, now);
-  }
-
-  struct OpenAttempt {
-    OpenAttempt(Cancellation& parent, const Engine* server)
-        : cancellation(&parent),
-          engine(server),
-          frozen_from_start(server != nullptr && server->health.is_frozen()),
-          started_at(frozen_from_start ? Clock::now() : TimePoint()) {}
-
-    Cancellation cancellation;
-    const Engine* engine;  // null once the attempt cannot be moved
-    bool frozen_from_start;
-    TimePoint started_at;            // only if frozen from the start
-    OpenAttempt* prefill = nullptr;  // the leg that runs beside it
-  };
-
-  void leave_if_frozen(OpenAttempt& attempt, TimePoint now) {
-    const Engine* engine = attempt.engine;
-    if (engine == nullptr || !engine->health.is_frozen() || !retries_.may_leave_frozen_engine())
-      return;
-    if (attempt.frozen_from_start && now - attempt.started_at < kTimeOnFrozenEngine) return;
-    if (preparation_.has_alternative_to(*engine) || (fallbacks_ && fallbacks_->has_next()))
-      attempt.cancellation.cancel();
+    for (OpenAttempt* leg : {&*attempt_, attempt_->prefill}) {
+      if (leg == nullptr || !leg->is_stuck(now) || !retries_.may_leave_frozen_engine()) continue;
+      if (preparation_.has_alternative_to(*leg->engine) || (fallbacks_ && fallbacks_->has_next()))
+        leg->cancellation.cancel();
+    }
   }
 
   Dispatcher& dispatcher_;

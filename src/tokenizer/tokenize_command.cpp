@@ -30,7 +30,7 @@ Result<std::string> answer(std::string_view line, const LocalTokenizer& tokenize
                            const Options& options) {
   auto body = JsonView::parse(line);
   if (!body) return fail("the line is not a JSON object");
-  auto prompt = Prompt::read(options.api, *body);
+  auto prompt = Prompt::read(options.api, *body, tokenizer.folds_system());
   if (!prompt) return fail("the request has no prompt for this --api");
   if (options.render && prompt->ids.empty()) {
     auto text = tokenizer.render(*prompt);

@@ -13,6 +13,7 @@ from support.process import ROOT, Server
 from support.redis import Redis
 from support.replicas import wait_for_peers
 from support.wait import wait_for, wait_until_equal
+from support.wire import free_port
 
 CHART = ROOT / "deploy" / "helm" / "warmroute"
 NAME = "test-warmroute"
@@ -177,6 +178,15 @@ def test_a_router_in_a_restricted_namespace_labels_a_sleeper_in_another(
     [engine] = wait_for(lambda: engine_ids(router))
     assert router.post(f"/sleep?id={engine}").status == 200
     wait_for(lambda: "sleeping" in plane.call("GET", f"{CORE}/pods/sleeper")["metadata"]["labels"])
+
+
+def test_a_router_may_watch_several_namespaces_and_ports(release, add_pod, local_engine):
+    add_pod("one")
+    ports = f"{local_engine.port},{free_port()}"
+    release.install(engines={"namespace": f"{OWN_NAMESPACE},{NAMESPACE}", "port": ports})
+    router = release.start_router()
+    wait_for(lambda: engine_ids(router))
+    wait_for(lambda: router.metrics().total("warmroute_kubernetes_watch_stale") == 0)
 
 
 def test_a_router_finds_services(plane, release, local_engine):

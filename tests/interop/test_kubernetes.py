@@ -129,6 +129,51 @@ def test_services_follow_their_endpoints(plane, start_in_cluster):
     router.wait_for_engines(0)
 
 
+def test_without_the_right_to_endpoints_it_follows_their_slices(plane, start_in_cluster):
+    slices = f"/apis/discovery.k8s.io/v1/namespaces/{kubernetes.NAMESPACE}/endpointslices"
+
+    def add_slice(name, ready):
+        metadata = {"name": name, "labels": {"kubernetes.io/service-name": "localhost"}}
+        endpoints = [{"addresses": ["192.0.2.1"], "conditions": {"ready": ready}}]
+        body = {"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints}
+        plane.call("POST", slices, body)
+
+    role = {"apiGroups": ["", "discovery.k8s.io"], "resources": ["services", "endpointslices"]}
+    plane.create("services", kubernetes.service("localhost"))
+    add_slice("unready", False)
+    router = start_in_cluster(plane.service_account(OPERATOR_ROLE | role), *BY_SERVICE)
+    router.wait_for_log("Watching 1 endpoints")
+    assert router.engine_ids() == []
+    add_slice("ready", True)
+    router.wait_for_engines(1)
+    plane.call("DELETE", f"{slices}/ready")
+    router.wait_for_engines(0)
+    plane.call("DELETE", slices)
+
+
+def test_several_namespaces_may_have_pods_of_one_name(
+    plane, add_pod, start_engine, local_engine, start_in_cluster
+):
+    other = "/api/v1/namespaces/other"
+    plane.call("POST", "/api/v1/namespaces", {"metadata": {"name": "other"}})
+    plane.call("POST", f"{other}/serviceaccounts", {"metadata": {"name": "default"}})
+    account = plane.service_account(CHART_PODS_ROLE, "in-both")
+    plane.grant(CHART_PODS_ROLE, "ServiceAccount", "in-both", "other")
+    add_pod("twin")
+    engine = start_engine("--host", "127.0.2.1", "--port", local_engine.port)
+    pod = kubernetes.pod("twin", engine.host)
+    plane.call("POST", f"{other}/pods", pod)
+    plane.call("PATCH", f"{other}/pods/twin/status", {"status": pod["status"]})
+
+    router = start_in_cluster(account, "--k8s-namespace", f"{kubernetes.NAMESPACE},other")
+    router.wait_for_engines(2)
+    assert answerers(router) == {kubernetes.engine_id(name) for name in ("twin", "other/twin")}
+    assert router.metrics().value("warmroute_kubernetes_lists_total", resource="pods") == 2
+    assert router.post(f"/sleep?id={kubernetes.engine_id('other/twin')}").status == 200
+    wait_for(lambda: "sleeping" in plane.call("GET", f"{other}/pods/twin")["metadata"]["labels"])
+    assert "sleeping" not in labels_of(plane, "pods/twin")
+
+
 def test_a_missing_right_is_named_in_health(plane, start_in_cluster):
     router = start_in_cluster(plane.service_account(OPERATOR_ROLE), *BY_SERVICE)
     wait_for(lambda: "services is forbidden" in router.get("/health").text)

@@ -1,10 +1,9 @@
 """PII detection through Presidio's real analyzer, with spaCy's small English model."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
-from support.process import ROOT, Process
+from support.process import Process, output_of
 
 HERE = Path(__file__).parent
 SAMPLES = {
@@ -21,10 +20,6 @@ SAMPLES = {
     "drivers_license": "My driver license is H12234567",
     "tax_id": "My taxpayer ITIN is 912-70-1234",
 }
-
-
-def output_of(script, *arguments):
-    return subprocess.check_output([ROOT / "scripts" / script, *arguments], text=True).strip()
 
 
 @pytest.fixture(scope="module")

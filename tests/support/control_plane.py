@@ -131,12 +131,15 @@ class ControlPlane:
     def delete(self, path: str, grace_s: int = 0) -> None:
         self.call("DELETE", f"{CORE}/{path}?gracePeriodSeconds={grace_s}")
 
-    def grant(self, role: Manifest, kind: str, name: str) -> None:
+    def grant(self, role: Manifest, kind: str, name: str, namespace: str = NAMESPACE) -> None:
         metadata = {"metadata": {"name": name}}
-        self.call("POST", f"{RBAC}/roles", metadata | {"rules": [role | {"apiGroups": [""]}]})
+        rbac = RBAC.removesuffix(NAMESPACE) + namespace
+        self.call("POST", f"{rbac}/roles", metadata | {"rules": [{"apiGroups": [""]} | role]})
         subject = {"kind": kind, "name": name}
+        if kind == "ServiceAccount":
+            subject["namespace"] = NAMESPACE
         binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": name}}
-        self.call("POST", f"{RBAC}/rolebindings", metadata | binding)
+        self.call("POST", f"{rbac}/rolebindings", metadata | binding)
 
     def service_account(self, role: Manifest, name: str | None = None) -> ServiceAccount:
         name = name or f"router-{secrets.token_hex(4)}"

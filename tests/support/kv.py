@@ -35,3 +35,14 @@ def wait_for_feeds(router: Router, count: int, state: str = "live") -> None:
 def controller_address(router: Router, flag: str = "--lmcache-controller-port") -> str:
     """HOST:PORT, for a port that was given as 0."""
     return router.wait_for_log(rf"listens on tcp://(\S+) \({re.escape(flag)}\)")[1]
+
+
+def predicted_and_reported(router: Router, path: str, body: object) -> tuple[Reply, float, float]:
+    """Sends a request that is not streamed, and gives the two counts of its cached tokens."""
+    names = [f"warmroute_kv_{kind}_cached_tokens_total" for kind in ("predicted", "reported")]
+    before = router.metrics()
+    reply = router.post(path, body)
+    assert reply.status == 200, reply
+    after = router.metrics()
+    predicted, reported = (after.total(name) - before.total(name) for name in names)
+    return reply, predicted, reported

@@ -11,8 +11,9 @@ engines:
   discovery: pod-ip
   # Required unless static. Whatever it matches is sent the engines' key.
   selector: ""
-  # Empty means the release's. The Role is made there.
+  # Empty means the release's. Several go between commas, and a Role is made in each.
   namespace: ""
+  # For pods that serve several, a string with commas.
   port: 8000
   # A Secret whose entry `key` becomes VLLM_API_KEY.
   keySecret:

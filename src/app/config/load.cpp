@@ -96,7 +96,6 @@ flags::Parsed<> resolve(Configuration& configuration) {
   std::vector<std::string>& warnings = configuration.warnings;
   std::ranges::move(table.read_environment(), std::back_inserter(warnings));
   settings.proxy.engine_key = environment_variable("VLLM_API_KEY");
-  settings.proxy.connector = settings.discovery.dialect.connector;
   settings.proxy.split_request_key = environment_variable("OPENAI_API_KEY");
   settings.callbacks.webhook_token = environment_variable("WARMROUTE_CALLBACK_TOKEN");
   if (auto assigned = flags::assign(table, configuration.from_flags); !assigned) return assigned;
@@ -123,6 +122,7 @@ flags::Parsed<> resolve(Configuration& configuration) {
   if (!is_given("memory-limit") && of_cgroup > 0)
     settings.memory_limit = std::max(of_cgroup, kLeastMemoryLimit);
   share_out_memory(settings, is_given);
+  settings.proxy.connector = settings.discovery.dialect.connector;
   if (auto held = table.check_rules(); !held) {
     return flags::invalid(in_terms_of_file(held.error().message, counting));
   }

@@ -57,11 +57,11 @@ class SglangDialect final : public Dialect {
 
   Task<> describe(EngineProbe probe, const DialectSettings& /*settings*/,
                   EngineDescription& engine) const override {
-    // The second call waits for the scheduler, so a busy engine may answer only the first.
-    if (const auto info = co_await get_info(probe, "model_info"))
-      sglang::read_model_info(JsonValue(*info), engine.traits);
     if (const auto info = co_await get_info(probe, "server_info"))
       sglang::read_server_info(JsonValue(*info), probe.host(), engine.traits);
+    // This has the role even if it has changed since the start, and never waits for the scheduler.
+    if (const auto info = co_await get_info(probe, "model_info"))
+      sglang::read_model_info(JsonValue(*info), engine.traits);
   }
 
   Task<Result<EngineReport>> read_report(EngineProbe probe) const override {

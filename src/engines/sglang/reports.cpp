@@ -62,7 +62,8 @@ void read_server_info(JsonValue info, std::string_view engine_host, EngineTraits
                                ? is_on("disaggregation_decode_enable_radix_cache")
                                : !is_on("disable_radix_cache");
   traits.bootstrap_port = port_in(info["disaggregation_bootstrap_port"]).value_or(0);
-  traits.ranks = rank_count(info["dp_size"]);
+  traits.ranks =
+      std::min(rank_count(info["dp_size"]) * rank_count(info["attn_dp_size"]), kMaxRanks);
 
   const JsonValue events = info["kv_events"];
   traits.event_sources.clear();

@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include "cache_index/index.h"
-#include "placement/auto/pace.h"
 #include "placement/auto/peers.h"
-#include "placement/auto/roles.h"
-#include "placement/auto/sample.h"
+#include "placement/auto/split.h"
 #include "placement/decision_trace.h"
 #include "placement/policies/rank_shares.h"
 #include "placement/policies/rotation.h"
@@ -15,34 +13,10 @@ namespace warmroute {
 namespace automatic {
 namespace {
 
-// Only this many of the cheapest engines have their running answers looked at.
-constexpr size_t kShortlist = 8;
 constexpr double kLongestHoldSeconds = 1;
-
-constexpr ScoreScale kCostScale{
-    .meaning = "the delay to this request and to others, in weighted seconds", .terms = kCostTerms};
-
-struct Offer {
-  size_t engine;  // among the candidates
-  Quote quote;
-};
-
-// The two legs of a split request.
-struct Split {
-  Offer prefill;
-  Offer decode;
-
-  double cost() const { return prefill.quote.cost + decode.quote.cost; }
-};
 
 TimePoint room_after(double hold_s, TimePoint now) {
   return hold_s > 0 ? now + from_seconds(std::min(hold_s, kLongestHoldSeconds)) : TimePoint::min();
-}
-
-void show_cost(const RequestFacts& facts, const Offer& offer, bool is_floor) {
-  if (facts.trace == nullptr) return;
-  facts.trace->scale = kCostScale;
-  facts.trace->rows[offer.engine].score = Score{offer.quote.cost, is_floor, offer.quote.terms};
 }
 
 void remark(const RequestFacts& facts, std::string_view text) {
@@ -74,20 +48,22 @@ class Auto : public Policy {
   }
 
   Decision choose(const Query& query) const override {
+    const Bidding bids = bidding(query);
     const RequestEstimate request = weigh(query);
-    const std::vector<size_t> engines = sample(query, whole_servers(query));
-    const std::optional<Split> split = best_split(query, request);
+    const std::vector<size_t> engines = bids.sample(whole_servers(query));
+    const std::optional<Split> split =
+        has_teams() ? best_split(bids, request, *roles_.roles()) : std::nullopt;
     if (engines.empty() && !split) {
       using enum Decision::Kind;
       return {.kind = roles_.roles()->has_prefill_engines ? no_decode_engine : no_prefill_engine};
     }
     if (!engines.empty()) {
-      const Offer whole = best_offer(query, request, engines);
-      if (!split || whole.quote.cost <= split->cost())
+      const Offer whole = bids.best_offer(request, engines);
+      if (!split || !is_better(*split, whole, bids, request))
         return decide_whole(query, request, whole, engines);
     }
-    show_cost(query.facts, split->decode, /*is_floor=*/false);
-    remark(query.facts, "The two legs together cost less than the whole request on any engine.");
+    bids.show_cost(split->decode, /*is_floor=*/false);
+    remark(query.facts, "The request is split, and each engine shows the cost of its own leg.");
     const auto& [prefill, decode] = *split;
     return {.engine = decode.engine,
             .reason = "split",
@@ -100,6 +76,7 @@ class Auto : public Policy {
 
   std::unique_ptr<Flight> commit(const Query& query, const Decision& decision) override {
     ++placements_;
+    if (has_teams()) learned_.adjust_split_price(busy_share(*roles_.roles()));
     rotation_.move_past(query.candidates, rotation_.next(query.candidates));
     if (!decision.prefill_engine) return begin_flight(query, decision, weigh(query));
     return begin_flight(query, {.engine = *decision.prefill_engine, .rank = decision.rank},
@@ -109,7 +86,7 @@ class Auto : public Policy {
   std::unique_ptr<Flight> commit_decode(const Query& query, const Decision& decision,
                                         Flight* prefill) override {
     const Engine& first = *query.candidates[*decision.prefill_engine].engine;
-    const double prefill_s = estimate_of(first).backlog.seconds(query.now);
+    const double prefill_s = bidding(query).estimate_of(first).backlog.seconds(query.now);
     auto decode = begin_flight(query, {.engine = decision.engine, .rank = decision.decode_rank},
                                weigh(query).as_leg(Stage::decode, prefill_s));
     static_cast<TrackedFlight*>(prefill)->hand_over_to(*decode);
@@ -117,10 +94,11 @@ class Auto : public Policy {
   }
 
   Demand demand(const Query& query) const override {
+    const Bidding bids = bidding(query);
     const RequestEstimate request = weigh(query);
     double cached = 0;
     for (const Candidate& candidate : query.candidates) {
-      cached = std::max(cached, cached_tokens(query.facts, request, *candidate.engine));
+      cached = std::max(cached, bids.cached_tokens(request, *candidate.engine));
     }
     const Rates rates = learned_.timing.rates();
     const Tuning& tuning = learned_.tuning;
@@ -151,8 +129,12 @@ class Auto : public Policy {
   }
 
  private:
+  Bidding bidding(const Query& query) const {
+    return {query, learned_, rotation_.next(query.candidates), placements_};
+  }
+
   void sync_engines(const Query& query, const Candidates& among) {
-    for (size_t index : sample(query, among)) {
+    for (size_t index : bidding(query).sample(among)) {
       const Engine& engine = *query.candidates[index].engine;
       if (engine.slot >= learned_.engines.size()) learned_.engines.resize(engine.slot + 1);
       std::shared_ptr<EngineEstimate>& estimate = learned_.engines[engine.slot];
@@ -170,6 +152,8 @@ class Auto : public Policy {
       if (is_new || query.waited > Duration()) estimate->read_report(engine, query.now);
     }
   }
+
+  bool has_teams() const { return roles_.roles() != nullptr && !roles_.roles()->teams.empty(); }
 
   // A leg of another policy's plan, or a request with nothing to split, can go to any engine.
   const Candidates& whole_servers(const Query& query) const {
@@ -198,26 +182,6 @@ class Auto : public Policy {
     return decision;
   }
 
-  // The legs are chosen apart. The decode leg goes first, since the prefill leg's risk of a late
-  // first token includes the transfer.
-  std::optional<Split> best_split(const Query& query, const RequestEstimate& request) const {
-    const RequestFacts& facts = query.facts;
-    if (roles_.roles() == nullptr || !facts.generates || facts.stage != Stage::whole)
-      return std::nullopt;
-    std::optional<Split> best;
-    for (const Roles::Team& team : roles_.roles()->teams) {
-      if (facts.has_several_sequences && !team.splits_everything) continue;
-      const Offer decode =
-          best_offer(query, request.as_leg(Stage::decode, 0), sample(query, team.decode));
-      const double later_s = decode.quote.transfer + kStepsToFirstToken * decode.quote.step_after;
-      const Split split{
-          best_offer(query, request.as_leg(Stage::prefill, later_s), sample(query, team.prefill)),
-          decode};
-      if (!best || split.cost() < best->cost()) best = split;
-    }
-    return best;
-  }
-
   std::unique_ptr<TrackedFlight> begin_flight(const Query& query, const Decision& leg,
                                               RequestEstimate request) {
     const Engine& engine = *query.candidates[leg.engine].engine;
@@ -225,7 +189,7 @@ class Auto : public Policy {
     estimate->read_report(engine, query.now);
     estimate->last_placement = placements_;
     ranks_.commit(query, leg);
-    const double cached = cached_tokens(query.facts, request, engine);
+    const double cached = bidding(query).cached_tokens(request, engine);
     const Prefill prefill = request.prefill(cached);
     const Rates rates = learned_.timing.rates();
     Conversations& conversations = learned_.conversations;
@@ -235,52 +199,23 @@ class Auto : public Policy {
                                            learned_, query.now);
   }
 
-  const EngineEstimate& estimate_of(const Engine& engine) const {
-    return *learned_.engines[engine.slot];
-  }
-
-  double cached_tokens(const RequestFacts& facts, const RequestEstimate& request,
-                       const Engine& engine) const {
-    double matched = facts.matched_on(engine);
-    if (matched == 0) return 0;
-    if (!facts.blocks) {
-      matched *= request.prompt_tokens / facts.text.back().end;
-      if (request.earlier && request.earlier->was_evicted)
-        matched = std::min(matched, request.pooled_tokens);
-    } else if (engine.slot < facts.match_details.size()) {
-      matched = std::lerp(facts.match_details[engine.slot].gpu_tokens, matched,
-                          learned_.tuning.offloaded_worth);
-    }
-    return std::min(matched, request.prompt_tokens - 1);
-  }
-
   // Names the cache or the load only if the chosen engine is the best by that measure.
   std::string_view reason_for(const Engine& chosen, const Query& query,
                               const RequestEstimate& request,
                               std::span<const size_t> engines) const {
+    const Bidding bids = bidding(query);
     auto all = [&](auto holds) {
       return std::ranges::all_of(engines,
                                  [&](size_t i) { return holds(*query.candidates[i].engine); });
     };
-    const double cached = cached_tokens(query.facts, request, chosen);
+    const double cached = bids.cached_tokens(request, chosen);
     auto holds_no_more = [&](const Engine& other) {
-      return cached_tokens(query.facts, request, other) <= cached;
+      return bids.cached_tokens(request, other) <= cached;
     };
     if (2 * cached >= request.prompt_tokens && all(holds_no_more)) return "prefix";
     const uint32_t load = chosen.in_flight();
     auto has_no_less_load = [&](const Engine& other) { return other.in_flight() >= load; };
     return load == 0 || all(has_no_less_load) ? "least_loaded" : "lowest_cost";
-  }
-
-  // The wait is added so that a held request sees another sample of a large pool at each offer.
-  std::vector<size_t> sample(const Query& query, const Candidates& among) const {
-    if (among.empty()) return {};
-    const auto waited_ms = query.waited.value_or(Duration()) / std::chrono::milliseconds(1);
-    std::vector<size_t> engines =
-        sample_engines(query.facts, among, rotation_.next(query.candidates) + waited_ms);
-    if (&among == &query.candidates) return engines;
-    for (size_t& index : engines) index = reindex(index, among, query.candidates);
-    return engines;
   }
 
   RequestEstimate weigh(const Query& query) const {
@@ -295,6 +230,7 @@ class Auto : public Policy {
                             .adapter = facts.adapter,
                             .waited_s = to_seconds(query.waited.value_or(Duration())),
                             .goal = learned_.goal(facts.goal)};
+    request.has_roles = has_teams();
     request.checkpoints = find_checkpoints(facts, request.prompt_tokens);
     request.pooled_tokens =
         learned_.prompts.pooled_tokens(request.checkpoints, learned_.tuning.popular_users);
@@ -310,67 +246,18 @@ class Auto : public Policy {
     return request;
   }
 
-  OtherLoad other_load(const Query& query, const Engine& engine) const {
-    const uint32_t in_flight = engine.in_flight();
-    const double untracked = in_flight - std::min(in_flight, estimate_of(engine).requests);
-    OtherLoad load{untracked, untracked * learned_.prompt_tokens};
-    for (const auto& [slot, priority, demand] : query.reservations) {
-      if (slot != engine.slot || priority >= query.facts.priority) continue;
-      ++load.requests;
-      load.tokens += demand.tokens;
-      load.prefill_s += demand.prefill_s;
-    }
-    return load;
-  }
-
-  // Misses only add to a cost, so the search ends at the first engine that cannot win.
-  Offer best_offer(const Query& query, const RequestEstimate& request,
-                   std::span<const size_t> engines) const {
-    std::vector<Offer> offers;
-    offers.reserve(kShortlist);
-    auto cheaper = [](const Offer& a, const Offer& b) { return a.quote.cost < b.quote.cost; };
-    for (size_t index : engines) {
-      const Engine& engine = *query.candidates[index].engine;
-      const Offer offer{
-          index, quote_for(request, cached_tokens(query.facts, request, engine),
-                           estimate_of(engine), other_load(query, engine), learned_, query.now)};
-      show_cost(query.facts, offer, /*is_floor=*/true);
-      if (offers.size() == kShortlist) {
-        if (!cheaper(offer, offers.back())) continue;
-        offers.pop_back();
-      }
-      offers.insert(std::ranges::upper_bound(offers, offer, cheaper), offer);
-    }
-    const bool may_delay = request.may_be_delayed && learned_.timing.is_trusted();
-    // Once no engine with room can win, the request waits, and it matters little for which.
-    auto must_wait = [&](const Offer& offer) { return query.waited && offer.quote.hold > 0; };
-    if (std::ranges::all_of(offers, must_wait)) return offers.front();
-    const Offer* best = nullptr;
-    for (Offer& offer : offers) {
-      if (best != nullptr && !cheaper(offer, *best)) break;
-      if (best != nullptr && must_wait(*best) && std::all_of(&offer, &offers.back() + 1, must_wait))
-        break;
-      // A conversation that has no room has its wait already.
-      const bool may_hold = may_delay && !offer.quote.is_crowded;
-      add_misses(offer.quote, request, estimate_of(*query.candidates[offer.engine].engine),
-                 learned_, may_hold, query.now);
-      show_cost(query.facts, offer, /*is_floor=*/false);
-      if (best == nullptr || cheaper(offer, *best)) best = &offer;
-    }
-    return *best;
-  }
-
   // A prompt stays on an idle engine that holds most of it, even if another seems faster: the cache
   // hit is certain, while the difference in speed is only an estimate. An engine that has slowed
   // down is the exception.
   size_t idle_holder_or(size_t best, const Query& query, const RequestEstimate& request,
                         std::span<const size_t> engines) const {
-    double most = std::max(cached_tokens(query.facts, request, *query.candidates[best].engine),
+    const Bidding bids = bidding(query);
+    double most = std::max(bids.cached_tokens(request, *query.candidates[best].engine),
                            learned_.tuning.idle_holder_share * request.prompt_tokens);
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
-      const double cached = cached_tokens(query.facts, request, engine);
-      if (engine.in_flight() > 0 || cached <= most || estimate_of(engine).slowness.is_slowed())
+      const double cached = bids.cached_tokens(request, engine);
+      if (engine.in_flight() > 0 || cached <= most || bids.estimate_of(engine).slowness.is_slowed())
         continue;
       most = cached;
       best = index;
@@ -383,24 +270,23 @@ class Auto : public Policy {
   // engines of about the same speed take turns, or an error in the fit would give one all requests.
   size_t probed_or(size_t best, const Query& query, const RequestEstimate& request,
                    std::span<const size_t> engines) const {
+    const Bidding bids = bidding(query);
     const Tuning& tuning = learned_.tuning;
     const Engine& chosen = *query.candidates[best].engine;
     if (request.adapter != 0) return best;  // it would have to be loaded there
-    const double cached = cached_tokens(query.facts, request, chosen);
+    const double cached = bids.cached_tokens(request, chosen);
     for (size_t index : engines) {
       const Engine& engine = *query.candidates[index].engine;
-      const EngineEstimate& estimate = estimate_of(engine);
-
-      const uint64_t rounds = (placements_ - estimate.last_placement) / query.candidates.size();
-      const bool is_alike =
-          estimate.slowness.is_about_as_fast_as(estimate_of(chosen).slowness, tuning.alike_speeds);
+      const EngineEstimate& estimate = bids.estimate_of(engine);
+      const bool is_alike = estimate.slowness.is_about_as_fast_as(bids.estimate_of(chosen).slowness,
+                                                                  tuning.alike_speeds);
       const double due = is_alike ? 1 : tuning.probe_rounds;
-      if (engine.in_flight() > 0 || static_cast<double>(rounds) < due) continue;
+      if (engine.in_flight() > 0 || bids.rounds_unused(engine) < due) continue;
       const bool fits =
           estimate.capacity_tokens == 0 || 2 * request.prompt_tokens < estimate.capacity_tokens;
       // Losing a prefix that many requests share does not count, as it is worth copying anyway.
       const bool loses_cache =
-          cached > std::max(cached_tokens(query.facts, request, engine), 2 * request.pooled_tokens);
+          cached > std::max(bids.cached_tokens(request, engine), 2 * request.pooled_tokens);
       if (fits && !loses_cache) return index;
     }
     return best;

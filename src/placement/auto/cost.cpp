@@ -86,7 +86,8 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   Quote result;
   const bool is_handed_over = request.stage == Stage::decode;
   if (is_handed_over) {
-    result.transfer = learned.transfer.seconds(request.prompt_tokens - cached_tokens);
+    result.transfer =
+        learned.transfer.seconds(request.prompt_tokens - cached_tokens, learned.timing.rates());
   } else {
     result.prefill = rates.prefill_s(request.prefill(cached_tokens));
   }
@@ -124,8 +125,12 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   const double charged_s =
       rates.prefill_s(request.prefill(std::max(cached_tokens, request.pooled_tokens)));
   // This term prices the use of the pool's capacity, so the engine's own speed is divided out.
-  const double eviction_weight = tuning.eviction_weight * engine.turnover;
-  const double fleet_weight = (tuning.prefill_weight + eviction_weight) / engine.slowness[0];
+  const double fleet_weight = (request.stage == Stage::prefill ? learned.split_price : 1) *
+                              (tuning.prefill_weight + tuning.eviction_weight * engine.turnover) /
+                              engine.slowness[0];
+  const double stall_weight = request.has_roles ? tuning.role_stall_weight : tuning.stall_weight;
+  const double others_weight =
+      request.has_roles ? tuning.role_others_decode_weight : tuning.others_decode_weight;
   auto& terms = result.terms;
   terms[Term::wait] =
       std::max({tuning.backlog_weight * backlog_s, memory_s, adapter.seconds,
@@ -133,15 +138,13 @@ Quote quote_for(const RequestEstimate& request, double cached_tokens, const Engi
   // A prefill engine has no answers to stall.
   const double stalled = request.stage == Stage::whole ? requests : 0;
   terms[Term::prefill] =
-      charged_s * (is_handed_over ? eviction_weight / engine.slowness[0]
-                                  : 1 + tuning.stall_weight * stalled + fleet_weight);
+      is_handed_over ? 0 : charged_s * (1 + stall_weight * stalled + fleet_weight);
   terms[Term::transfer] = result.transfer;
   terms[Term::decode] =
       (kStepsToFirstToken + tuning.own_decode_weight * request.answer.tokens) * result.step_after *
       (1 + tuning.spread_per_request * std::min(requests, tuning.spread_requests)) *
       suspected_slowdown(engine, learned, result.step_before, now);
-  terms[Term::others] =
-      tuning.others_decode_weight * shared_steps * (result.step_after - result.step_before);
+  terms[Term::others] = others_weight * shared_steps * (result.step_after - result.step_before);
   terms[Term::too_large] = is_too_large ? kLastResortSeconds : 0;
   terms[Term::crowding] = admission.wait_s;
   terms[Term::adapter] = swaps ? swap_cost(request, engine.adapters, learned) : 0;

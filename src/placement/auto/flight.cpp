@@ -78,9 +78,9 @@ void TrackedFlight::learn_transfer(TimePoint now) {
   // Where the legs run at once, the prefill leg may end last, and its time has the transfer in it.
   if (handover_->began_at && engine_->backlog.computed(now).tokens > handover_->computed_before)
     return;
-  learned_.transfer.observe(new_tokens_,
-                            kStepsToFirstToken * rates().step_s(engine_->context_tokens),
-                            to_seconds(now - handover_->began_at.value_or(now)));
+  learned_.transfer.observe(
+      new_tokens_, kStepsToFirstToken * rates().step_s(engine_->context_tokens),
+      to_seconds(now - handover_->began_at.value_or(now)), learned_.timing.rates());
 }
 
 void TrackedFlight::first_output(TimePoint now) {

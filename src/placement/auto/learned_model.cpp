@@ -22,6 +22,13 @@ bool LearnedModel::needs_more_engines(uint64_t adapter) const {
   return deserved > 1 && deserved > static_cast<double>(std::ranges::count_if(engines, holds));
 }
 
+void LearnedModel::adjust_split_price(double busy_share) {
+  constexpr double kMostPrice = 4;
+  const double change = tuning.split_price_step * (busy_share - tuning.prefill_busy_share);
+  split_price =
+      std::min(std::max(split_price * std::exp(change), tuning.least_split_price), kMostPrice);
+}
+
 // Each time that the pool's memory has been filled, what came before counts half.
 void LearnedModel::count_turnover(EngineEstimate& engine, double prefill_tokens) {
   const double fills = prefill_tokens / (engine.capacity_tokens > 0 ? engine.capacity_tokens

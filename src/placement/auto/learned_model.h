@@ -24,6 +24,9 @@ struct LearnedModel {
   double request_s = 1;         // likewise, from sending to the end
   // The price of a request that misses its goal, as a multiple of the first-token goal.
   double miss_price = tuning.least_price;
+  // Scales what a prefill costs later requests, if it runs on a prefill engine. Those engines
+  // should be well used, but have no queue.
+  double split_price = tuning.least_split_price;
   PromptMemory prompts;                                  // of all the requests in flight
   std::vector<std::shared_ptr<EngineEstimate>> engines;  // by slot; may be null
   uint32_t engine_count = 0;
@@ -33,6 +36,7 @@ struct LearnedModel {
   // What the operator has asked for, with the rest filled in.
   Goal goal(const LatencyGoal& asked = {}) const;
   bool needs_more_engines(uint64_t adapter) const;
+  void adjust_split_price(double busy_share);
   void count_turnover(EngineEstimate& engine, double prefill_tokens);
 };
 

@@ -31,6 +31,7 @@ struct RequestEstimate {
   Answer answer;  // of each sequence
   std::vector<Checkpoint> checkpoints;
   std::optional<Turn> earlier;  // the turn that it continues
+  bool has_roles = false;       // its candidates do, and could split it
   Stage stage = Stage::whole;
   double other_leg_s = 0;  // what the other leg of a split request adds before the first token
 

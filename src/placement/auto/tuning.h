@@ -60,6 +60,17 @@ struct Tuning {
   double longest_pause_s = 50;
   double rotation_share = 0.08;  // of the engines' time, for those that come in without room
 
+  // Split requests.
+  double prefill_busy_share = 0.85;  // the price of prefill engines' time rises while more are busy
+  double split_price_step = 0.05;
+  double held_split_weight = 0.3;  // of the time that a request has waited for a prefill engine
+  double least_split_price = 0.1;
+  // Where there are roles, fewer engines run all the answers, and these two replace their
+  // namesakes.
+  double role_stall_weight = 0.15;
+  double role_others_decode_weight = 0.4;
+  double warm_turn_paces = 1.5;  // a next turn with less prefill than this is not split
+
   // LoRA adapters.
   double swap_s = 1;
   double victim_weight = 1;  // for the adapter that a swap unloads, by its share of requests

@@ -224,3 +224,24 @@ def test_another_router_is_not_taken_for_an_engine(cluster, start_router, backen
     router = cluster.start_router()
     router.wait_for_log("replica at .* is another router")
     assert router.engine_ids() == []
+
+
+def test_each_port_of_a_pod_is_an_engine(cluster, start_backend):
+    first = cluster.add_pod("ranks")
+    second = start_backend(host=first.host)
+    router = cluster.start_router(f"--k8s-port={first.port},{second.port}", engines=2)
+    assert set(router.engine_ids()) == {engine_id("ranks"), engine_id(f"ranks:{second.port}")}
+    assert {router.chat().headers["X-Backend"] for _ in range(2)} == {first.url, second.url}
+    cluster.api.delete("pods", "ranks")
+    router.wait_for_engines(0)
+
+
+def test_llm_ds_label_gives_auto_its_roles(cluster):
+    prefill, decode = (
+        cluster.add_pod(role, **{"llm-d.ai/role": role}) for role in ("prefill", "decode")
+    )
+    router = cluster.start_router("--routing-logic=auto", engines=2)
+    for text in ("Hello", "word " * 8000):
+        assert router.chat(text).headers["X-Backend"] == decode.url
+    [leg] = prefill.requests
+    assert leg.json()["kv_transfer_params"]["do_remote_decode"]

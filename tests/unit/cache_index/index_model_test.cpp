@@ -147,7 +147,7 @@ TEST(IndexModel, ReadersSeeASteadyEngineWhileOthersChurn) {
       SharedPromptKeys keys = kv.keys(prompt);
       kv.index->look_up(*keys, now, matched, details);
       kv.index->remember(keys, i % 2 == 0 ? kv.engine(1) : *leaving, {}, now);
-      kv.index->confirm(*keys, kv.engine(1), 0, 160);
+      kv.index->confirm(keys, kv.engine(1), 0, 160, {});
       wrong += matched[0] == 3200 ? 0 : 1;
     }
   };

@@ -229,7 +229,7 @@ TEST_F(BesideAFeed, OnlyWhatAnEventConfirmsOutlastsItsLifetime) {
 
 TEST_F(BesideAFeed, CachedTokensConfirmAPrefixThatNoEventNames) {
   kv.send(0, kPrompt);
-  kv.index->confirm(*kv.keys(kPrompt), kv.engine(0), 0, 800);
+  kv.index->confirm(kv.keys(kPrompt), kv.engine(0), 0, 800, {});
   kv.send(0, kPrompt);
   kv.now += 1h;
   EXPECT_EQ(kv.matched(kPrompt), Matched{800});
@@ -238,7 +238,7 @@ TEST_F(BesideAFeed, CachedTokensConfirmAPrefixThatNoEventNames) {
 TEST_F(BesideAFeed, ARemovalOrClearErasesEstimatesToo) {
   kv.send(0, kPrompt);
   kv.announce(0, first(320));
-  kv.index->confirm(*kv.keys(kPrompt), kv.engine(0), 0, 320);
+  kv.index->confirm(kv.keys(kPrompt), kv.engine(0), 0, 320, {});
   kv.index->remove(kv.engine(0), name_of_block(5));
   EXPECT_EQ(kv.matched(kPrompt), Matched{80});
   kv.send(0, kOther);
@@ -250,7 +250,7 @@ TEST_F(BesideAFeed, ARanksRemovalErasesEstimatesThatNameNoRank) {
   kv.engine(0).set_report(EngineReport{.ranks = 2});
   kv.send(0, kPrompt);
   kv.announce(0, kPrompt, {.rank = 1}, 50);
-  kv.index->confirm(*kv.keys(kPrompt), kv.engine(0), 0, 1600);
+  kv.index->confirm(kv.keys(kPrompt), kv.engine(0), 0, 1600, {});
   kv.index->remove(kv.engine(0), name_of_block(60), Tier::gpu, 1);
   EXPECT_EQ(kv.matched(kPrompt), Matched{960});
 }

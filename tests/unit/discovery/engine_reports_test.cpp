@@ -17,7 +17,7 @@ vllm:kv_cache_usage_perc{engine="1"} 0.75
 vllm:prefix_cache_queries_total{engine="0"} 4e+02
 vllm:prefix_cache_queries_created{engine="0"} 1.7e+09
 vllm:prefix_cache_hits_total{engine="0"} 100.0
-vllm:cache_config_info{block_size="16",engine="0",mamba_block_size="8",num_gpu_blocks="10"} 1.0
+vllm:cache_config_info{block_size="16",engine="0",mamba_block_size="8",num_gpu_blocks="20"} 1.0
 vllm:cache_config_info{a="\",block_size=\"1",block_size="16",engine="1",num_gpu_blocks="20"} 1.0
 )");
   EXPECT_EQ(report.ranks, 2);
@@ -27,7 +27,7 @@ vllm:cache_config_info{a="\",block_size=\"1",block_size="16",engine="1",num_gpu_
   EXPECT_EQ(report.prefix_cache_queries, 400);
   EXPECT_EQ(report.prefix_cache_hit_rate, 0.25);
   EXPECT_EQ(report.block_tokens, 16);
-  EXPECT_EQ(report.kv_capacity_tokens, 480);
+  EXPECT_EQ(report.kv_capacity_tokens, 320);
 }
 
 TEST(EngineMetrics, ReadsTheOldNamesAndCountsBothSpellingsOnce) {
@@ -49,12 +49,19 @@ TEST(EngineMetrics, PrefersTheStatedCapacity) {
       50);
 }
 
-TEST(EngineMetrics, WhatIsMalformedCountsAsZero) {
+TEST(EngineMetrics, PrefersTheSizeOfAFullAttentionBlock) {
+  EXPECT_EQ(parse_vllm_metrics(
+                R"(vllm:cache_config_info{block_size="4",effective_attention_block_size="256"} 1)")
+                .block_tokens,
+            256);
+}
+
+TEST(EngineMetrics, WhatIsMalformedIsUnknown) {
   EngineReport report = parse_vllm_metrics(
       "<html>\nvllm:\nvllm:num_requests_running NaN\nvllm:num_requests_waiting{a=\"\n"
       "vllm:kv_cache_usage_perc "
       "-1\nvllm:cache_config_info{num_gpu_blocks=\"None\",block_size=\"\\}");
-  EXPECT_EQ(report.running + report.waiting + report.kv_usage, 0);
+  EXPECT_FALSE(report.running || report.waiting || report.kv_usage || report.prefix_cache_hit_rate);
   EXPECT_EQ(report.kv_capacity_tokens, 0);
   EXPECT_EQ(report.ranks, 1);
 }
@@ -63,7 +70,7 @@ TEST(EngineMetrics, NoSumOrRateIsInfinite) {
   EngineReport report = parse_vllm_metrics(
       "vllm:num_requests_running 1e308\nvllm:num_requests_running 1e308\n"
       "vllm:prefix_cache_hits_total 5\nvllm:prefix_cache_queries_total 1e-320\n");
-  EXPECT_EQ(report.running, 0);
+  EXPECT_FALSE(report.running);
   EXPECT_EQ(report.prefix_cache_hit_rate, 0);
 }
 

@@ -35,7 +35,9 @@ std::string payload_of(const Json& message) { return from_hex(message["frames_he
 void check_after(const Json& message, const TokenList& prompt, Publisher& engine) {
   std::string meaning = message["meaning"];
   const Json& event = message["events"][0];
-  uint32_t held = meaning.starts_with("five blocks")           ? 20
+  // The window's state is kept only at the end of the fourth block.
+  uint32_t held = meaning.starts_with("sliding-window")        ? 16
+                  : meaning.starts_with("five blocks")         ? 20
                   : meaning.starts_with("the sixth and fifth") ? 16
                   : meaning.starts_with("prefix cache reset")  ? 0
                                                                : 24;

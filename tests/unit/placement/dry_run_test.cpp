@@ -34,7 +34,7 @@ class Stagehand : IndexedFleet {
             policy.make({settings_, std::make_shared<PrefixIndex>(1 << 20), index}, "m"),
             QueueSettings{.max_requests = queue}, std::make_shared<QueueLevel>())) {
     for (size_t i = 0; i < engines; ++i) {
-      engine(i).set_report(EngineReport{.kv_capacity_tokens = 2000, .ranks = 2});
+      engine(i).set_report(EngineReport{.ranks = 2, .kv_capacity_tokens = 2000});
     }
     announce(0, tokens_from(0, 512), {.rank = 1});
   }
