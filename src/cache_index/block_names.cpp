@@ -87,6 +87,14 @@ std::vector<uint64_t> BlockNames::gpu_copies() const {
   return names;
 }
 
+std::vector<BlockPlace> BlockNames::offloaded_places() const {
+  std::vector<BlockPlace> places;
+  for (const NamedBlock& entry : entries_) {
+    if (entry.is_offloaded()) places.push_back(entry.place());
+  }
+  return places;
+}
+
 void BlockNames::grow() {
   auto old = std::exchange(entries_, std::vector<NamedBlock>(entries_.size() * 3 / 2));
   for (const NamedBlock& entry : old) {

@@ -22,6 +22,8 @@ struct NamedBlock {
   BlockPlace place() const { return {run, offset, generation}; }
   bool is_offloaded() const { return cpu_copies + storage_copies > 0; }
   bool is_held() const { return gpu_copies > 0 || is_offloaded(); }
+  // In GPU memory, or else in any of the other tiers.
+  bool is_in(Tier tier) const { return tier == Tier::gpu ? gpu_copies > 0 : is_offloaded(); }
   // A count stops at its limit, which errs towards forgetting the block early.
   void add_copy(Tier tier);
   // False if the tier had none.
@@ -39,6 +41,7 @@ class BlockNames {
   void add(uint64_t name, BlockPlace place, Tier tier);
   // Each name once for each of its copies in GPU memory.
   std::vector<uint64_t> gpu_copies() const;
+  std::vector<BlockPlace> offloaded_places() const;
   // Takes an entry that find() gave.
   void erase(NamedBlock& block);
 

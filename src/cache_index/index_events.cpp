@@ -71,9 +71,10 @@ size_t store_known(KvIndex::State& state, RankCache& cache, std::span<const uint
   for (; count < names.size(); ++count) {
     NamedBlock* block = cache.names.find(names[count]);
     if (block == nullptr) break;
-    const bool is_newly_offloaded = tier != Tier::gpu && !block->is_offloaded();
-    if (is_newly_offloaded) cache.offloaded.push_back(names[count]);
-    if (is_newly_offloaded || tier == Tier::gpu) state.places.push_back(block->place());
+    if (!block->is_in(tier)) {
+      if (tier != Tier::gpu) cache.offloaded.push_back(names[count]);
+      state.places.push_back(block->place());
+    }
     block->add_copy(tier);
   }
   if (!state.places.empty()) {
@@ -101,10 +102,7 @@ void store_without_tokens(KvIndex::State& state, EngineState& engine, const Stor
   for (RankCache* cache : engine.announced) {
     if (cache->rank != blocks.rank) continue;
     const uint32_t chunk = blocks.tier == Tier::gpu ? 0 : blocks_per_chunk(state, *cache, blocks);
-    if (chunk > 0 && chunk <= kMostBlocksPerOffload && chunk != cache->blocks_per_offload) {
-      auto lock = state.writing();
-      cache->set_blocks_per_offload(chunk);
-    }
+    if (chunk > 0 && chunk <= kMostBlocksPerOffload) set_blocks_per_offload(state, *cache, chunk);
     for (size_t next = 0; next < blocks.names.size(); ++next) {
       next += store_known(state, *cache, blocks.names.subspan(next), blocks.tier);
     }
@@ -153,7 +151,7 @@ BlockPlace adopt(KvIndex::State& state, RankCache& cache, std::span<const uint64
   state.tree.insert(std::nullopt, unannounced, state.spans);
   BlockSpan last = state.spans.back();
   cache.view.keep(state.spans);
-  cache.view.add({last.run, std::bit_floor(last.mask)}, tier);
+  add_names(state.tree, cache, {last.run, std::bit_floor(last.mask)}, tier);
   return state.tree.place(last.run, std::bit_width(last.mask) - 1);
 }
 
@@ -168,7 +166,7 @@ void insert_blocks(KvIndex::State& state, RankCache& cache, const StoredBlocks& 
   state.tree.insert(anchor.parent, state.hashes, state.spans);
   state.places.clear();
   for (BlockSpan span : state.spans) {
-    cache.view.add(span, blocks.tier);
+    add_names(state.tree, cache, span, blocks.tier);
     BlockPlace place = state.tree.place(span.run, std::countr_zero(span.mask));
     for (int left = std::popcount(span.mask); left > 0; --left, ++place.offset) {
       state.places.push_back(place);
@@ -203,6 +201,11 @@ void store_new(KvIndex::State& state, EngineState& engine, RankCache& cache,
   }
   if (!anchor->unannounced.empty()) cache.names.add(*blocks.parent, *anchor->parent, blocks.tier);
   for (size_t i = 0; i < state.places.size(); ++i) {
+    // Past a hole that eviction left, a block may only be another copy under its old name.
+    const NamedBlock* known =
+        cache.further_names(blocks.tier).empty() ? nullptr : cache.names.find(blocks.names[i]);
+    if (known != nullptr && known->is_in(blocks.tier))
+      cache.remove_further_name(state.hashes[i], blocks.tier);
     cache.names.add(blocks.names[i], state.places[i], blocks.tier);
   }
   if (blocks.tier == Tier::gpu) return;

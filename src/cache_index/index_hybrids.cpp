@@ -118,22 +118,22 @@ void KvIndex::store_states(const Engine& engine, const GroupStates& states) {
   if (group == nullptr) return;
 
   RankCache& holder = *group->states;
+  set_blocks_per_offload(*state_, holder, group->window > 1 ? cache->blocks_per_offload : 1);
   state_->places.clear();
   for (uint64_t name : states.names) {
     const NamedBlock* known = holder.names.find(name);
     const NamedBlock* block = known != nullptr ? known : cache->names.find(name);
     if (block == nullptr || holder.names.size() >= settings().max_blocks) continue;
     const BlockPlace place = block->place();
-    const bool is_newly_offloaded =
-        states.tier != Tier::gpu && (known == nullptr || !known->is_offloaded());
-    if (is_newly_offloaded) holder.offloaded.push_back(name);
-    if (is_newly_offloaded || states.tier == Tier::gpu) state_->places.push_back(place);
+    if (known == nullptr || !known->is_in(states.tier)) {
+      if (states.tier != Tier::gpu) holder.offloaded.push_back(name);
+      state_->places.push_back(place);
+    }
     holder.names.add(name, place, states.tier);
   }
   if (state_->places.empty()) return;
   {
     auto lock = state_->writing();
-    holder.set_blocks_per_offload(group->window > 1 ? cache->blocks_per_offload : 1);
     change_places(*state_, holder, states.tier, Change::add);
   }
   bound_offloaded(*state_, *target, holder, states.names.size() * holder.blocks_per_offload);

@@ -1,6 +1,7 @@
 #include "cache_index/index_state.h"
 
 #include <algorithm>
+#include <bit>
 #include <thread>
 
 namespace warmroute {
@@ -146,8 +147,7 @@ void remove_names(KvIndex::State& state, RankCache& cache, std::span<const uint6
   for (uint64_t name : names) {
     NamedBlock* block = cache.names.find(name);
     if (block == nullptr || !block->remove_copy(tier)) continue;
-    bool has_more = tier == Tier::gpu ? block->gpu_copies > 0 : block->is_offloaded();
-    if (!has_more) state.places.push_back(block->place());
+    if (!block->is_in(tier)) state.places.push_back(block->place());
     if (!block->is_held()) cache.names.erase(*block);
   }
   if (state.places.empty()) return;
@@ -158,48 +158,60 @@ void remove_names(KvIndex::State& state, RankCache& cache, std::span<const uint6
 namespace {
 
 void add_to_spans(std::vector<BlockSpan>& spans, BlockPlace place) {
-  if (spans.empty() || spans.back().run != place.run) spans.push_back({place.run});
-  spans.back().mask |= uint64_t{1} << place.offset;
-}
-
-// Prompts that part within a chunk have a chunk each, and those share their first blocks.
-void change_chunk(BlockTree& tree, RankCache& cache, BlockPlace last, Change change) {
-  std::vector<BlockSpan> spans;
-  std::optional<BlockPlace> place = last;
-  for (uint32_t left = cache.blocks_per_offload; place && left > 0;
-       --left, place = tree.before(*place)) {
-    const uint64_t hash = tree.hash_at(*place);
-    const bool is_held =
-        (tree.held(cache.view.id(), place->run).offloaded >> place->offset) % 2 == 1;
-    const auto shared = cache.further_chunks.find(hash);
-    if (change == Change::add && is_held) {
-      if (left < cache.blocks_per_offload) ++cache.further_chunks[hash];
-    } else if (change == Change::add || shared == cache.further_chunks.end()) {
-      add_to_spans(spans, *place);
-    } else if (--shared->second == 0) {
-      cache.further_chunks.erase(shared);
-    }
-  }
-  for (BlockSpan span : spans) {
-    change == Change::add ? cache.view.add(span, Tier::cpu) : cache.view.remove(span, Tier::cpu);
-  }
+  const uint64_t bit = uint64_t{1} << place.offset;
+  if (spans.empty() || spans.back().run != place.run || (spans.back().mask & bit) != 0)
+    spans.push_back({place.run});
+  spans.back().mask |= bit;
 }
 
 }  // namespace
 
-void RankCache::set_blocks_per_offload(uint32_t blocks) {
-  if (std::exchange(blocks_per_offload, blocks) != blocks) further_chunks.clear();
+bool RankCache::remove_further_name(uint64_t hash, Tier tier) {
+  auto& further = further_names(tier);
+  const auto found = further.find(hash);
+  if (found == further.end()) return false;
+  if (--found->second == 0) further.erase(found);
+  return true;
+}
+
+// A name must take back just what it marked, so all marks are laid again. The new ones go first,
+// which keeps their runs in the tree.
+void set_blocks_per_offload(KvIndex::State& state, RankCache& cache, uint32_t blocks) {
+  const uint32_t before = cache.blocks_per_offload;
+  if (before == blocks) return;
+  state.places = cache.names.offloaded_places();
+  auto lock = state.writing();
+  for (auto [size, change] : {std::pair(blocks, Change::add), {before, Change::remove}}) {
+    cache.blocks_per_offload = size;
+    change_places(state, cache, Tier::cpu, change);
+  }
+  cache.blocks_per_offload = blocks;
+}
+
+void add_names(const BlockTree& tree, RankCache& cache, BlockSpan span, Tier tier) {
+  const HeldMasks held = tree.held(cache.view.id(), span.run);
+  for (uint64_t again = span.mask & (tier == Tier::gpu ? held.gpu : held.offloaded); again != 0;
+       again &= again - 1) {
+    ++cache.further_names(tier)[tree.hash_at(tree.place(span.run, std::countr_zero(again)))];
+  }
+  cache.view.add(span, tier);
 }
 
 void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change) {
-  const bool are_chunks = tier != Tier::gpu && cache.blocks_per_offload > 1;
+  const uint32_t blocks_per_name = tier == Tier::gpu ? 1 : cache.blocks_per_offload;
+  const bool may_be_shared = change == Change::remove && !cache.further_names(tier).empty();
   state.spans.clear();
-  for (BlockPlace place : state.places) {
-    if (!state.tree.exists(place)) continue;
-    are_chunks ? change_chunk(state.tree, cache, place, change) : add_to_spans(state.spans, place);
+  for (std::optional<BlockPlace> place : state.places) {
+    if (!state.tree.exists(*place)) continue;
+    for (uint32_t count = 1; place; place = state.tree.before(*place), ++count) {
+      if (!may_be_shared || !cache.remove_further_name(state.tree.hash_at(*place), tier))
+        add_to_spans(state.spans, *place);
+      if (count == blocks_per_name) break;
+    }
   }
   for (BlockSpan span : state.spans) {
-    change == Change::add ? cache.view.add(span, tier) : cache.view.remove(span, tier);
+    change == Change::add ? add_names(state.tree, cache, span, tier)
+                          : cache.view.remove(span, tier);
   }
 }
 

@@ -33,8 +33,6 @@ struct StateGroup {
 
 // One rank's blocks of one size.
 struct RankCache {
-  void set_blocks_per_offload(uint32_t blocks);
-
   EngineSlot slot = 0;
   std::optional<uint32_t> rank;  // empty for estimates when the engine chose the rank
   uint32_t block_tokens = 0;
@@ -47,7 +45,17 @@ struct RankCache {
   BlockNames names;
   std::deque<uint64_t> offloaded;  // names, oldest first; some may have been removed since
   uint32_t offload_spacing = 0;    // the greatest common divisor of their depths, in blocks
-  std::unordered_map<uint64_t, uint32_t> further_chunks;  // past the first, that a block is part of
+                                   // By a block's hash, the names past the first that hold it.
+                                   // Prompts that part within an offloaded
+  // chunk have a chunk each, and under EAGLE a block's name also depends on the token after it.
+  std::unordered_map<uint64_t, uint32_t> further_gpu_names;
+  std::unordered_map<uint64_t, uint32_t> further_offloaded_names;
+
+  auto& further_names(Tier tier) {
+    return tier == Tier::gpu ? further_gpu_names : further_offloaded_names;
+  }
+  // False if the block had none.
+  bool remove_further_name(uint64_t hash, Tier tier);
 };
 
 struct LmcacheState {
@@ -148,8 +156,13 @@ struct KvIndex::State {
 
 enum class Change { add, remove };
 
+// Each of these blocks has a name that is new to the tier. Needs both locks.
+void add_names(const BlockTree& tree, RankCache& cache, BlockSpan span, Tier tier);
 // Applies a change to the blocks at `state.places`. Needs both locks.
 void change_places(KvIndex::State& state, RankCache& cache, Tier tier, Change change);
+
+// Needs the feed lock.
+void set_blocks_per_offload(KvIndex::State& state, RankCache& cache, uint32_t blocks);
 
 // Takes one copy of each name from a tier. Needs the feed lock, and leaves the blocks that went in
 // `state.spans`.

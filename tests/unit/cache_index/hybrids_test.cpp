@@ -84,6 +84,7 @@ TEST(OffloadedChunks, HaveTheSizeThatTheirSpacingShows) {
   EXPECT_EQ(kv.hit(23), 16);
   kv.index->remove(kv.engine(0), std::span(kv.names).subspan(39, 1), Tier::cpu);
   EXPECT_EQ(kv.hit(64), 32);
+  EXPECT_EQ(kv.index->blocks_held(kv.engine(0)).offloaded, 56);
 }
 
 TEST(OffloadedChunks, ShareTheBlocksBeforeTheirPromptsPart) {

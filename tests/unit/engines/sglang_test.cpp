@@ -47,6 +47,13 @@ TEST(SglangEvents, MayPairEachTokenWithTheNext) {
   SglangPublisher engine;
   EXPECT_TRUE(engine.publish({SglangPublisher::stored({{"token_ids", {{1, 2}, {2, 3}}}})}));
   EXPECT_EQ(engine.matched(), 2);
+  // Another next token gives the same block a second name.
+  engine.publish(
+      {SglangPublisher::stored({{"block_hashes", {-5, 7}}, {"token_ids", {{1, 2}, {2, 9}}}})});
+  for (auto [name, left] : {std::pair(7, 2), {6, 1}}) {
+    engine.publish({{{"type", "BlockRemoved"}, {"block_hashes", {name}}}});
+    EXPECT_EQ(engine.matched(), left);
+  }
   EXPECT_FALSE(engine.publish({SglangPublisher::stored({{"token_ids", {{1, 2}, {2}}}})}));
 }
 

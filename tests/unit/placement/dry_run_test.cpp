@@ -28,8 +28,8 @@ std::vector<EngineSpec> specs_with_roles(size_t count) {
 // A scheduler with real indexes. A request is a number, and its prompt one of a few.
 class Stagehand : IndexedFleet {
  public:
-  Stagehand(const PolicyEntry& policy, size_t engines, size_t queue)
-      : IndexedFleet(specs_with_roles(engines)),
+  Stagehand(const PolicyEntry& policy, size_t engines, size_t queue, bool has_roles = true)
+      : IndexedFleet(has_roles ? specs_with_roles(engines) : engine_specs(engines)),
         scheduler_(std::make_shared<Scheduler>(
             policy.make({settings_, std::make_shared<PrefixIndex>(1 << 20), index}, "m"),
             QueueSettings{.max_requests = queue}, std::make_shared<QueueLevel>())) {
@@ -113,7 +113,7 @@ TEST(DryRun, ForetellsEveryPolicyAndChangesNoLaterChoice) {
 
 TEST(DryRun, ShowsTheCacheLoadAndScoreThatDecided) {
   for (const char* name : {"auto", "loadaware"}) {
-    Stagehand stagehand(*find_policy(name), 3, 8);
+    Stagehand stagehand(*find_policy(name), 3, 8, /*has_roles=*/false);
     stagehand.place(0);
     DecisionTrace sheet;
     const std::string chosen = std::get<0>(stagehand.dry_run(0, sheet));
