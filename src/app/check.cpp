@@ -7,6 +7,7 @@
 #include <set>
 
 #include "app/check_engine.h"
+#include "app/check_roles.h"
 #include "app/check_routes.h"
 #include "app/config/load.h"
 #include "app/engine_tls.h"
@@ -78,6 +79,7 @@ class Checker {
       check_aliases();
     }
     check_models();
+    for (Finding& finding : check_roles(settings_, *fleet_.snapshot())) report(std::move(finding));
     mention_providers();
     for (Finding& finding : check_routes(settings_, fleet_.snapshot(), providers_))
       report(std::move(finding));

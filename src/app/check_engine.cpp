@@ -63,6 +63,12 @@ Task<> inspect_feeds(const EngineSpec& spec, const KvEventSettings& settings, En
     findings.push_back(co_await inspect_feed("KV events of " + spec.url, host, port, resolver));
     if (replay_port)
       findings.push_back(co_await inspect_feed("their replay", host, *replay_port, resolver));
+    const auto& stated = spec.traits.event_sources;
+    if (!stated.empty() && std::ranges::count(stated, port, &EventAddress::port) == 0) {
+      findings.push_back({warning, "feed",
+                          fmt::format("{} says that it publishes on port {}, not {}", spec.url,
+                                      stated.front().port, port)});
+    }
   }
 }
 
@@ -104,8 +110,7 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
   EngineSpec spec = engine.described_by(*described);
   const Dialect& dialect = dialect_of(spec.traits.kind);
   std::vector<Finding> findings = {{ok, "engine", url + " serves " + flags::join(names, ", ")}};
-  if (spec.traits.kind != EngineKind::vllm)
-    findings.push_back({ok, "engine", fmt::format("{} is of the kind {}", url, dialect.name())});
+  findings.push_back({ok, "engine", fmt::format("{} is of the kind {}", url, dialect.name())});
   std::erase_if(spec.models, [&](const ServedModel& model) {
     if (std::ranges::count(names, model.name) > 0) return false;
     findings.push_back(

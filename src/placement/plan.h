@@ -31,8 +31,7 @@ class Leg {
 
   Leg() = default;
   explicit Leg(Engine& engine) : lease_(engine) {}
-  Leg(Engine& engine, Tracking tracking)
-      : lease_(engine), tracking_(std::move(tracking)) {}
+  Leg(Engine& engine, Tracking tracking) : lease_(engine), tracking_(std::move(tracking)) {}
   Leg(Leg&&) noexcept = default;
   Leg& operator=(Leg&& other) noexcept;
   ~Leg() {

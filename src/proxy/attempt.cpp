@@ -1,5 +1,7 @@
 #include "proxy/attempt.h"
 
+#include <algorithm>
+
 #include "lib/base/delay.h"
 #include "lib/base/text.h"
 #include "proxy/call_observer.h"
@@ -20,6 +22,13 @@ bool moves_counters(const ApiRoute* route) {
   return route != nullptr && route->runs_model() && route->body == BodyKind::json &&
          route->api != Api::speech && route->api != Api::image_generations &&
          route->api != Api::other;
+}
+
+bool has_other_kind(const Call& call, EngineKind kind) {
+  const Target* target = call.target_in(*call.loop.routing());
+  return target != nullptr && !target->provider &&
+         std::ranges::any_of(*target->model->candidates,
+                             [&](const Candidate& other) { return other.kind != kind; });
 }
 
 }  // namespace
@@ -90,6 +99,9 @@ bool Attempt::on_body(std::string_view piece, TimePoint now) {
 void Attempt::on_whole_body(std::string_view body, TimePoint now) {
   if (outcome_.status == 404 && call_.api != nullptr && reports_missing_model(body)) {
     outcome_.symptom = Symptom::missing_model;
+  } else if (outcome_.status == 404 && call_.api != nullptr && outcome_.engine &&
+             has_other_kind(call_, outcome_.engine->kind())) {
+    outcome_.symptom = Symptom::missing_route;
   }
   if (outcome_.status >= 400) return;
   // vLLM leaves out the last event of a stream that it aborts before the first token.
@@ -142,8 +154,8 @@ void Attempt::on_events(uint32_t count, TimePoint now) {
 void Attempt::judge(TimePoint now) {
   if (has_failed()) return judge_content();
   if (!outcome_.error) {
-    const bool lacks_model = outcome_.symptom == Symptom::missing_model;
-    outcome_.verdict = lacks_model ? Verdict::inconclusive : verdict_of_status(outcome_.status);
+    outcome_.verdict =
+        outcome_.is_misplaced() ? Verdict::inconclusive : verdict_of_status(outcome_.status);
   } else if (!outcome_.has_fault(http::Fault::cancelled)) {
     const bool is_ours = outcome_.has_fault(http::Fault::exhausted);
     outcome_.verdict = is_ours ? Verdict::inconclusive : Verdict::engine_fault;

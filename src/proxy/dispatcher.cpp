@@ -260,6 +260,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
     while (prepared) {
       Stage stage = prepared->stage;
       if (stage != Stage::decode || prepared->prefill) report_prefill_hit(std::nullopt);
+      if (stage == Stage::decode) traffic_.splits.add();
       if (prepared->prefill) {
         co_await forward_both(*prepared, stage, outcome);
       } else {
@@ -332,7 +333,11 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   }
 
   void report_prefill_hit(std::optional<uint32_t> cached_tokens) {
-    if (cached_tokens) insert_cache_report();
+    if (cached_tokens) {
+      insert_cache_report();
+      // A repeated prefill finds what its own first attempt computed.
+      cached_tokens = least_prefill_hit_ = std::min(least_prefill_hit_, *cached_tokens);
+    }
     if (cache_report_) cache_report_->cached_tokens = cached_tokens;
   }
 
@@ -393,6 +398,7 @@ class Dispatcher::Dispatch final : Ticker::Listener {
   std::unique_ptr<Fallbacks> fallbacks_;
   std::shared_ptr<const Engine> pinned_;
   bool model_is_known_ = false;
+  uint32_t least_prefill_hit_ = UINT32_MAX;
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<ModelTraffic> model_traffic_;
   Forwarding forwarding_;

@@ -20,6 +20,7 @@ enum class Symptom : uint8_t {
   empty_abort,  // before any output
   freeze,
   missing_model,  // the engine no longer has the adapter
+  missing_route,  // it has no such route, and the pool has engines of another kind
 };
 
 struct RouteTarget;
@@ -56,6 +57,10 @@ struct Outcome {
   bool succeeded() const { return verdict == Verdict::success; }
   // Whether a server gave the whole answer, rather than a cache or a callback.
   bool was_served() const { return succeeded() && relayed; }
+  // The engine is well, but only another can serve this request.
+  bool is_misplaced() const {
+    return symptom == Symptom::missing_model || symptom == Symptom::missing_route;
+  }
   bool has_fault(http::Fault fault) const { return error && error->fault == fault; }
 };
 

@@ -108,7 +108,8 @@ Result<Prepared, ApiError> Preparation::begin_split(Leg prefill) {
     static OnceAMinute warning;
     if (warning.is_due()) {
       log::warning(
-          "{} cannot hand request {} over, because its bootstrap server or rank is unknown",
+          "{} cannot hand request {} over, because its bootstrap server or rank is unknown. Under "
+          "Mooncake, check --kv-mooncake-port",
           engine.url, call_.id);
     }
     if (!traits->serves_whole_requests) return fail(role_unavailable(Stage::prefill));

@@ -47,9 +47,8 @@ RetryPolicy::RetryPolicy(RetryLimits limits, RetryBudget* budget)
 
 RetryPolicy::Ruling RetryPolicy::after(const Outcome& outcome, bool was_trial, TimePoint now) {
   const bool is_busy = outcome.verdict == Verdict::busy;
-  const bool lacks_model = outcome.symptom == Symptom::missing_model;
   const bool was_on_budget = std::exchange(is_on_budget_, false);
-  if (outcome.verdict != Verdict::engine_fault && !is_busy && !lacks_model) {
+  if (outcome.verdict != Verdict::engine_fault && !is_busy && !outcome.is_misplaced()) {
     return Ruling::not_allowed;
   }
   if (was_on_budget) budget_->on_failed_retry(now);
@@ -57,7 +56,8 @@ RetryPolicy::Ruling RetryPolicy::after(const Outcome& outcome, bool was_trial, T
   if (limits_.is_pinned || ++failed_attempts_ >= kMaxFailedAttempts) return Ruling::not_allowed;
 
   const bool is_unsent = outcome.has_fault(http::Fault::unreachable);
-  const bool was_refused = is_unsent || lacks_model || (is_busy && outcome.status >= 400);
+  const bool was_refused =
+      is_unsent || outcome.is_misplaced() || (is_busy && outcome.status >= 400);
   if (limits_.has_side_effects && !was_refused) return Ruling::not_allowed;
   if (limits_.is_for_provider) {
     return outcome.error && fault_retries_++ < limits_.after_faults ? Ruling::retry

@@ -1,5 +1,6 @@
 #include "server/engine_list.h"
 
+#include "engines/dialect.h"
 #include "fleet/engine_state.h"
 #include "lib/base/text.h"
 #include "lib/base/url.h"
@@ -16,6 +17,7 @@ JsonObjectBuilder engine_row(const Member& member) {
   row.set("engine_id", engine.id).set("serving_models", models);
   row.set("created", member.joined_at_unix_s);
   row.set("url", engine.url).set("name", null_if_empty(member.spec->name));
+  row.set("kind", dialect_of(engine).name());
   row.set("state", state_of(member));
   row.set("health", null_if_empty(member.has_left ? "" : health_of_engine(member)));
   row.set("in_flight", engine.own_in_flight());

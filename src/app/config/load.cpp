@@ -17,6 +17,7 @@
 #include "lib/base/url.h"
 #include "lib/base/version.h"
 #include "lib/flags/completion.h"
+#include "lib/flags/words.h"
 #include "lib/json/json_builder.h"
 
 namespace warmroute {
@@ -57,6 +58,29 @@ std::string in_terms_of_file(std::string message, const Assignments& from_file) 
     place = assignment.origin.substr(0, assignment.origin.rfind(' ') + 1);
   }
   return place + message;
+}
+
+void warn_of_unused_roles(Configuration& configuration) {
+  const Settings& settings = configuration.settings;
+  const std::vector<std::string>& labels = settings.discovery.static_list.model_labels;
+  const PolicySettings& policy = settings.policy;
+  for (const std::string& label : policy.prefill_model_labels) {
+    if (std::ranges::count(policy.decode_model_labels, label) > 0) {
+      configuration.warnings.push_back(fmt::format(
+          "'{}' is in both --prefill-model-labels and --decode-model-labels, so auto does not "
+          "split prompts off to its engines",
+          label));
+    }
+  }
+  if (settings.discovery.static_list.backends.empty()) return;
+  for (const auto* wanted : {&policy.prefill_model_labels, &policy.decode_model_labels}) {
+    for (const std::string& label : *wanted) {
+      if (std::ranges::count(labels, label) > 0) continue;
+      configuration.warnings.push_back(
+          fmt::format("No backend has the role label '{}' in --static-model-labels{}", label,
+                      flags::suggestion(label, labels)));
+    }
+  }
 }
 
 // A misspelt gate is ignored, so its feature's options are the only sign that it was wanted.
@@ -144,6 +168,7 @@ flags::Parsed<> resolve(Configuration& configuration) {
   }
   warn_of_repeated_aliases(configuration);
   warn_of_closed_gates(configuration);
+  warn_of_unused_roles(configuration);
   return {};
 }
 

@@ -17,12 +17,14 @@ std::string_view likely_cause(EventDoubt doubt) {
              "may differ from the router's, or the address may be another engine's";
     case EventDoubt::too_many_hits:
       return "its replies report far fewer cached tokens. Its cache may need sliding-window or "
-             "Mamba state that the events do not show, or removals may have been lost";
+             "Mamba state that the events do not show, removals may have been lost, or the "
+             "address may be another engine's";
     case EventDoubt::too_few_hits:
       break;
   }
   return "its replies report far more cached tokens. It may have a cache tier that sends no "
-         "events, or its tokenizer may differ from the router's";
+         "events, its tokenizer may differ from the router's, or the address may be another "
+         "engine's";
 }
 
 // A failed scrape does not change the ranks.
@@ -86,8 +88,7 @@ void EventSubscriber::replan() {
       } else if (source.is_shared || source.shares_replay) {
         log::warning(
             "The {}KV events of {} are not used, because another engine has the same host and "
-            "port. "
-            "Give each its own with --static-kv-events tcp://HOST:PORT/REPLAY_PORT",
+            "port. Give each its own with --static-kv-events tcp://HOST:PORT/REPLAY_PORT",
             source.is_shared ? "" : "replayed ", followed.engine->url);
       }
     }

@@ -106,6 +106,7 @@ class Traffic {
   Counter retries;
   Counter retries_over_budget;
   Counter trials;
+  Counter splits;
 
   Duration window() const { return window_; }
 

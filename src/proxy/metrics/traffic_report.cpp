@@ -126,6 +126,8 @@ void write_attempts(const Traffic& traffic, const std::vector<Server>& servers,
       .sample({}, traffic.retries_over_budget);
   out.counter("warmroute_trials_total", "Requests sent to see whether an engine has recovered.")
       .sample({}, traffic.trials);
+  out.counter("warmroute_splits_total", "Attempts at a decode engine that another prefilled for.")
+      .sample({}, traffic.splits);
 }
 
 void write_model_totals(const Traffic& traffic, MetricsWriter& out) {

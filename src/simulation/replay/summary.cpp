@@ -87,7 +87,7 @@ Summary summarize(const Trace& trace, std::span<const RequestOutcome> outcomes,
           .hit_rate = cached_tokens / prompt_tokens,
           .rejected = counted - first_tokens.size(),
           .adapter_loads = adapter_loads,
- .splits = splits,
+          .splits = splits,
           .in_slo = in_slo / static_cast<double>(counted),
           .faulty_share = in_fault > 0 ? std::optional(on_faulty / in_fault) : std::nullopt};
 }

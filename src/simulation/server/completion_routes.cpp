@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
 #include <utility>
 
 #include "lib/base/text.h"
-#include "lib/base/url.h"
 #include "simulation/server/generate.h"
 #include "simulation/server/handlers.h"
 
@@ -37,7 +35,7 @@ class CompletionFormat : public ReplyFormat {
     }
     return fmt::format(R"({}{}],"usage":{}{},"kv_transfer_params":{}}})", opening_, choices,
                        usage(batch_.counts(), true), is_chat_ ? prompt_ids(0) : "",
-                       transfer_params());
+                       transfer_params(call_, batch_));
   }
 
   bool has_keep_alive() const override { return true; }
@@ -107,20 +105,6 @@ class CompletionFormat : public ReplyFormat {
   std::string running_usage() const {
     if (!with_usage_always_) return "";
     return R"(,"usage":)" + usage({batch_.counts().prompt, streamed_tokens_}, false);
-  }
-
-  // What vLLM's NIXL connector gives a proxy to pass to the decoding engine.
-  std::string transfer_params() const {
-    if (call_.json["kv_transfer_params"]["do_remote_decode"].boolean() != true) return "null";
-    const EngineSettings& settings = call_.engine.settings;
-    const size_t block_tokens = settings.profile.block_tokens;
-    Tokens blocks((batch_.counts().prompt + block_tokens - 1) / block_tokens);
-    std::iota(blocks.begin(), blocks.end(), 1);
-    return fmt::format(
-        R"({{"do_remote_prefill":true,"do_remote_decode":false,"remote_block_ids":{},)"
-        R"("remote_engine_id":{},"remote_host":{},"remote_port":{},"tp_size":1}})",
-        json_array(blocks), json_string(join_host_port(settings.host, settings.port)),
-        json_string(settings.host), settings.port);
   }
 
   const Call& call_;

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <utility>
 
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/http/exchange.h"
 
 namespace warmroute::sim {
@@ -173,6 +175,18 @@ Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
     batch.choices.emplace_back(**rank, std::move(job), priority);
   }
   co_return Handled<>();
+}
+
+std::string transfer_params(const Call& call, const Batch& batch) {
+  if (call.json["kv_transfer_params"]["do_remote_decode"].boolean() != true) return "null";
+  const EngineSettings& settings = call.engine.settings;
+  const size_t block_tokens = settings.profile.block_tokens;
+  Tokens blocks((batch.counts().prompt + block_tokens - 1) / block_tokens);
+  std::iota(blocks.begin(), blocks.end(), 1);
+  return fmt::format(R"({{"do_remote_prefill":true,"do_remote_decode":false,"remote_block_ids":{},)"
+                     R"("remote_engine_id":{},"remote_host":{},"remote_port":{},"tp_size":1}})",
+                     json_array(blocks), json_string(join_host_port(settings.host, settings.port)),
+                     json_string(settings.host), settings.port);
 }
 
 Task<> send_batch(Call& call, Batch& batch, ReplyFormat& format) {

@@ -60,6 +60,9 @@ class ReplyFormat {
   virtual void close_stream(std::string& out) = 0;
 };
 
+// What vLLM's NIXL connector gives a proxy to pass to the decoding engine; "null" if not asked for.
+std::string transfer_params(const Call& call, const Batch& batch);
+
 // Sends the reply, as a stream if the request asked for one.
 Task<> send_batch(Call& call, Batch& batch, ReplyFormat& format);
 

@@ -14,14 +14,17 @@ namespace {
 class MessageFormat : public ReplyFormat {
  public:
   MessageFormat(const Call& call, const Batch& batch)
-      : model_(call.model),
+      : call_(call),
+        model_(call.model),
         batch_(batch),
         opening_(fmt::format(R"({{"id":{},"type":"message","role":"assistant","model":{})",
                              json_string(call.reply_id("chatcmpl-")), json_string(model_.name))) {}
 
   std::string whole() override {
-    return fmt::format(R"({},"content":[{{"type":"text","text":{}}}],{},"usage":{}}})", opening_,
-                       json_text(model_, batch_.choices.front().produced()), stop(false), usage());
+    const std::string params = transfer_params(call_, batch_);
+    return fmt::format(R"({},"content":[{{"type":"text","text":{}}}],{},"usage":{}{}}})", opening_,
+                       json_text(model_, batch_.choices.front().produced()), stop(false), usage(),
+                       params == "null" ? "" : R"(,"kv_transfer_params":)" + params);
   }
 
   void add_delta(const Delta& delta, std::string& out) override {
@@ -65,6 +68,7 @@ class MessageFormat : public ReplyFormat {
                        counts.prompt - counts.cached, counts.output, counts.cached);
   }
 
+  const Call& call_;
   const Model& model_;
   const Batch& batch_;
   const std::string opening_;

@@ -71,8 +71,9 @@ void record_output(const Batch& batch, StoredResponse& response) {
 
 class ResponseFormat : public ReplyFormat {
  public:
-  ResponseFormat(const Model& model, const Batch& batch, StoredResponse& response)
-      : model_(model),
+  ResponseFormat(const Call& call, const Batch& batch, StoredResponse& response)
+      : call_(call),
+        model_(call.model),
         batch_(batch),
         response_(response),
         place_(fmt::format(R"("item_id":"{}","output_index":0,"content_index":0)",
@@ -80,7 +81,10 @@ class ResponseFormat : public ReplyFormat {
 
   std::string whole() override {
     record_output(batch_, response_);
-    return to_json(response_);
+    std::string json = to_json(response_);
+    if (const std::string params = transfer_params(call_, batch_); params != "null")
+      json.insert(json.size() - 1, R"(,"kv_transfer_params":)" + params);
+    return json;
   }
 
   void open_stream(std::string& out) override {
@@ -119,6 +123,7 @@ class ResponseFormat : public ReplyFormat {
     append_named_event(out, type, fmt::format(R"(,{},"sequence_number":{})", members, events_++));
   }
 
+  const Call& call_;
   const Model& model_;
   const Batch& batch_;
   StoredResponse& response_;
@@ -166,7 +171,7 @@ Task<Handled<>> create_response(Call& call) {
     call.engine.background.spawn(finish_in_background(std::move(batch), response));
     co_await call.exchange.respond(json_reply(to_json(*response)));
   } else {
-    ResponseFormat format(call.model, *batch, *response);
+    ResponseFormat format(call, *batch, *response);
     co_await send_batch(call, *batch, format);
     if (!has_ended(*response)) response->status = "cancelled";
   }

@@ -6,6 +6,7 @@ import time
 import pytest
 from support.dialects import page
 from support.kv import blocks, complete, token_ids, wait_for_blocks, wait_for_feeds
+from support.process import run_warmroute
 from support.wait import wait_for, wait_until_equal
 
 HOST = "127.0.9.1"
@@ -83,3 +84,10 @@ def test_another_engines_events_give_way_to_estimates(start_router, start_engine
     before = blocks(router, backend.url, "estimate")
     send_new_prompt()
     assert blocks(router, backend.url, "estimate") == before + 10
+
+
+def test_check_warns_of_an_address_that_the_engine_does_not_state(start_engine):
+    own, other = (start_engine("--kv-events-port", 0) for _ in "ab")
+    address = other.get("/kv_event_sources").json()["0"]["endpoint"]
+    found = run_warmroute("check", "--static-backends", own.url, "--static-kv-events", address)
+    assert f"{own.url} says that it publishes on port" in found.stdout

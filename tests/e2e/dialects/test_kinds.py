@@ -139,3 +139,13 @@ def test_an_engine_that_changes_its_kind_is_recognised_again(route, backend):
         return backend.requests[-1].json().get("priority")
 
     wait_until_equal(priority_sent, 5)
+
+
+def test_a_route_that_one_kind_lacks_is_served_by_another(route, start_backend, backend):
+    lacking = as_other(start_backend(page({"detail": "Not Found"}, 404)), "library")
+    router = route([lacking, backend], "--routing-logic=roundrobin")
+    assert [router.chat().status for _ in range(20)] == [200] * 20
+    assert lacking.requests
+    engines = {each["kind"]: each["health"] for each in router.get("/engines").json()}
+    assert engines.keys() == {"vllm", "openai"}
+    assert router.metrics().value("warmroute_ejections_total") == 0

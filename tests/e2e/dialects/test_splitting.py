@@ -7,6 +7,7 @@ import pytest
 from support.client import CHAT, chat_body
 from support.dialects import as_sglang, page
 from support.kv import complete, token_ids
+from support.process import run_warmroute
 from support.wait import wait_for, wait_until_equal
 
 LONG = "word " * 8000
@@ -253,3 +254,45 @@ def test_without_mooncakes_bootstrap_server_nothing_is_split(start, prefill, dec
     assert (decode.requests[0].json(), prefill.requests) == (chat_body(LONG), [])
     router.wait_for_log("cannot hand request .* over")
     wait_until_equal(lambda: open_requests(router), 0)
+
+
+@pytest.mark.parametrize(
+    ("path", "member"),
+    [(CHAT, "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input")],
+)
+def test_the_modelled_engine_hands_over_on_every_api(start, start_engine, path, member):
+    router = start([start_engine("--speedup", 10)], [start_engine("--speedup", 10)])
+    body = {"model": "m", member: [{"role": "user", "content": LONG}], "max_tokens": 2}
+    assert router.post(path, body).status == 200
+    assert router.metrics().value("warmroute_splits_total") == 1
+    assert "gave no kv_transfer_params" not in router.logs
+
+
+def test_a_repeated_prefill_does_not_report_its_own_work_as_a_hit(start, start_backend):
+    hits, statuses = iter([48, 896]), iter([500, 200])
+
+    def prefill(request):
+        request.reply({"usage": usage(next(hits)), "kv_transfer_params": {"remote_port": 1}})
+
+    def decode(request):
+        request.reply({"choices": [{"text": "x"}], "usage": usage(900)}, next(statuses))
+
+    router = start([start_backend(prefill)], [start_backend(decode) for _ in "ab"])
+    assert router.chat(LONG).json()["usage"] == usage(48)
+
+
+@pytest.mark.parametrize(
+    ("flag", "line"),
+    [
+        ("--kv-connector=nixl", "ok    role       {url} prefills"),
+        ("--kv-connector=mooncake", "its Mooncake bootstrap server does not answer"),
+        ("--engine-kind=openai", "{url} has the prefill role, but"),
+        ("--prefill-model-labels=pp", "No backend has the role label 'pp'"),
+        ("--decode-model-labels=d,p", "'p' is in both"),
+    ],
+)
+def test_check_names_roles_and_mistakes_in_them(prefill, decode, start_backend, flag, line):
+    engines = f"--static-backends={prefill.url},{decode.url}", "--static-model-labels=p,d"
+    absent = f"--kv-mooncake-port={start_backend(page({}, 404)).port}"
+    found = run_warmroute("check", *engines, *ROLES, absent, flag).stdout
+    assert line.format(url=prefill.url) in found

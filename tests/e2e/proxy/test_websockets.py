@@ -79,7 +79,8 @@ def test_frames_of_every_kind_pass_and_the_socket_counts_as_load(router, engine)
         assert handshake.path == "/v1/realtime?model=m"
         assert handshake.headers["X-Request-Id"] == socket.response.headers["X-Request-Id"]
         socket.close(4000, "enough")
-    assert (socket.close_code, engine.sockets[0].close_reason) == (4000, "enough")
+    assert socket.close_code == 4000
+    wait_until_equal(lambda: engine.sockets[0].close_reason, "enough")
     wait_until_equal(lambda: running(router), 0)
     router.wait_for_log(r'"GET /v1/realtime HTTP/1.1" 101')
     assert "broke off" not in router.logs
