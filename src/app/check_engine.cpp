@@ -110,7 +110,8 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
   EngineSpec spec = engine.described_by(*described);
   const Dialect& dialect = dialect_of(spec.traits.kind);
   std::vector<Finding> findings = {{ok, "engine", url + " serves " + flags::join(names, ", ")}};
-  findings.push_back({ok, "engine", fmt::format("{} is of the kind {}", url, dialect.name())});
+  if (spec.traits.kind != EngineKind::vllm)
+    findings.push_back({ok, "engine", fmt::format("{} is of the kind {}", url, dialect.name())});
   std::erase_if(spec.models, [&](const ServedModel& model) {
     if (std::ranges::count(names, model.name) > 0) return false;
     findings.push_back(

@@ -63,7 +63,7 @@ def run_warmroute(*arguments: object, env: Environment = None) -> subprocess.Com
 
 def output_of(script: str, *arguments: object) -> str:
     """Runs one of scripts/, such as those that install a tool and print where."""
-    command = [ROOT / "scripts" / script, *map(str, arguments)]
+    command = [str(ROOT / "scripts" / script), *map(str, arguments)]
     return subprocess.check_output(command, text=True).strip()
 
 
