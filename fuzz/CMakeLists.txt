@@ -28,7 +28,8 @@ warmroute_fuzzer(upload PARSERS protocol/multipart* extensions/batches/input
 warmroute_fuzzer(sse PARSERS protocol/reply_* lib/json/* lib/sse/* extensions/resume/answer
                              extensions/resume/chunk extensions/resume/sti* extensions/resume/stop_*
                  LIBRARIES warmroute_protocol)
-warmroute_fuzzer(metrics PARSERS engines/vllm/engine_metrics LIBRARIES warmroute_base)
+warmroute_fuzzer(metrics PARSERS engines/metrics_page engines/vllm/engine_metrics
+                                 engines/sglang/reports LIBRARIES warmroute_engines)
 warmroute_fuzzer(config PARSERS lib/config_file/* app/config/config_file lib/flags/value
                                 discovery/static/static_list lib/base/url
                  LIBRARIES warmroute_config)
