@@ -14,7 +14,7 @@ from placement.replays import Figures, replay
 NEVER = 1e6
 # The value at which a constant's rule does nothing. The others set how fast an estimate
 # learns, or guard against what replay lacks: jitter in a reply's time, engines that no formula
-# fits, speeds that drift, and hours of calm.
+# fits, speeds that drift, and hours of calm. splitting.py judges those for split requests.
 NEUTRAL = {
     "prefill_weight": 0,
     "stall_weight": 0,

@@ -124,6 +124,8 @@ def test_both_legs_of_every_api_meet_in_one_room(start_sglang, route):
     }
     for path, body in bodies.items():
         assert router.post(path, body).status == 200, path
+        # Unlike a real one, this decode engine answers without waiting for its peer.
+        wait_for(lambda: len(prefill.seen) == len(decode.seen), "the prefill leg")
         first, second = prefill.seen[-1], decode.seen[-1]
         assert (first["bootstrap_host"], first["bootstrap_port"]) == ("127.0.0.1", 8998)
         assert first["rooms"] == second["rooms"] is not None
@@ -133,4 +135,4 @@ def test_both_legs_of_every_api_meet_in_one_room(start_sglang, route):
     send_behind(router, prefill, token_ids(5, 500), {"X-Data-Parallel-Rank": "1"})
     for _ in range(3):
         complete(router, token_ids(5, 500))
-        assert prefill.seen[-1]["bootstrap_room"] % 2 == 1
+        assert decode.seen[-1]["bootstrap_room"] % 2 == 1
