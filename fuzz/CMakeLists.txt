@@ -40,3 +40,7 @@ warmroute_fuzzer(kv_frames PARSERS lib/msgpack/reader engines/events/event_batch
                                    cache_index/chunk_table cache_index/offload_ageing
                                    cache_index/recent_prompts
                  LIBRARIES warmroute_engines)
+warmroute_fuzzer(ext_proc PARSERS server/picker/ext_proc lib/http/head_builder
+                 LIBRARIES warmroute_grpc)
+warmroute_fuzzer(http2 PARSERS lib/http/http2/* lib/http/head_builder lib/grpc/messages
+                 LIBRARIES warmroute_grpc)

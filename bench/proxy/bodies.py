@@ -4,7 +4,7 @@ import json
 import sysconfig
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 STAMP = "@" * 12  # the load program puts a new number here at each pass over the bodies
@@ -75,14 +75,17 @@ def write_new_chats(path: Path) -> Path:
     return path
 
 
-def write_next_turns(path: Path) -> Path:
-    """Chats of 64 KiB on average, taken in turn. Each request adds an answer and a question."""
-    texts = texts_of(480)
+def write_next_turns(
+    path: Path, message_bytes: int = 480, messages: int = 119, conversations: int = CONVERSATIONS
+) -> Path:
+    """Long chats, taken in turn, by default of 64 KiB on average. Each request adds an answer and
+    a question."""
+    texts = cycle(texts_of(message_bytes))
 
     def message(number: int, opening: str = "") -> dict[str, str]:
         return {"role": ("user", "assistant")[number % 2], "content": opening + next(texts)}
 
-    chats = [[message(number) for number in range(119)] for _ in range(CONVERSATIONS)]
+    chats = [[message(number) for number in range(messages)] for _ in range(conversations)]
     with path.open("w") as file:
         for _ in range(8):
             for chat in chats:

@@ -22,6 +22,7 @@ class Load:
     path: str = "/v1/chat/completions"
     streams: int = 0
     connections: int = 0  # if given, each sends as fast as it is answered, and the rate is unused
+    warm_up_s: float = 0.4
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Result:
 
 
 @contextmanager
-def stub_engines(count: int, event_interval_s: float = 0) -> Iterator[list[str]]:
-    flags = ["--engines", str(count), "--event-interval", str(event_interval_s)]
+def stub_engines(count: int, event_interval_s: float = 0, *more: str) -> Iterator[list[str]]:
+    flags = ["--engines", str(count), "--event-interval", str(event_interval_s), *more]
     with running([BUILD / "bench/stub_engine", *flags], core=OTHER_CORE) as process:
         assert process.stdout is not None
         yield [process.stdout.readline().strip() for _ in range(count)]
@@ -48,7 +49,7 @@ def measure(router: Router, load: Load) -> Result:
         "rate": load.rate,
         "streams": load.streams,
         "connections": load.connections,
-        "warm-up": 0.4 + (load.streams and load.streams / load.rate),
+        "warm-up": load.warm_up_s + (load.streams and load.streams / load.rate),
         "duration": load.seconds,
     }
     command = [str(BUILD / "bench/load"), *(f"--{name}={value}" for name, value in flags.items())]

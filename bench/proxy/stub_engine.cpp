@@ -23,24 +23,31 @@ constexpr std::string_view kEvent =
     R"("created":1760000000,"model":"m","choices":[{"index":0,"delta":{"content":" token"},)"
     R"("logprobs":null,"finish_reason":null,"token_ids":null}]})"
     "\n\n";
-constexpr Duration kLongestStream = std::chrono::minutes(2);
+struct Pace {
+  Duration interval{};  // between events. With 0, nothing streams
+  size_t events = 6000;
+  size_t events_per_write = 1;
+};
 
-Task<> stream(http::Exchange& exchange, Duration interval) {
+Task<> stream(http::Exchange& exchange, Pace pace) {
   exchange.start_reply(200, http::Headers().add("Content-Type", "text/event-stream"), std::nullopt);
+  std::string events;
+  for (size_t i = 0; i < pace.events_per_write; ++i) events += kEvent;
   const TimePoint start = Clock::now();
-  for (TimePoint next = start; next < start + kLongestStream; next += interval) {
-    if (!co_await sleep_until(next, &exchange.cancellation())) co_return;
-    if (!co_await exchange.write(kEvent)) co_return;
+  for (size_t sent = 0; sent < pace.events; sent += pace.events_per_write) {
+    const TimePoint due = start + pace.interval * static_cast<int64_t>(sent);
+    if (!co_await sleep_until(due, &exchange.cancellation())) co_return;
+    if (!co_await exchange.write(events)) co_return;
   }
   co_await exchange.finish("data: [DONE]\n\n");
 }
 
-Task<> answer(http::Exchange& exchange, Duration event_interval) {
+Task<> answer(http::Exchange& exchange, Pace pace) {
   if (!co_await exchange.read_body()) co_return;
   const std::string_view path = exchange.head().path;
   http::Response response{404, "{}"};
   if (path == "/v1/chat/completions" || path == "/v1/completions") {
-    if (event_interval > Duration::zero()) co_return co_await stream(exchange, event_interval);
+    if (pace.interval > Duration::zero()) co_return co_await stream(exchange, pace);
     response = {200, std::string(kAnswer)};
   } else if (path == "/v1/models") {
     response = {200, std::string(kModels)};
@@ -52,10 +59,9 @@ Task<> answer(http::Exchange& exchange, Duration event_interval) {
   co_await exchange.respond(std::move(response));
 }
 
-Task<> serve(size_t engines, Duration event_interval, Cancellation& stop) {
+Task<> serve(size_t engines, Pace pace, Cancellation& stop) {
   std::list<http::Listener> listeners;
-  http::Server server({},
-                      [=](http::Exchange& exchange) { return answer(exchange, event_interval); });
+  http::Server server({}, [=](http::Exchange& exchange) { return answer(exchange, pace); });
   for (size_t i = 0; i < engines; ++i) {
     server.accept_from(listeners.emplace_back(http::Listener::open("127.0.0.1", 0).value()));
     std::printf("http://127.0.0.1:%d\n", listeners.back().port());
@@ -71,10 +77,12 @@ Task<> serve(size_t engines, Duration event_interval, Cancellation& stop) {
 int main(int argc, char** argv) {
   using namespace warmroute;
   size_t engines = 1;
-  Duration event_interval{};
+  Pace pace;
   flags::Table table;
   table.add("engines", flags::integer(engines, 1), "Ports to listen on. Each URL is printed.");
-  table.add("event-interval", flags::seconds(event_interval), "If not 0, every answer streams.");
+  table.add("event-interval", flags::seconds(pace.interval), "If not 0, every answer streams.");
+  table.add("events", flags::integer(pace.events, 1), "Events in a stream.");
+  table.add("events-per-write", flags::integer(pace.events_per_write, 1), "Events sent together.");
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (auto code = flags::parse_or_explain({"stub_engine", "[OPTIONS]", ""}, table, arguments)) {
     return *code;
@@ -82,5 +90,5 @@ int main(int argc, char** argv) {
   Loop loop;
   Cancellation stop;
   loop.on_signal(SIGTERM, [&] { stop.cancel(); });
-  loop.run(serve(engines, event_interval, stop));
+  loop.run(serve(engines, pace, stop));
 }

@@ -5,12 +5,16 @@
 
 namespace warmroute {
 
-Task<> dispatch_and_log(const Routes& routes, http::Exchange& exchange, LoopContext& loop) {
+Task<> dispatch_and_log(const Routes& routes, http::Exchange& exchange, LoopContext& loop,
+                        Gateway* gateway) {
   constexpr size_t kMaxShownPathBytes = 256;
-  co_await routes.dispatch(exchange, loop);
+  co_await routes.dispatch(exchange, loop, gateway);
   const http::RequestHead& head = exchange.head();
-  log::info(R"({} - "{} {} HTTP/1.{}" {})", exchange.peer_address(), head.method,
-            head.path.substr(0, kMaxShownPathBytes), head.http_1_0 ? 0 : 1,
+  log::info(R"({} - "{} {} HTTP/{}" {})", exchange.peer_address(), head.method,
+            head.path.substr(0, kMaxShownPathBytes),
+            head.http_2     ? "2"
+            : head.http_1_0 ? "1.0"
+                            : "1.1",
             exchange.status() == 0 || exchange.client_has_left()
                 ? status_after_leaving(exchange.status())
                 : exchange.status());

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <set>
 
+#include "app/certificates.h"
 #include "app/check_engine.h"
 #include "app/check_roles.h"
 #include "app/check_routes.h"
@@ -13,7 +14,6 @@
 #include "app/engine_tls.h"
 #include "cache_index/index.h"
 #include "discovery/kubernetes/kubernetes_discovery.h"
-#include "extensions/access/certificate.h"
 #include "extensions/access/client_keys.h"
 #include "extensions/providers/providers_file.h"
 #include "extensions/replicas/store.h"
@@ -22,7 +22,6 @@
 #include "extensions/tracing/sentry/sentry.h"
 #include "lib/async/task_group.h"
 #include "lib/flags/words.h"
-#include "lib/http/server_commons.h"
 #include "lib/json/json_builder.h"
 #include "lib/telemetry/log.h"
 #include "placement/policies/prefix_index.h"
@@ -251,11 +250,9 @@ class Checker {
 
 // Tries the certificate, the request log and the client keys as the router would.
 Result<> check_files(const Settings& settings) {
-  http::ServerCommons commons(settings.limits, 0);
+  Certificates certificates;
+  if (auto opened = certificates.open(settings); !opened) return fail(opened.error());
   const AccessSettings& access = settings.access;
-  if (!access.certificate_path.empty()) {
-    if (auto opened = open_certificate(access, commons.tls); !opened) return fail(opened.error());
-  }
   if (const std::string& path = settings.proxy.request_log; !path.empty()) {
     if (Result<> writable = check_request_log(path); !writable) return writable;
   }

@@ -1,6 +1,5 @@
 #include "app/extensions.h"
 
-#include "extensions/access/certificate.h"
 #include "extensions/access/client_keys.h"
 #include "extensions/access/cors.h"
 #include "extensions/batches/batch_api.h"
@@ -34,7 +33,7 @@ std::unique_ptr<Extension> as_extension(std::unique_ptr<AnyFilter> filter) {
 }  // namespace
 
 Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost& host,
-                                   http::ServerCommons& commons) {
+                                   Certificates& certificates) {
   using Opened = Result<std::unique_ptr<Extension>>;
   const AccessSettings& access = settings.access;
   const bool has_keys = !access.keys_path.empty();
@@ -43,14 +42,15 @@ Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost
   const auto keys = std::make_shared<Published<KeyRing>>();
   KeyFinder find_key;
   if (has_keys) find_key = [keys](std::string_view name) { return keys->get()->named(name); };
-  Extensions extensions;
+  auto certificate_keepers = certificates.open(settings);
+  if (!certificate_keepers) return fail(certificate_keepers.error());
+  Extensions extensions{std::move(*certificate_keepers)};
   const bool serves_tls = !access.certificate_path.empty();
   const auto tracer = std::make_shared<spans::Tracer>();
   const struct {
     bool is_on;
     std::function<Opened()> open;
   } table[] = {
-      {serves_tls, [&] { return open_certificate(access, commons.tls); }},
       {!access.cors_origins.empty(), [&] { return make_cors(access.cors_origins); }},
       // Before the filters that refuse, so that refusals are traced too.
       {wants_tracing(settings.otel),

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "app/certificates.h"
 #include "app/config/settings.h"
-#include "lib/http/server_commons.h"
 #include "server/extension.h"
 
 namespace warmroute {
@@ -18,6 +18,6 @@ struct Extensions {
 
 // Those that the settings switch on. Blocks.
 Result<Extensions> open_extensions(const Settings& settings, const ExtensionHost& host,
-                                   http::ServerCommons& commons);
+                                   Certificates& certificates);
 
 }  // namespace warmroute

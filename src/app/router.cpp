@@ -8,13 +8,14 @@
 #include "app/engine_tls.h"
 #include "app/extensions.h"
 #include "app/memory_watch.h"
+#include "app/ports.h"
 #include "app/process.h"
-#include "app/serving_loops.h"
 #include "cache_index/index.h"
 #include "discovery/kubernetes/kubernetes_discovery.h"
 #include "engines/kv_feeds.h"
 #include "lib/base/resources.h"
 #include "lib/base/version.h"
+#include "lib/http/server_commons.h"
 #include "lib/telemetry/host_metrics.h"
 #include "lib/telemetry/log.h"
 #include "placement/policies/prefix_index.h"
@@ -38,10 +39,10 @@ Result<> check_discovery(const Settings& settings) {
 
 class Router::Parts {
  public:
-  Parts(Configuration configuration, http::Listener listener, SharedTls tls)
+  Parts(Configuration configuration, Ports ports, SharedTls tls)
       : settings_(configuration.settings),
         thread_count_(settings_.threads > 0 ? settings_.threads : usable_cores()),
-        listener_(std::move(listener)),
+        ports_(std::move(ports)),
         engine_tls_(std::move(tls)),
         keeper_(fleet_, {client_, settings_.proxy.engine_key, engine_tls_}, settings_.discovery,
                 kubernetes_discovery_factory(settings_.kubernetes, fleet_)),
@@ -68,7 +69,7 @@ class Router::Parts {
         workers_);
   }
 
-  uint16_t port() const { return listener_.port(); }
+  uint16_t port() const { return ports_.http_port(); }
   void reload() {
     watcher_.reload_now();
     for (const auto& extension : extensions_.all) extension->on_hangup();
@@ -82,7 +83,7 @@ class Router::Parts {
   Result<> start_feeds() { return start_feeds(settings_); }
 
   Result<> attach_extensions(std::unique_ptr<Extension> extra) {
-    auto opened = open_extensions(settings_, host_, commons_);
+    auto opened = open_extensions(settings_, host_, certificates_);
     if (!opened) return fail(opened.error());
     extensions_ = std::move(*opened);
     if (extra) extensions_.all.insert(extensions_.all.begin(), std::move(extra));
@@ -105,19 +106,13 @@ class Router::Parts {
       background.spawn(extension->run(background.cancellation()));
     if (settings_.log_stats) background.spawn(log_stats(background.cancellation()));
 
-    ServingLoops loops(
-        thread_count_, listener_, settings_.limits, commons_,
-        [this] { return make_loop_context(); },
-        [this, logged = settings_.access_log](http::Exchange& exchange, LoopContext& loop) {
-          return logged ? dispatch_and_log(routes_, exchange, loop)
-                        : routes_.dispatch(exchange, loop);
-        });
+    ServingLoops loops(thread_count_, ports_.services(dispatch_, picker_, certificates_),
+                       settings_.limits, commons_, [this] { return make_loop_context(); });
     log::info("warmroute {} places by {}, on {} threads", version(), settings_.routing_logic,
               thread_count_);
     if (settings_.memory_limit > 0)
       log::info("Staying within {} MiB of memory", settings_.memory_limit >> 20);
-    log::info("Listening on {}://{}", commons_.tls.get() ? "https" : "http",
-              join_host_port(settings_.host, port()));
+    ports_.log(settings_.host, certificates_);
 
     co_await sleep_until(kNever, &shutdown.stop);
     co_await drain(loops, shutdown);
@@ -190,6 +185,7 @@ class Router::Parts {
     proxy_.usage().write_metrics(out);
     for (const auto& extension : extensions_.all) extension->write_metrics(out);
     commons_.write_metrics(out);
+    picker_.write_metrics(out);
     memory_.write_metrics(out);
     tokenizers_.write_metrics(out);
     kv_index_->write_metrics(out);
@@ -201,7 +197,8 @@ class Router::Parts {
 
   Settings settings_;
   const size_t thread_count_;
-  const http::Listener listener_;
+  const Ports ports_;
+  Certificates certificates_;
   const SharedTls engine_tls_;
   std::atomic<bool> draining_ = false;
 
@@ -223,6 +220,13 @@ class Router::Parts {
                settings_.proxy.tenant_header};
   SleepRoutes sleep_routes_{fleet_, keeper_};
   Routes routes_{settings_.root_path};
+  const Picker::Dispatch dispatch_ = [this, logged = settings_.access_log](http::Exchange& exchange,
+                                                                           LoopContext& loop,
+                                                                           Gateway* gateway) {
+    return logged ? dispatch_and_log(routes_, exchange, loop, gateway)
+                  : routes_.dispatch(exchange, loop, gateway);
+  };
+  Picker picker_{settings_.picker, dispatch_, [this] { return health(); }};
   ConfigWatcher watcher_;
   HostMetrics host_metrics_;
   const ExtensionHost host_{client_,          workers_,
@@ -239,9 +243,9 @@ Result<std::unique_ptr<Router>> Router::open(Configuration configuration,
   if (auto usable = check_discovery(settings); !usable) return fail(usable.error());
   auto tls = engine_tls(settings);
   if (!tls) return fail(tls.error());
-  auto listener = http::Listener::open(settings.host, settings.port);
-  if (!listener) return fail(listener.error());
-  auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*listener), *tls);
+  auto ports = Ports::open(settings);
+  if (!ports) return fail(ports.error());
+  auto parts = std::make_unique<Parts>(std::move(configuration), std::move(*ports), *tls);
   if (auto started = parts->start_feeds(); !started) return fail(started.error());
   if (auto attached = parts->attach_extensions(std::move(extra)); !attached)
     return fail(attached.error());

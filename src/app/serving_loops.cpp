@@ -2,12 +2,11 @@
 
 #include <pthread.h>
 
+#include <deque>
 #include <latch>
 #include <thread>
 
 #include "lib/async/mailbox.h"
-#include "lib/http/server.h"
-#include "server/error_replies.h"
 
 namespace warmroute {
 
@@ -18,20 +17,19 @@ struct ServingLoops::Thread {
   Mailbox<bool> drained;
 
   // These belong to the thread's own loop.
-  http::Server* server = nullptr;  // null once it has stopped
+  std::deque<http::Server> servers;  // by port; empty once they have stopped
   TaskGroup* acceptor = nullptr;
   Cancellation stop;
   Cancellation give_up;
 };
 
-ServingLoops::ServingLoops(size_t count, const http::Listener& listener,
-                           const http::ServerLimits& limits, http::ServerCommons& commons,
-                           MakeContext make_context, Handler handler)
-    : listener_(listener),
+ServingLoops::ServingLoops(size_t count, std::vector<Port> ports, const http::ServerLimits& limits,
+                           http::ServerCommons& commons, MakeContext make_context)
+    : ports_(std::move(ports)),
       limits_(limits),
       commons_(commons),
       make_context_(std::move(make_context)),
-      handler_(std::move(handler)) {
+      next_thread_(ports_.size()) {
   for (size_t i = 0; i < count; ++i) {
     Thread& thread = *threads_.emplace_back(std::make_unique<Thread>());
     thread.thread = std::thread([this, &thread] {
@@ -43,8 +41,10 @@ ServingLoops::ServingLoops(size_t count, const http::Listener& listener,
   for (auto& thread : threads_) thread->started.wait();
   Thread& first = *threads_.front();
   first.inbox->post([this, &first] {
-    first.acceptor->spawn(listener_.accept(
-        [this](http::Accepted accepted) { deal(std::move(accepted)); }, first.stop));
+    for (size_t port = 0; port < ports_.size(); ++port) {
+      first.acceptor->spawn(ports_[port].listener.accept(
+          [this, port](http::Accepted accepted) { deal(port, std::move(accepted)); }, first.stop));
+    }
   });
 }
 
@@ -61,7 +61,7 @@ ServingLoops::~ServingLoops() {
 void ServingLoops::discourage_keep_alive() {
   for (auto& thread : threads_) {
     thread->inbox->post([&own = *thread] {
-      if (own.server != nullptr) own.server->discourage_keep_alive();
+      for (http::Server& server : own.servers) server.discourage_keep_alive();
     });
   }
 }
@@ -79,28 +79,29 @@ Task<> ServingLoops::drain(TimePoint deadline, Cancellation& give_up) {
 
 Task<> ServingLoops::serve(Thread& thread) {
   std::unique_ptr<LoopContext> context = make_context_();
-  http::Server server(
-      limits_, [&](http::Exchange& exchange) { return handler_(exchange, *context); }, &commons_,
-      adapt_error);
+  for (const Port& port : ports_)
+    thread.servers.emplace_back(limits_, port.make_service(*context), &commons_);
   TaskGroup acceptor;
-  thread.server = &server;
   thread.acceptor = &acceptor;
   thread.inbox = Loop::current().inbox();
   thread.started.count_down();
 
   co_await sleep_until(kNever, &thread.stop);
   co_await acceptor.join();
-  co_await server.stop(kNever, &thread.give_up);
-  thread.server = nullptr;
+  TaskGroup stopping;
+  for (http::Server& server : thread.servers) stopping.spawn(server.stop(kNever, &thread.give_up));
+  co_await stopping.join();
+  thread.servers.clear();
   thread.drained.sender().send(true);
 }
 
-void ServingLoops::deal(http::Accepted accepted) {
-  Thread& thread = *threads_[next_thread_++ % threads_.size()];
-  if (&thread == threads_.front().get()) return thread.server->adopt(std::move(accepted));
-  thread.inbox->post([&thread, shared = std::make_shared<http::Accepted>(std::move(accepted))] {
-    if (thread.server != nullptr) thread.server->adopt(std::move(*shared));
-  });
+void ServingLoops::deal(size_t port, http::Accepted accepted) {
+  Thread& thread = *threads_[next_thread_[port]++ % threads_.size()];
+  if (&thread == threads_.front().get()) return thread.servers[port].adopt(std::move(accepted));
+  thread.inbox->post(
+      [&thread, port, shared = std::make_shared<http::Accepted>(std::move(accepted))] {
+        if (!thread.servers.empty()) thread.servers[port].adopt(std::move(*shared));
+      });
 }
 
 }  // namespace warmroute

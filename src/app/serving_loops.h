@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lib/async/task.h"
-#include "lib/http/exchange.h"
+#include "lib/http/server.h"
 #include "lib/net/listener.h"
 #include "proxy/loop_context.h"
 
@@ -17,11 +17,14 @@ class ServingLoops {
  public:
   // Each is called on the loop that it is for.
   using MakeContext = std::function<std::unique_ptr<LoopContext>()>;
-  using Handler = std::function<Task<>(http::Exchange&, LoopContext&)>;
+  struct Port {
+    const http::Listener& listener;
+    std::function<http::Service(LoopContext&)> make_service;
+  };
 
   // Blocks until the threads run.
-  ServingLoops(size_t count, const http::Listener& listener, const http::ServerLimits& limits,
-               http::ServerCommons& commons, MakeContext make_context, Handler handler);
+  ServingLoops(size_t count, std::vector<Port> ports, const http::ServerLimits& limits,
+               http::ServerCommons& commons, MakeContext make_context);
   // Cancels what is still open, and blocks until the threads end.
   ~ServingLoops();
 
@@ -32,15 +35,14 @@ class ServingLoops {
  private:
   struct Thread;
   Task<> serve(Thread& thread);
-  void deal(http::Accepted accepted);
+  void deal(size_t port, http::Accepted accepted);
 
-  const http::Listener& listener_;
+  const std::vector<Port> ports_;
   const http::ServerLimits limits_;
   http::ServerCommons& commons_;
   const MakeContext make_context_;
-  const Handler handler_;
   std::vector<std::unique_ptr<Thread>> threads_;
-  size_t next_thread_ = 0;  // used only on the first loop
+  std::vector<size_t> next_thread_;  // by port; used only on the first loop
 };
 
 }  // namespace warmroute

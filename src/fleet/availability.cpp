@@ -54,6 +54,17 @@ SharedCandidates usable_engines(const FleetModel& model, std::span<const uint64_
   return std::make_shared<const Candidates>(std::move(usable));
 }
 
+FleetModel part_of(const FleetModel& model, const std::function<bool(const Candidate&)>& belongs) {
+  std::vector<Candidate> healthy;
+  FleetModel part = model;
+  std::ranges::copy_if(*model.candidates, std::back_inserter(healthy), belongs);
+  std::erase_if(part.ejected, std::not_fn(belongs));
+  std::erase_if(part.drained, std::not_fn(belongs));
+  if (healthy.empty()) healthy.swap(part.ejected);
+  part.candidates = std::make_shared<const Candidates>(std::move(healthy));
+  return part;
+}
+
 const Candidate* claim_trial(const FleetModel& model, TimePoint now) {
   if (EngineHealth::are_all_available()) return nullptr;
   const Candidate* due = nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "fleet/snapshot.h"
@@ -14,6 +15,9 @@ namespace warmroute {
 // more.
 SharedCandidates usable_engines(const FleetModel& model, std::span<const uint64_t> tried,
                                 bool each_label = false, uint32_t context_tokens = 0);
+
+// The model as if only those of its engines served it that `belongs` accepts.
+FleetModel part_of(const FleetModel& model, const std::function<bool(const Candidate&)>& belongs);
 
 // An engine that is out of service and is due for a trial, or null. Call it once for each request.
 const Candidate* claim_trial(const FleetModel& model, TimePoint now);

@@ -50,6 +50,7 @@ void Fleet::set_membership(Membership membership) {
   }
   note_departures(earlier);
   aliases_ = std::move(membership.aliases);
+  pool_rules_ = std::make_shared<PoolRules>(std::move(membership.pool_rules));
   declared_models_ = std::move(membership.declared_models);
   if (membership.still_listing && !still_listing_)
     models_due_by_ = Clock::now() + kTimeToListModels;
@@ -216,6 +217,7 @@ void Fleet::publish() {
   next->members = members_;
   next->former_members = former_members_;
   next->aliases = aliases_;
+  next->pool_rules = pool_rules_;
   next->awaiting_models = still_listing_;
   next->models_due_by = models_due_by_;
   next->has_been_discovered = has_been_discovered_;

@@ -13,6 +13,7 @@ namespace warmroute {
 struct Membership {
   std::vector<EngineSpec> engines;  // one per URL; one with no models is not known yet
   StringMap<std::string> aliases;
+  PoolRules pool_rules;
   std::vector<std::string> declared_models;  // known even while no engine serves them
   std::vector<std::string> joining_asleep;   // URLs; counts only for an engine that is new
   bool still_listing = false;                // the first list of engines has not arrived
@@ -61,6 +62,7 @@ class Fleet {
   std::vector<FormerMember> former_members_;
   std::vector<std::string> drained_ids_;  // oldest first
   StringMap<std::string> aliases_;
+  std::shared_ptr<const PoolRules> pool_rules_ = std::make_shared<PoolRules>();
   std::vector<std::string> declared_models_;
   std::vector<std::string> falling_asleep_;
   bool still_listing_ = false;

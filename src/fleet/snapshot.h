@@ -8,6 +8,7 @@
 
 #include "fleet/candidates.h"
 #include "fleet/engine.h"
+#include "fleet/pool_rules.h"
 #include "lib/base/string_map.h"
 
 namespace warmroute {
@@ -86,6 +87,7 @@ struct Snapshot {
   std::vector<Member> members;   // in discovery order
   StringMap<FleetModel> models;  // every known model, also those with no engine now
   StringMap<std::string> aliases;
+  std::shared_ptr<const PoolRules> pool_rules = std::make_shared<PoolRules>();
   std::vector<FormerMember> former_members;
   // Some engine has yet to say what it serves, so an unknown model may still appear.
   bool awaiting_models = false;

@@ -46,6 +46,8 @@ class Leg {
   void remember_prompt(TimePoint now);
   // The engine has begun its answer. An error's body does not count.
   void first_output(TimePoint now);
+  // Nobody saw the answer, so its time is unknown.
+  void assume_prompt_computed() { progress_.has_output = true; }
   // A stream has carried about this many more tokens.
   void more_output(uint32_t tokens, TimePoint now);
   // Releases the lease. Later calls do nothing.

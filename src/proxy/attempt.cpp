@@ -114,7 +114,16 @@ void Attempt::on_whole_body(std::string_view body, TimePoint now) {
   if (!has_failed()) on_first_output(now);
 }
 
+void Attempt::assume_answered() {
+  if (outcome_.status >= 400) return;
+  outcome_.has_output = true;
+  assume_prompt_computed();
+  if (is_awaiting_output_) outcome_.engine->activity.note_output();
+}
+
 uint32_t Attempt::guess_output_tokens() const {
+  if (!call_.sees_reply_body())
+    return call_.recording->output_guess().after(record_.ended_at - record_.started_at);
   if (scanner_ && event_stream_) {
     return static_cast<uint32_t>(
         std::min<double>(outcome_.events * scanner_->tokens_per_event(), INT32_MAX));
@@ -152,6 +161,7 @@ void Attempt::on_events(uint32_t count, TimePoint now) {
 }
 
 void Attempt::judge(TimePoint now) {
+  if (is_unjudged_) return;
   if (has_failed()) return judge_content();
   if (!outcome_.error) {
     outcome_.verdict =
@@ -209,8 +219,8 @@ Outcome& Attempt::end(std::optional<http::Error> error) {
   std::exchange(traffic_, nullptr)->record_end(record_);
   if (call_.observer != nullptr) call_.observer->on_attempt_end(stage_, outcome_);
   // The policy learns an engine's speed from its successes.
-  const bool would_mislead =
-      outcome_.succeeded() && call_.api != nullptr && !call_.api->has_known_cost();
+  const bool would_mislead = outcome_.succeeded() && call_.api != nullptr &&
+                             (!call_.api->has_known_cost() || !call_.sees_reply_body());
   leg_.finish({.verdict = would_mislead ? Verdict::inconclusive : outcome_.verdict,
                .prompt_tokens = outcome_.usage.prompt_tokens,
                .output_tokens = outcome_.usage.output_tokens,

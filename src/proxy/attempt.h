@@ -29,6 +29,12 @@ class Attempt {
   bool wants_whole_body() const { return may_hide_failure_ && scanner_ && !event_stream_; }
   // After the last piece of a reply of which the client has no data.
   void on_whole_body(std::string_view body, TimePoint now);
+  // For a reply whose body a gateway does not show. The first takes a good status for an answer.
+  void assume_answered();
+  void assume_prompt_computed() { leg_.assume_prompt_computed(); }
+  // Whatever ends it says nothing of the engine.
+  void mark_unjudged() { is_unjudged_ = true; }
+
   // Gives the verdict and releases the lease. Later calls change nothing.
   Outcome& end(std::optional<http::Error> error = std::nullopt);
 
@@ -65,6 +71,7 @@ class Attempt {
   uint64_t body_bytes_ = 0;
   uint32_t reported_tokens_ = 1;  // to the leg, which counts the first output as one
   bool is_awaiting_output_ = false;
+  bool is_unjudged_ = false;
 };
 
 }  // namespace warmroute

@@ -8,6 +8,7 @@
 #include "protocol/api_error.h"
 #include "protocol/request.h"
 #include "proxy/client_key.h"
+#include "proxy/gateway.h"
 #include "proxy/loop_context.h"
 #include "proxy/outcome.h"
 
@@ -28,8 +29,9 @@ struct Call {
   std::shared_ptr<const ClientKey> key;  // null unless keys are on
   std::string_view tenant;               // the key's name, or the tenant header's value
   std::string_view peer_address;         // empty unless a client sent it
-  bool is_internal = false;  // the router made it for a client's request, and no filter sees it
-  bool background = false;   // nobody waits for it, so other requests go first
+  Gateway* gateway = nullptr;  // if set, it carries the request, and the router only picks
+  bool is_internal = false;    // the router made it for a client's request, and no filter sees it
+  bool background = false;     // nobody waits for it, so other requests go first
 
   // These are empty if the body could not be read.
   std::string model;          // as the server is sent it
@@ -45,6 +47,8 @@ struct Call {
   AttemptObserver* observer = nullptr;
   Recording* recording = nullptr;
   http::Headers* reply_headers = nullptr;  // added to any reply; null unless a client sent it
+
+  bool sees_reply_body() const { return gateway == nullptr || gateway->shows_reply_body; }
 
   // Where it goes, in this table. Null if nothing is known by its name.
   const Target* target_in(const RoutingTable& table) const {

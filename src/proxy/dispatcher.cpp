@@ -91,8 +91,8 @@ class Dispatcher::Dispatch final : Ticker::Listener {
         options_(options),
         routed_call_(call.route ? std::make_unique<Call>(call) : nullptr),
         call_(routed_call_ ? *routed_call_ : call),
-        usage_hider_(call.key && streams_without_usage(request) ? std::make_unique<UsageHider>(out)
-                                                                : nullptr),
+        usage_hider_(needs_usage_added(call, request) ? std::make_unique<UsageHider>(out)
+                                                      : nullptr),
         forwarding_{.call = call_,
                     .route = request.route(),
                     .out = {usage_hider_ ? *usage_hider_ : out, request.route().api},
@@ -422,6 +422,8 @@ Task<Outcome> Dispatcher::dispatch_to_owner(const Call& call, std::string_view r
   const Member* owner = call.loop.routing()->fleet->find_engine(owner_id);
   if (owner == nullptr) co_return co_await refuse(call, out, no_such_response(response_id));
 
+  if (call.gateway != nullptr && !call.gateway->allows(*owner->engine))
+    co_return co_await refuse(call, out, no_engine_in_subset());
   const ApiRoute& route = *find_route("/v1/responses");
   Forwarding forwarding{call, route, {out, route.api}, settings_, response_owners_};
   Prepared prepared = prepare_for_owner(call, *owner->engine, settings_);

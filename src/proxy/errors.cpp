@@ -94,6 +94,11 @@ ApiError model_unavailable(std::string_view model) {
       fmt::format("Model '{}' is temporarily unavailable. Please try again later.", shown(model)));
 }
 
+ApiError no_engine_in_subset() {
+  return openai_error(503, "engine_unreachable",
+                      "No engine for this request is among the endpoints that the gateway allows.");
+}
+
 ApiError role_unavailable(Stage stage) {
   return detail_error(503, stage == Stage::prefill
                                ? "PREFILL_SERVICE_UNAVAILABLE: No prefill endpoints discovered"

@@ -21,6 +21,7 @@ ApiError upgrade_required(std::string_view protocol, std::string_view message);
 // A 404, or a 503 while an engine may yet turn out to serve the model.
 ApiError no_such_model(const Snapshot& fleet, const ApiRoute& route, std::string_view model);
 ApiError model_unavailable(std::string_view model);
+ApiError no_engine_in_subset();
 ApiError role_unavailable(Stage stage);
 
 ApiError transport_error(const ApiRoute& route, const http::Error& error);

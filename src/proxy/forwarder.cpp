@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/url.h"
-#include "proxy/call_observer.h"
+#include "proxy/pick.h"
 #include "proxy/routing_log.h"
 #include "proxy/socket_relay.h"
 
@@ -81,11 +81,7 @@ Task<http::IoResult<http::Reply>> send(const Forwarding& forwarding, const Desti
                                        Prepared& prepared, TimePoint now,
                                        Cancellation& cancellation) {
   const Call& call = forwarding.call;
-  http::Headers headers = std::move(prepared.added_headers);
-  if (!prepared.provider) headers.add_end_to_end(call.head, prepared.dropped_headers);
-  if (call.observer != nullptr) {
-    call.observer->on_attempt(server.url, prepared.stage, prepared.reason, headers);
-  }
+  http::Headers headers = take_headers(call, prepared, server.url);
   const std::optional<Splice> body = std::exchange(prepared.body, std::nullopt);
   const std::vector<std::string_view> pieces =
       body ? body->pieces() : std::vector<std::string_view>();
@@ -120,9 +116,8 @@ void note_side_effects(Forwarding& forwarding, const Prepared& prepared, const O
   }
 }
 
-}  // namespace
-
-Task<Outcome> forward(Forwarding& forwarding, Prepared& prepared, Cancellation& cancellation) {
+Task<Outcome> send_and_relay(Forwarding& forwarding, Prepared& prepared,
+                             Cancellation& cancellation) {
   const Call& call = forwarding.call;
   const Destination server = destination_of(forwarding, prepared);
   const TimePoint now = Clock::now();
@@ -159,6 +154,14 @@ Task<Outcome> forward(Forwarding& forwarding, Prepared& prepared, Cancellation& 
   outcome.relayed = relayed;
   note_side_effects(forwarding, prepared, outcome);
   co_return std::move(outcome);
+}
+
+}  // namespace
+
+Task<Outcome> forward(Forwarding& forwarding, Prepared& prepared, Cancellation& cancellation) {
+  // A gateway sends one request only, so the router itself sends a prefill.
+  const bool is_picked = forwarding.call.gateway != nullptr && prepared.stage != Stage::prefill;
+  return (is_picked ? pick : send_and_relay)(forwarding, prepared, cancellation);
 }
 
 }  // namespace warmroute

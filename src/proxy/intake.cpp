@@ -89,7 +89,11 @@ Result<Request, ApiError> view_handshake(http::Exchange& exchange, const ApiRout
     return fail(openai_error(400, "invalid_request_error",
                              "A WebSocket's handshake needs a Sec-WebSocket-Key, and no body."));
   }
-  exchange.allow_upgrade();
+  if (!exchange.allow_upgrade()) {
+    return fail(
+        openai_error(501, "invalid_request_error",
+                     "WebSockets cannot be picked for a gateway. Call the router's own port."));
+  }
   return Request::read(route, nullptr, "", head.query);
 }
 

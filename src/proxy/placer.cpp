@@ -26,6 +26,15 @@ bool has_running_engines(const Target* target) {
          });
 }
 
+// The target's engines that the call's gateway, if any, can reach. It may lie in `storage`.
+const FleetModel& reachable(const Call& call, const Target& target,
+                            std::unique_ptr<FleetModel>& storage) {
+  if (call.gateway == nullptr || !call.gateway->subset) return *target.model;
+  storage = std::make_unique<FleetModel>(part_of(
+      *target.model, [&](const Candidate& one) { return call.gateway->allows(*one.engine); }));
+  return *storage;
+}
+
 // A pinned request goes to its engine even if that is out of service.
 Placement place_pinned(const Engine& pinned, const FleetModel& model) {
   Engine* engine = model.find_engine(pinned.id);
@@ -38,12 +47,12 @@ bool lacks_role(const Placement& placement) {
                         placement.error() == Refusal::no_decode_engine);
 }
 
-Placement place_trial(const Candidate& trial, const Target& target, PlacementState& state) {
-  Scheduler& scheduler = *target.pool->scheduler;
+Placement place_trial(const Candidate& trial, const FleetModel& model, Scheduler& scheduler,
+                      PlacementState& state) {
   const auto alone = std::make_shared<const Candidates>(std::vector{trial});
   Placement placement = scheduler.place(state.facts, alone, Clock::now());
   if (lacks_role(placement)) {
-    placement = scheduler.place(state.facts, with_other_labels(trial, *target.model), Clock::now());
+    placement = scheduler.place(state.facts, with_other_labels(trial, model), Clock::now());
   }
   if (placement) placement->reason = "trial";
   state.on_trial = trial.engine.get();
@@ -136,8 +145,11 @@ Task<Result<Plan, ApiError>> wait_in_queue(const Call& call, const Request& requ
     const Target* latest = call.target_in(*call.loop.routing());
     if (!has_engines(latest)) co_return fail(model_unavailable(call.model));
     const TimePoint now = Clock::now();
-    if (std::optional<Placement> placement = ticket.poll(
-            usable_engines(*latest->model, {}, false, state.facts->context_tokens), now)) {
+    std::unique_ptr<FleetModel> subset;
+    if (std::optional<Placement> placement =
+            ticket.poll(usable_engines(reachable(call, *latest, subset), {}, false,
+                                       state.facts->context_tokens),
+                        now)) {
       if (*placement) target.queue->wait_s.observe(to_seconds(now - wait.since));
       co_return plan_or_error(std::move(*placement), call, target);
     }
@@ -239,12 +251,16 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
     target = call.target_in(*table);
   }
   state.policy = table->policy;
+  std::unique_ptr<FleetModel> subset;
   // A model whose engines are all drained still serves the requests that are pinned to them.
   if (state.pinned && target != nullptr && target->pool) {
-    co_return plan_or_error(place_pinned(*state.pinned, *target->model), call, *target);
+    co_return plan_or_error(place_pinned(*state.pinned, reachable(call, *target, subset)), call,
+                            *target);
   }
   if (!has_engines(target)) co_return fail(model_unavailable(call.model));
-  const FleetModel& model = *target->model;
+  const FleetModel& model = reachable(call, *target, subset);
+  if (model.candidates->empty()) co_return fail(no_engine_in_subset());
+  Scheduler& scheduler = *target->pool->scheduler;
   state.facts->stage = stage;
   state.facts->trace = trace;
   const TimePoint now = Clock::now();
@@ -252,7 +268,8 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
   const bool fits_any = context_tokens <= model.candidates->least_context();
   const Candidate* trial =
       std::exchange(state.may_be_trial, false) && fits_any ? claim_trial(model, now) : nullptr;
-  if (trial != nullptr) co_return plan_or_error(place_trial(*trial, *target, state), call, *target);
+  if (trial != nullptr)
+    co_return plan_or_error(place_trial(*trial, model, scheduler, state), call, *target);
 
   const SharedCandidates candidates = usable_engines(model, state.excluded, false, context_tokens);
   if (candidates->empty()) co_return fail(model_unavailable(call.model));
@@ -260,7 +277,6 @@ Task<Result<Plan, ApiError>> Placer::decide(const Call& call, const Request& req
   if (state.longest_wait && !(*candidates)[0].engine->health.is_available()) {
     co_return give_way(call, state);
   }
-  Scheduler& scheduler = *target->pool->scheduler;
   // Retries skip the queue, because the request has already waited once.
   std::variant<Placement, Ticket> admission = state.excluded.empty()
                                                   ? scheduler.admit(state.facts, candidates, now)
@@ -289,6 +305,13 @@ Task<std::shared_ptr<RequestFacts>> Placer::describe(const Call& call, const Req
   if (needs.priority) headers.priority = call.head.find(table.settings.priority_header);
   auto facts = std::make_shared<RequestFacts>();
   fill_facts(*facts, request, call.model, needs, table.settings, headers);
+  if (call.gateway != nullptr) {
+    // A policy must not wait for a first token that will never be reported.
+    facts->streaming &= call.gateway->shows_reply_body;
+    const auto& priorities = table.fleet->pool_rules->priorities;
+    if (const auto named = priorities.find(call.gateway->objective); named != priorities.end())
+      facts->priority = named->second;
+  }
   if (call.key && call.key->min_priority)
     facts->priority = std::max(facts->priority, *call.key->min_priority);
   if (!call.tenant.empty())

@@ -5,6 +5,7 @@
 #include "lib/base/once_a_minute.h"
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
+#include "proxy/call_observer.h"
 #include "proxy/errors.h"
 #include "proxy/response_id.h"
 #include "proxy/usage_hider.h"
@@ -77,6 +78,11 @@ bool Preparation::may_keep_decode_engine() const {
 }
 
 Task<Result<Prepared, ApiError>> Preparation::prepare() {
+  if (provider_ && call_.gateway != nullptr) {
+    co_return fail(openai_error(503, "provider_unavailable",
+                                "This model is an external provider's, and a gateway can be sent "
+                                "only to engines. Call the router's own port."));
+  }
   if (provider_) co_return for_provider();
   if (stage_ == Stage::decode && decode_ && may_keep_decode_engine())
     co_return for_engine(std::move(decode_), stage_);
@@ -173,7 +179,7 @@ Prepared Preparation::for_engine(Leg leg, Stage stage) const {
   Splice& body = add_body(prepared);
   if (call_.model != request_->model()) body.set_model(call_.model);
   if (call_.key && call_.key->min_priority) bound_priority(body, *call_.key->min_priority);
-  if (call_.key && streams_without_usage(*request_)) ask_for_usage(body, *request_);
+  if (needs_usage_added(call_, *request_)) ask_for_usage(body, *request_);
   if (call_.asks_token_ids && !dialect.streams_token_ids()) body.erase("return_token_ids");
   dialect.instruct(engine, instructions, body, prepared.added_headers);
   if (stage == Stage::prefill) handshake_->edit_prefill(body);
@@ -245,6 +251,14 @@ Prepared Preparation::for_provider() const {
   // Resuming adds this for the engines that a route tries first.
   if (call_.route) body.erase("return_token_ids");
   return prepared;
+}
+
+http::Headers take_headers(const Call& call, Prepared& prepared, std::string_view server_url) {
+  http::Headers headers = std::move(prepared.added_headers);
+  if (!prepared.provider) headers.add_end_to_end(call.head, prepared.dropped_headers);
+  if (call.observer != nullptr)
+    call.observer->on_attempt(server_url, prepared.stage, prepared.reason, headers);
+  return headers;
 }
 
 Prepared prepare_for_owner(const Call& call, Engine& engine, const ProxySettings& settings) {

@@ -83,6 +83,9 @@ class Preparation {
   std::unique_ptr<Handshake> handshake_;
 };
 
+// All that the server is to be sent. Call it once.
+http::Headers take_headers(const Call& call, Prepared& prepared, std::string_view server_url);
+
 // For a call that has no body, and that only this engine can answer.
 Prepared prepare_for_owner(const Call& call, Engine& engine, const ProxySettings& settings);
 

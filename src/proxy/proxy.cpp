@@ -18,12 +18,14 @@ Call Proxy::begin_call(Incoming& incoming, const ApiRoute* api) const {
             .received_at = Clock::now(),
             .key = std::move(incoming.key),
             .peer_address = exchange.peer_address(),
+            .gateway = incoming.gateway,
             .reply_headers = &exchange.standing_headers()};
   if (call.key) {
     call.tenant = call.key->name;
   } else if (!tenant_header_.empty()) {
     call.tenant = call.head.find(tenant_header_).value_or("");
   }
+  if (call.tenant.empty() && call.gateway != nullptr) call.tenant = call.gateway->tenant;
   return call;
 }
 
@@ -75,7 +77,8 @@ Task<> Proxy::serve(Incoming incoming, const ApiRoute& route) {
           : fail(unreadable(body.error()));
   std::optional<KeepAlive> keep_alive;
   http::ReplyWriter* out = &exchange;
-  if (request && request->streaming() && keep_alive_.interval > Duration::zero()) {
+  if (request && request->streaming() && keep_alive_.interval > Duration::zero() &&
+      call.gateway == nullptr) {
     out = &keep_alive.emplace(call, exchange, keep_alive_);
   }
   co_await run(call, std::move(request), *out);

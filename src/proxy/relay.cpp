@@ -12,8 +12,6 @@
 namespace warmroute {
 namespace {
 
-// A longer reply is passed on before it has been judged.
-constexpr size_t kMaxHeldBytes = 1 << 20;
 // For replies that the router reads whole in any case: a prefill's, and that of a batch's line.
 constexpr size_t kMaxOwnReplyBytes = 64 << 20;
 // An engine that has reported a failure has nothing left to compute.
@@ -54,7 +52,8 @@ class Relay {
       const TimePoint now = Clock::now();
       const bool is_progress = attempt_.on_body(*piece, now);
       if (is_progress) progress_at = now;
-      note_response_id();
+      if (awaits_response_id_)
+        awaits_response_id_ = !remember_response(forwarding_, attempt_, options_.server_id);
 
       std::string_view bytes = *piece;
       const bool is_cut = reply_.done() && check_.ended_mid_event();
@@ -96,8 +95,8 @@ class Relay {
   // What to do with `bytes`, which are all of the reply that the client does not have.
   Step step_for(std::string_view bytes, bool is_cut) const {
     const bool is_ours = options_.stage == Stage::prefill;
-    const bool is_full =
-        bytes.size() > (is_ours || forwarding_.call.background ? kMaxOwnReplyBytes : kMaxHeldBytes);
+    const bool is_full = bytes.size() > (is_ours || forwarding_.call.background ? kMaxOwnReplyBytes
+                                                                                : kMaxJudgedBytes);
     const Step keep = reply_.done() || is_full ? Step::hold : Step::read_on;
     if (is_ours || (head().status >= 400 && options_.stage == Stage::decode)) return keep;
     if (is_full) return Step::commit;
@@ -157,14 +156,6 @@ class Relay {
     return false;
   }
 
-  // Before the client can see the id, since its next request may name it.
-  void note_response_id() {
-    const ReplyScanner* scanner = attempt_.scanner();
-    if (!awaits_response_id_ || scanner == nullptr || scanner->response_id().empty()) return;
-    awaits_response_id_ = false;
-    forwarding_.response_owners.remember(scanner->response_id(), options_.server_id);
-  }
-
   // A client that has some of the reply can tell: it gets an error event, or a reply that is never
   // terminated.
   Task<bool> break_off(http::Error error) {
@@ -201,6 +192,13 @@ class Relay {
 };
 
 }  // namespace
+
+bool remember_response(Forwarding& forwarding, const Attempt& attempt, std::string_view engine_id) {
+  const ReplyScanner* scanner = attempt.scanner();
+  if (scanner == nullptr || scanner->response_id().empty()) return false;
+  forwarding.response_owners.remember(scanner->response_id(), engine_id);
+  return true;
+}
 
 Task<bool> relay(Forwarding& forwarding, Attempt& attempt, http::Reply& reply,
                  const RelayOptions& options, Cancellation& cancellation) {

@@ -36,6 +36,13 @@ struct Forwarding {
   bool has_answered = false;      // a reply was committed with output in it
 };
 
+// A longer reply is passed on before it has been judged.
+inline constexpr size_t kMaxJudgedBytes = 1 << 20;
+
+// Notes which engine has made a response, once the reply has shown its id. Call it before the
+// client can see the id, since its next request may name it.
+bool remember_response(Forwarding& forwarding, const Attempt& attempt, std::string_view engine_id);
+
 struct RelayOptions {
   std::string_view server_id;  // for X-Warmroute-Engine
   Duration silence_timeout{};

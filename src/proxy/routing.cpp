@@ -3,23 +3,24 @@
 #include <algorithm>
 
 #include "fleet/aliases.h"
+#include "fleet/availability.h"
 #include "lib/telemetry/log.h"
 
 namespace warmroute {
 
 namespace {
 
-// The engines of `model` that have one of the labels.
-FleetModel with_labels(const FleetModel& model, const std::vector<std::string>& labels) {
-  std::vector<Candidate> healthy;
-  FleetModel part = model;
-  auto has_label = [&](const Candidate& one) { return std::ranges::count(labels, one.label) > 0; };
-  std::ranges::copy_if(*model.candidates, std::back_inserter(healthy), has_label);
-  std::erase_if(part.ejected, std::not_fn(has_label));
-  std::erase_if(part.drained, std::not_fn(has_label));
-  if (healthy.empty()) healthy.swap(part.ejected);
-  part.candidates = std::make_shared<const Candidates>(std::move(healthy));
-  return part;
+RoutePlan plan_of(const ModelRewrite& rewrite, const std::string& name) {
+  RoutePlan plan{.name = name};
+  for (const auto& [model, weight] : rewrite.targets) {
+    const auto same = std::ranges::find(plan.targets, model, &RouteTarget::model);
+    if (same != plan.targets.end()) {
+      same->weight += weight;
+    } else {
+      plan.targets.push_back({.model = model, .weight = weight, .name = model});
+    }
+  }
+  return plan;
 }
 
 // The provider's model that the target names, if it names one.
@@ -90,11 +91,22 @@ void Routing::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
   // Routes are resolved before a provider's models hide the fleet's.
   table->providers = providers_;
   StringMap<Route> configured;
-  for (const RoutePlan& plan : routes_.plans) {
+  auto add_plan = [&](const RoutePlan& plan) {
+    if (configured.contains(plan.name)) return;
     const Route& route = configured[plan.name] = resolve_route(plan, *table, earlier.get());
     table->plans.push_back(route.plan.get());
+  };
+  std::ranges::for_each(routes_.plans, add_plan);
+  const ModelRewrite* catch_all = nullptr;
+  for (const ModelRewrite& rewrite : snapshot->pool_rules->rewrites) {
+    if (rewrite.models.empty() && catch_all == nullptr) catch_all = &rewrite;
+    for (const std::string& name : rewrite.models) add_plan(plan_of(rewrite, name));
   }
-  if (const std::string& base = routes_.base_of_unlisted_adapters; !base.empty()) {
+  if (catch_all != nullptr) {
+    table->routes.clear();
+    table->for_unlisted_names =
+        resolve_route(plan_of(*catch_all, catch_all->resource), *table, earlier.get());
+  } else if (const std::string& base = routes_.base_of_unlisted_adapters; !base.empty()) {
     table->for_unlisted_names = resolve_route(
         {.name = base, .targets = {{.model = base, .name = base}}, .keeps_client_model = true},
         *table, earlier.get());
@@ -149,7 +161,10 @@ Route Routing::resolve_route(RoutePlan plan, RoutingTable& table, const RoutingT
         table.targets[wanted.model] = without_engines(wanted.model);
       target = *table.find(wanted.model);
       if (wanted.labels.empty()) return;
-      target.model = &table.own_models.emplace_back(with_labels(*target.model, wanted.labels));
+      target.model =
+          &table.own_models.emplace_back(part_of(*target.model, [&](const Candidate& one) {
+            return std::ranges::count(wanted.labels, one.label) > 0;
+          }));
     }
   };
   std::ranges::for_each(plan.targets, add);

@@ -23,7 +23,8 @@ bool is_usage_line(std::string_view line) {
 
 }  // namespace
 
-bool streams_without_usage(const Request& request) {
+bool needs_usage_added(const Call& call, const Request& request) {
+  if (!call.key || !call.sees_reply_body()) return false;
   const Api api = request.route().api;
   // What SageMaker's route streams is a chat or a completion.
   const bool takes_options = api == Api::chat || api == Api::completions || api == Api::generate ||

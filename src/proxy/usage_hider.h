@@ -3,12 +3,13 @@
 #include <string>
 
 #include "protocol/splice.h"
+#include "proxy/call.h"
 #include "proxy/line_editor.h"
 
 namespace warmroute {
 
 // Whether the reply will be a stream that ends without usage, and could be asked for it.
-bool streams_without_usage(const Request& request);
+bool needs_usage_added(const Call& call, const Request& request);
 void ask_for_usage(Splice& body, const Request& request);
 
 // Takes the event with the usage out of such a stream again, since a client that did not ask for

@@ -40,9 +40,13 @@ void Routes::add_simple(std::string_view method, std::string_view path, Audience
   });
 }
 
-Task<> Routes::dispatch(http::Exchange& exchange, LoopContext& loop) const {
-  Incoming incoming{exchange, loop};
+Task<> Routes::dispatch(http::Exchange& exchange, LoopContext& loop, Gateway* gateway) const {
+  Incoming incoming{exchange, loop, gateway};
   const Methods* methods = find(exchange.head().path, incoming.parameter);
+  if (gateway != nullptr && methods != nullptr && methods->front().audience != Audience::clients &&
+      exchange.head().path != "/health") {
+    return respond(exchange, {404, detail_error(404, "Not Found").body});
+  }
   const Method* method = nullptr;
   if (methods != nullptr) {
     auto found = std::ranges::find(*methods, exchange.head().method, &Method::name);

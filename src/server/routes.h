@@ -32,7 +32,8 @@ class Routes {
   void add_guard(Guard guard) { guards_.push_back(std::move(guard)); }
   bool has(std::string_view path) const;
 
-  Task<> dispatch(http::Exchange& exchange, LoopContext& loop) const;
+  // A gateway's clients reach only /health and the routes that are for clients.
+  Task<> dispatch(http::Exchange& exchange, LoopContext& loop, Gateway* gateway = nullptr) const;
 
  private:
   struct Method {

@@ -9,15 +9,15 @@ TOKENS_FROM_ENGINE = ("--tokenizer", "m=engine", "--tokenize-timeout", 60)
 class Busy:
     """A router whose one engine is taken by a long answer."""
 
-    def __init__(self, router, headers=()):
-        self.router = router
+    def __init__(self, router, headers=(), entrance=None):
+        self.router, self.entrance = router, entrance or router
         wait_for(lambda: router.metrics().select("vllm:gpu_prefix_cache_hit_rate"), "a scrape")
         self.blocker = self.send("x", headers, max_tokens=1900, stream=True).read_reply()
         self.blocker.read_until(b"data:")
 
     def send(self, letter, headers=(), **members):
         body = {"model": "m", "prompt": letter * 8200, "max_tokens": 1, **members}
-        return self.router.send("/v1/completions", body, headers)
+        return self.entrance.send("/v1/completions", body, headers)
 
     def hold(self, letter, headers=(), **members):
         before = self.held()

@@ -9,15 +9,18 @@ import ssl
 import subprocess
 from pathlib import Path
 
+import yaml
+
 from support import kubernetes
 from support.certificates import Authority
 from support.kubernetes import NAMESPACE, Manifest, ServiceAccount
 from support.metrics import Metrics
-from support.process import ROOT, Process
+from support.process import ROOT, Process, output_of
 from support.wait import PATIENCE_S, wait_for
 from support.wire import free_port
 
 CORE = f"/api/v1/namespaces/{NAMESPACE}"
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 RBAC = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{NAMESPACE}"
 
 # The Roles that production-stack gives its router.
@@ -97,6 +100,26 @@ class ControlPlane:
             text=True,
             timeout=4 * PATIENCE_S,
         )
+
+    def define(self, plural: str, group: str | None = None) -> str:
+        """Installs a custom resource's real definition, perhaps under another API group, and gives
+        the path of its objects."""
+        [file] = Path(output_of("resource-definitions")).glob(f"*_{plural}.yaml")
+        definition = yaml.safe_load(file.read_text())
+        group = definition["spec"]["group"] = group or definition["spec"]["group"]
+        definition["metadata"]["name"] = f"{plural}.{group}"
+        definition["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, test"}
+        [version] = [each["name"] for each in definition["spec"]["versions"] if each["storage"]]
+        path = f"/apis/{group}/{version}/namespaces/{NAMESPACE}/{plural}"
+        if not self._serves(path):
+            self.call("POST", DEFINITIONS, definition)
+            wait_for(lambda: self._serves(path), path)
+        return path
+
+    def _serves(self, path: str) -> bool:
+        with contextlib.suppress(ApiError):
+            return bool(self.call("GET", path))
+        return False
 
     def metrics(self) -> Metrics:
         return Metrics(self._request("GET", "/metrics"))

@@ -49,6 +49,36 @@ def endpoints(name: str, ready: bool) -> Manifest:
     return {"metadata": {"name": name}, "subsets": [subset | {"ports": [{"port": 8000}]}]}
 
 
+def inference_pool(ports: list[int], **labels: str) -> Manifest:
+    spec = {
+        "selector": {"matchLabels": labels or ENGINE_LABELS},
+        "targetPorts": [{"number": port} for port in ports],
+        "endpointPickerRef": {"name": "picker", "port": {"number": 9002}},
+    }
+    return {"metadata": {"name": "pool"}, "spec": spec}
+
+
+def objective(name: str, priority: int, **reference: Any) -> Manifest:
+    reference = reference or {"poolRef": {"name": "pool"}}
+    return {"metadata": {"name": name}, "spec": {"priority": priority, **reference}}
+
+
+def model_rewrite(name: str, model: str | None, **weights: int) -> Manifest:
+    rule: Manifest = {"targets": [{"modelRewrite": to, "weight": n} for to, n in weights.items()]}
+    if model:
+        rule["matches"] = [{"model": {"value": model}}]
+    return {"metadata": {"name": name}, "spec": {"poolRef": {"name": "pool"}, "rules": [rule]}}
+
+
+# As llm-d's chart writes them, but on free ports.
+POOL_FLAGS = [
+    *("--pool-name", "pool", "--pool-namespace", NAMESPACE),
+    *("--pool-group", "inference.networking.k8s.io", "--config-file", "/config/plugins.yaml"),
+    *("--tracing=false", "--v", "1", "--health-checking=true", "--metrics-endpoint-auth=false"),
+    *("--grpc-port", "0", "--grpc-health-port", "0", "--metrics-port", "0"),
+]
+
+
 def discovery_flags(engine_port: int) -> list[str]:
     return [
         *("--service-discovery", "k8s", "--k8s-port", str(engine_port)),

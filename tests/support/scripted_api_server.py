@@ -67,7 +67,14 @@ class ScriptedApiServer(ScriptedServer):
         if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
             request.reply(status_object(401, "Unauthorized"), 401)
             return
-        plural, *name = request.path.removeprefix(f"/api/v1/namespaces/{NAMESPACE}/").split("/")
+        group, _, rest = request.path.partition(f"/namespaces/{NAMESPACE}/")
+        plural, *name = rest.split("/")
+        # A custom resource is known as PLURAL.GROUP, once it has had an object.
+        if group != "/api/v1":
+            plural += "." + group.split("/")[2]
+            if plural not in self._objects and not self.on_list:
+                request.reply(status_object(404, "Not Found"), 404)
+                return
         if request.method == "PATCH":
             self.patches.append(request)
             self._patch_labels(request, plural, name[0])

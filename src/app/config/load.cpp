@@ -147,6 +147,9 @@ flags::Parsed<> resolve(Configuration& configuration) {
     settings.memory_limit = std::max(of_cgroup, kLeastMemoryLimit);
   share_out_memory(settings, is_given);
   settings.proxy.connector = settings.discovery.dialect.connector;
+  if (auto settled = settle_picker(settings, is_given, warnings); !settled) {
+    return flags::invalid(in_terms_of_file(settled.error(), counting));
+  }
   if (auto held = table.check_rules(); !held) {
     return flags::invalid(in_terms_of_file(held.error().message, counting));
   }
@@ -229,7 +232,10 @@ flags::Parsed<Startup> load_settings(flags::Arguments arguments) {
   if (!line) return fail(line.error());
   if (line->wants_help) return Startup{router_help(table)};
   if (sets(line->assignments, "help-markdown")) return Startup{options_page(table)};
-  if (sets(line->assignments, "version")) return Startup{fmt::format("warmroute {}\n", version())};
+  // Without a number, --v is short for --version.
+  if (sets(line->assignments, "version") ||
+      texts_for(line->assignments, "v") == std::vector<std::string>{"true"})
+    return Startup{fmt::format("warmroute {}\n", version())};
 
   Startup startup;
   Configuration& configuration = startup.configuration;

@@ -34,6 +34,7 @@ flags::Table option_table(Settings& settings) {
   add_listener_options(table, settings);
   add_discovery_options(table, settings.discovery);
   add_kubernetes_options(table, settings.kubernetes);
+  add_picker_options(table, settings);
   add_routing_options(table, settings);
   add_tokenizer_options(table, settings.tokenizers);
   add_kv_options(table, settings.kv);

@@ -14,7 +14,9 @@ bool has_repeats(std::vector<Item> items) {
   return std::ranges::adjacent_find(items) != items.end();
 }
 
-flags::Value ports(std::vector<uint16_t>& target) {
+}  // namespace
+
+flags::Value port_list(std::vector<uint16_t>& target) {
   auto assign = [&target](std::string_view text) -> flags::Parsed<> {
     std::vector<std::string> items;
     flags::list(items).assign(text);
@@ -29,8 +31,6 @@ flags::Value ports(std::vector<uint16_t>& target) {
   return {flags::Value::Kind::list, "PORT,...", assign, show};
 }
 
-}  // namespace
-
 void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings) {
   table.section("Kubernetes");
   table.add(
@@ -42,7 +42,7 @@ void add_kubernetes_options(flags::Table& table, KubernetesSettings& settings) {
                  "Namespaces to watch.");
   add_reloadable(table, "k8s-label-selector", flags::text(settings.label_selector, "SELECTOR"),
                  "Which pods or services are engines, in the syntax of kubectl --selector.");
-  add_reloadable(table, "k8s-port", ports(settings.engine_ports),
+  add_reloadable(table, "k8s-port", port_list(settings.engine_ports),
                  "Ports that the engines serve on. Each port of a pod is an engine of its own.");
   table
       .add("k8s-watcher-timeout-seconds", flags::integer(settings.watch_timeout_s, 0, 86400),

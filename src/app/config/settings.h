@@ -25,11 +25,23 @@
 #include "placement/queue/queue_settings.h"
 #include "placement/settings.h"
 #include "proxy/settings.h"
+#include "server/picker/settings.h"
 #include "tokenizer/settings.h"
 
 namespace warmroute {
 
 inline constexpr size_t kLeastMemoryLimit = 64 << 20;
+
+// Flags of llm-d's picker that stand for other settings, or that change nothing.
+struct ReferencePickerFlags {
+  std::string pool_namespace;
+  std::string pool_group = "inference.networking.k8s.io";
+  std::string endpoint_selector;
+  std::vector<uint16_t> endpoint_ports;
+  std::optional<log::Format> log_format;
+  bool always_on = true;
+  std::string unused;
+};
 
 // All that flags, the config file and the environment decide.
 struct Settings {
@@ -42,6 +54,8 @@ struct Settings {
   size_t memory_limit = 0;  // 0: none
   http::ServerLimits limits;
   AccessSettings access;
+  PickerSettings picker;
+  ReferencePickerFlags reference_picker;
   ProxySettings proxy;
   ResumeSettings resume;
 

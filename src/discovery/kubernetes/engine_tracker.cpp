@@ -109,6 +109,11 @@ const Target* EngineTracker::find(const std::string& name) const {
   return known == tracked_.end() ? nullptr : &known->second->target;
 }
 
+void EngineTracker::set_pool_rules(PoolRules rules) {
+  pool_rules_ = std::move(rules);
+  mark_changed();
+}
+
 void EngineTracker::note_listed() {
   if (std::exchange(listed_, true)) return;
   inherited_.clear();
@@ -233,6 +238,7 @@ Membership EngineTracker::membership() const {
   }
   Membership membership;
   membership.declared_models = expected_models_;
+  membership.pool_rules = pool_rules_;
   membership.still_listing = is_still_listing();
   for (const auto& [name, tracked] : tracked_) {
     if (tracked->models.empty() || owners[tracked->target.url] != tracked.get()) continue;

@@ -38,6 +38,7 @@ class EngineTracker {
   void track(Target target);
   void forget(const std::string& name);
   const Target* find(const std::string& name) const;
+  void set_pool_rules(PoolRules rules);
   // Every target that exists has been given.
   void note_listed();
   // As Discovery::on_models_listed.
@@ -64,6 +65,7 @@ class EngineTracker {
   const EngineAccess& access_;
   std::map<std::string, std::shared_ptr<Tracked>> tracked_;
   TaskGroup followers_;
+  PoolRules pool_rules_;
   // By URL: what the discovery before a reload had found. Kept until the first list.
   StringMap<std::shared_ptr<const EngineSpec>> inherited_;
   // After a reload the old engines serve on until the new ones are known, or until this time.

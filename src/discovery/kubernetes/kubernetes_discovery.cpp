@@ -8,6 +8,7 @@
 
 #include "discovery/kubernetes/cluster_access.h"
 #include "discovery/kubernetes/engine_tracker.h"
+#include "discovery/kubernetes/inference_pool.h"
 #include "discovery/kubernetes/watcher.h"
 #include "lib/base/environment.h"
 #include "lib/base/url.h"
@@ -39,6 +40,7 @@ class KubernetesDiscovery final : public Discovery {
       // Endpoints that no controller made need not carry their service's labels.
       if (!by_pod()) add_watcher(space, kEndpoints, "");
     }
+    if (has_pool()) add_pool_watchers();
   }
 
   Task<> run(Cancellation& stop) override {
@@ -47,7 +49,7 @@ class KubernetesDiscovery final : public Discovery {
     tracking.spawn(tracker_.run(tracking.cancellation()));
     TaskGroup tasks;
     tasks.spawn(write_sleep_labels(stop));
-    for (Watcher* watcher : watchers_) tasks.spawn(watcher->run(stop));
+    for (Watcher* watcher : watchers_) tasks.spawn(run_watcher(*watcher, stop));
     co_await tasks.join();
     co_await tracking.stop();
   }
@@ -65,6 +67,7 @@ class KubernetesDiscovery final : public Discovery {
   }
 
   std::optional<std::string> warning() const override {
+    if (auto warning = pool_warning_.get()) return warning;
     for (const Watcher* watcher : watchers_) {
       if (auto warning = watcher->warning()) return warning;
     }
@@ -92,24 +95,83 @@ class KubernetesDiscovery final : public Discovery {
  private:
   bool by_pod() const { return settings_.addressing == KubernetesAddressing::pod_ip; }
 
+  bool has_pool() const { return !settings_.pool_name.empty(); }
+
   void add_watcher(Space& space, const Resource& resource, const std::string& selector) {
     watchers_.push_back(&space.watchers.emplace_back(
         api_, WatchedSet{resource, space.name, selector, settings_.watch_timeout_s},
         Watcher::Listener{[this, &space](const std::string& name) { reconcile(space, name); },
-                          [this] {
-                            if (std::ranges::all_of(watchers_, &Watcher::has_listed)) {
-                              tracker_.note_listed();
-                            }
-                          }}));
+                          [this] { note_listed(); }}));
+  }
+
+  // They go first, since the pods cannot be listed until the pool is known.
+  void add_pool_watchers() {
+    auto add = [&](std::optional<Watcher>& watcher, const Resource& resource, auto follow) {
+      watcher.emplace(api_,
+                      WatchedSet{resource, spaces_.front().name, "", settings_.watch_timeout_s},
+                      Watcher::Listener{[follow](const std::string& /*name*/) { follow(); },
+                                        [this, follow] {
+                                          follow();
+                                          note_listed();
+                                        }});
+      watchers_.insert(watchers_.begin(), &*watcher);
+    };
+    add(rewrites_, kInferenceModelRewrites, [this] { follow_rules(); });
+    add(objectives_, kInferenceObjectives, [this] { follow_rules(); });
+    add(pools_, kInferencePools, [this] { follow_pool(); });
+    ports_.clear();
+  }
+
+  Task<> run_watcher(Watcher& watcher, Cancellation& stop) {
+    while (&watcher == &spaces_.front().engines() && ports_.empty() && !stop.cancelled())
+      co_await pool_found_.wait(kNever, &stop);
+    co_await watcher.run(stop);
+  }
+
+  void note_listed() {
+    if (std::ranges::all_of(watchers_, &Watcher::has_listed)) tracker_.note_listed();
+  }
+
+  void follow_rules() {
+    if (const Object* pool = pools_->find(settings_.pool_name))
+      tracker_.set_pool_rules(read_pool_rules(*pool, objectives_->objects(), rewrites_->objects()));
+  }
+
+  void follow_pool() {
+    follow_rules();
+    Space& space = spaces_.front();
+    Watcher& pods = space.watchers.front();
+    const Object* object = pools_->find(settings_.pool_name);
+    const std::optional<InferencePool> pool = object != nullptr ? read_pool(*object) : std::nullopt;
+    if (pool) {
+      pool_warning_.clear();
+      pods.select(pool->label_selector);
+      pool_found_.notify();
+    } else if (pool_warning_.set(
+                   fmt::format("InferencePool {} {} in namespace {}", settings_.pool_name,
+                               object != nullptr ? "has no selector or no ports" : "does not exist",
+                               space.name))) {
+      log::warning("{}", *pool_warning_.get());
+    }
+
+    const auto earlier = std::exchange(ports_, pool ? pool->ports : std::vector<uint16_t>());
+    if (earlier == ports_) return;
+    for (const auto& [name, pod] : pods.objects()) {
+      for (uint16_t port : earlier) {
+        if (std::ranges::count(ports_, port) == 0) tracker_.forget(engine_name(space, name, port));
+      }
+      reconcile(space, name);
+    }
   }
 
   void reconcile(const Space& space, const std::string& name) {
     auto finds_it_ready = [&](const Watcher& watcher) { return watcher.is_ready(name); };
     const bool is_engine =
         std::ranges::all_of(space.watchers, finds_it_ready) && !is_own_pod(space, name);
-    for (uint16_t port : settings_.engine_ports) {
-      is_engine ? track(space, *space.engines().find(name), port)
-                : tracker_.forget(engine_name(space, name, port));
+    const Object* object = space.engines().find(name);
+    for (uint16_t port : ports_) {
+      is_engine&& serves_port(*object, port) ? track(space, *object, port)
+                                             : tracker_.forget(engine_name(space, name, port));
     }
   }
 
@@ -125,10 +187,11 @@ class KubernetesDiscovery final : public Discovery {
                     object.role, set.path(set.resource) + "/" + percent_encode(object.name)});
   }
 
-  // An engine's id comes from its name, so those of the first namespace and port stay plain.
+  // An engine's id comes from its name, so those of the first namespace and port stay plain. A
+  // pool's ports can change, so its engines always have theirs in the name.
   std::string engine_name(const Space& space, const std::string& name, uint16_t port) const {
     return (&space == &spaces_.front() ? "" : space.name + "/") + name +
-           (port == settings_.engine_ports.front() ? "" : fmt::format(":{}", port));
+           (!has_pool() && port == ports_.front() ? "" : fmt::format(":{}", port));
   }
 
   // A wide selector matches the router too, and it answers /v1/models as an engine would.
@@ -168,7 +231,13 @@ class KubernetesDiscovery final : public Discovery {
   const KubernetesSettings settings_;
   ApiClient api_;
   EngineTracker tracker_;
+  std::vector<uint16_t> ports_ = settings_.engine_ports;
   std::deque<Space> spaces_;
+  std::optional<Watcher> pools_;
+  std::optional<Watcher> objectives_;
+  std::optional<Watcher> rewrites_;
+  Wakeup pool_found_;
+  HealthWarning pool_warning_;
   std::vector<Watcher*> watchers_;          // of all namespaces
   StringMap<bool> unwritten_sleep_labels_;  // by the object's path
   Wakeup label_writer_;

@@ -25,6 +25,11 @@ Object read_metadata(JsonValue metadata) {
     if (key.equals("resourceVersion")) object.version = text_of(value);
     if (key.equals("creationTimestamp")) object.created_at = text_of(value);
     if (key.equals("labels")) read_labels(value, object);
+    if (key.equals("annotations")) {
+      const JsonValue ports = value["llm-d.ai/active-ports"];
+      object.active_ports =
+          text_of(ports ? ports : value["inference.networking.k8s.io/active-ports"]);
+    }
     if (key.equals("deletionTimestamp")) object.ready = value.is_null();
   }
   return object;
@@ -88,6 +93,13 @@ const Resource kPods{"pods", read_pod};
 const Resource kServices{"services", read_service};
 const Resource kEndpoints{
     .plural = "endpoints", .read = read_endpoints, .successor = &kEndpointSlices};
+
+Object read_with_spec(JsonValue resource) {
+  Object object = read_metadata(resource["metadata"]);
+  object.labels = resource["metadata"]["labels"].raw();
+  object.spec = resource["spec"].raw();
+  return object;
+}
 
 std::string describe_status(int64_t code, std::string_view body) {
   constexpr size_t kMaxMessageBytes = 500;

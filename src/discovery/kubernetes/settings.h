@@ -15,6 +15,7 @@ struct KubernetesSettings {
   std::vector<uint16_t> engine_ports = {8000};
   std::vector<std::string> namespaces = {"default"};
   std::string label_selector;
+  std::string pool_name;         // if set, that InferencePool gives the selector and the ports
   uint32_t watch_timeout_s = 0;  // 0 leaves the choice to the watcher
   Duration engine_timeout = std::chrono::seconds(10);
   Duration refresh_interval = std::chrono::seconds(10);

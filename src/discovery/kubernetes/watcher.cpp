@@ -22,7 +22,13 @@ constexpr Duration kLongestGrace = 5s;
 // A server's cache can fall behind with no sign of it on the watch.
 constexpr Duration kRelistInterval = 10min;
 constexpr Duration kLongestBackoff = 5s;
+constexpr Duration kTimeBetweenRefusals = 30s;
 constexpr size_t kMaxEventBytes = 16 << 20;
+
+bool is_refusal(const Result<>& listed) {
+  return !listed &&
+         (listed.error().starts_with("status 403") || listed.error().starts_with("status 404"));
+}
 
 }  // namespace
 
@@ -36,9 +42,33 @@ Watcher::Watcher(ApiClient& api, WatchedSet set, Listener listener)
 }
 
 Task<> Watcher::run(Cancellation& stop) {
+  while (!stop.cancelled()) {
+    Cancellation round(&stop);
+    round_ = &round;
+    co_await follow(round);
+    round_ = nullptr;
+  }
+}
+
+void Watcher::select(std::string label_selector) {
+  if (std::exchange(set_.label_selector, std::move(label_selector)) != set_.label_selector &&
+      round_ != nullptr) {
+    round_->cancel();
+  }
+}
+
+Task<> Watcher::follow(Cancellation& stop) {
   Backoff backoff(100ms, kLongestBackoff);
   while (!stop.cancelled()) {
     Result<> outcome = co_await list_any(stop);
+    if (set_.resource.is_optional && is_refusal(outcome)) {
+      if (!has_listed() && outcome.error().starts_with("status 403"))
+        log::info("Going without {}: {}", set_.resource.plural, outcome.error());
+      warning_.clear();
+      replace_objects({});
+      co_await sleep_for(kTimeBetweenRefusals, &stop);
+      continue;
+    }
     TimePoint listed_at = Clock::now();
     while (outcome && Clock::now() < listed_at + kRelistInterval) outcome = co_await watch(stop);
     if (outcome || stop.cancelled()) continue;
@@ -64,11 +94,10 @@ bool Watcher::is_ready(std::string_view subject) const {
 Task<Result<>> Watcher::list_any(Cancellation& stop) {
   resource_ = &set_.resource;
   const Result<> listed = co_await list(stop);
-  const bool is_refused = !listed && (listed.error().starts_with("status 403") ||
-                                      listed.error().starts_with("status 404"));
-  if (!is_refused || set_.resource.successor == nullptr) co_return listed;
+  if (!is_refusal(listed) || set_.resource.successor == nullptr) co_return listed;
   resource_ = set_.resource.successor;
-  co_return co_await list(stop) ? Result<>() : listed;
+  const Result<> instead = co_await list(stop);
+  co_return is_refusal(instead) ? listed : instead;
 }
 
 Task<Result<>> Watcher::list(Cancellation& stop) {

@@ -35,11 +35,15 @@ class Watcher {
 
   Task<> run(Cancellation& stop);
 
+  // Lists again at once, with another selector.
+  void select(std::string label_selector);
+
+  const StringMap<Object>& objects() const { return objects_; }
   const Object* find(std::string_view name) const;
   bool is_ready(std::string_view subject) const;
   bool has_listed() const { return lists_.value() > 0; }
 
-  // These are for any thread.
+  // These are for any thread, but for the selector.
   const WatchedSet& set() const { return set_; }
   // Why the copy may be out of date.
   std::optional<std::string> warning() const { return warning_.get(); }
@@ -47,6 +51,7 @@ class Watcher {
   const Counter& failures() const { return failures_; }
 
  private:
+  Task<> follow(Cancellation& stop);
   Task<Result<>> list_any(Cancellation& stop);
   Task<Result<>> list(Cancellation& stop);
   void replace_objects(StringMap<Object> listed);
@@ -58,7 +63,8 @@ class Watcher {
   void report_watching();
 
   ApiClient& api_;
-  const WatchedSet set_;
+  WatchedSet set_;
+  Cancellation* round_ = nullptr;              // ends the present list and its watches
   const Resource* resource_ = &set_.resource;  // or its successor
   Listener listener_;
   StringMap<Object> objects_;

@@ -7,7 +7,8 @@ Task<Outcome> Resumer::handle(const Call& call, Request request, http::ReplyWrit
   const Api api = request.route().api;
   const Target* target = call.target_in(*call.loop.routing());
   if (!call.streaming || (api != Api::chat && api != Api::completions) ||
-      !call.pinned_engine.empty() || (target != nullptr && target->provider)) {
+      !call.pinned_engine.empty() || call.gateway != nullptr ||
+      (target != nullptr && target->provider)) {
     return rest(call, std::move(request), out);
   }
   return resume::serve_stream(ledger_, call, std::move(request), out);

@@ -19,17 +19,20 @@ Parsed<std::string> complete_flag(const Table& table, std::string_view given) {
   if (given == "-h" || given == kHelp) return std::string(kHelp);
   std::vector<std::string> all = {std::string(kHelp)};
   std::vector<std::string> matches;
+  std::vector<std::string> elders;
   std::vector<std::string> owners;
   bool is_long = given.size() > 2 && given.starts_with("--");
-  if (is_long && kHelp.starts_with(given)) matches = owners = all;
+  if (is_long && kHelp.starts_with(given)) matches = elders = owners = all;
   for (const Option& option : table.options()) {
     const std::string& flag = all.emplace_back("--" + option.name);
     if (flag == given) return flag;
     if (!is_long || !flag.starts_with(given)) continue;
     matches.push_back(flag);
+    if (!option.yields_prefixes) elders.push_back(flag);
     if (option.owns_prefixes) owners.push_back(flag);
   }
   if (matches.size() == 1) return matches.front();
+  if (elders.size() == 1) return elders.front();
   if (owners.size() == 1) return owners.front();
   if (matches.empty()) {
     return unreadable(fmt::format("unknown flag {}{}", given, suggestion(given, all)));
@@ -56,12 +59,13 @@ Parsed<> take_flag(const Table& table, Arguments& rest, CommandLine& line) {
   }
   const Option& option = *table.find(flag->substr(2));
   std::string_view text = "true";
-  if (option.value.kind == Value::Kind::toggle) {
+  if (option.value.kind == Value::Kind::toggle && !option.may_stand_alone) {
     if (has_value) return unreadable(*flag + " is a switch and takes no value");
   } else if (has_value) {
     text = argument.substr(equals + 1);
   } else if (rest.empty() || looks_like_flag(rest.front())) {
-    return unreadable(fmt::format("{0} needs a value: {0} {1}", *flag, option.value.placeholder));
+    if (!option.may_stand_alone)
+      return unreadable(fmt::format("{0} needs a value: {0} {1}", *flag, option.value.placeholder));
   } else {
     text = rest.front();
     rest = rest.subspan(1);

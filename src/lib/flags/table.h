@@ -20,6 +20,11 @@ struct Option {
   bool is_reloadable = false;
   bool owns_prefixes = false;  // an ambiguous prefix selects this option
 
+  // It came after a release, in which its prefixes may have selected another option.
+  bool yields_prefixes = false;
+  // As with Go's flags, it may be written alone, which means "true", or be given a value.
+  bool may_stand_alone = false;
+
   // A change in the config file takes effect without a restart.
   Option& reloadable();
   // The environment variable is used if no flag or config key sets the option.

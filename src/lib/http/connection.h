@@ -36,9 +36,10 @@ class Connection {
   // the peer could lose the last reply.
   Task<> linger(TimePoint deadline, Cancellation* cancellation);
 
- private:
+  // Makes these the next bytes that are read.
   void put_back(std::string_view bytes) { unread_.insert(0, bytes); }
 
+ private:
   Socket socket_;
   std::string unread_;
 };

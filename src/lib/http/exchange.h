@@ -2,15 +2,13 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
-#include <string_view>
 
 #include "lib/async/task.h"
 #include "lib/async/wakeup.h"
 #include "lib/base/bytes.h"
 #include "lib/base/memory_budget.h"
-#include "lib/http/body_decoder.h"
-#include "lib/http/duplex.h"
 #include "lib/http/message.h"
 #include "lib/http/reply_writer.h"
 #include "lib/http/server_limits.h"
@@ -19,6 +17,7 @@
 namespace warmroute::http {
 
 class Connection;
+class Http2Session;
 struct ServerCommons;
 
 // Has the last word on each whole reply with a status of 400 or more, whoever wrote it. The type of
@@ -34,19 +33,18 @@ struct Peer {
   ErrorEditor edit_error = nullptr;
   // Fires when the client hangs up during an exchange, or when the server stops waiting for it.
   Cancellation cancellation;
+  Http2Session* session = nullptr;  // if it speaks HTTP/2
   bool in_exchange = false;
   bool refuses_keep_alive = false;  // in replies that have not begun
   bool server_stopping = false;
 };
 
-// One request and its reply.
-class Exchange final : public ReplyWriter {
+// One request and its reply. A derived class carries them, over HTTP/1 or in some other way.
+class Exchange : public ReplyWriter {
  public:
-  Exchange(Peer& peer, RequestHead head);
-
   const RequestHead& head() const { return head_; }
   std::string_view peer_address() const { return peer_.address; }
-  Cancellation& cancellation() { return peer_.cancellation; }
+  Cancellation& cancellation() { return cancellation_; }
 
   // The whole body. Answers "Expect: 100-continue".
   Task<IoResult<Bytes>> read_body();
@@ -63,62 +61,69 @@ class Exchange final : public ReplyWriter {
 
   // Headers that the reply will have, whoever writes it.
   Headers& standing_headers() { return standing_headers_; }
-
-  // Sets head().duplex. After a 101, that reads what the client sends, write() sends bytes as they
-  // are, and a client that hangs up no longer fires the cancellation.
-  void allow_upgrade();
+  // Sets head().duplex, if the connection can be upgraded. After a 101, that reads what the client
+  // sends, write() sends bytes as they are, and a client that hangs up no longer fires the
+  // cancellation.
+  virtual bool allow_upgrade() { return false; }
 
   void start_reply(int status, const Headers& headers,
-                   std::optional<uint64_t> content_length) override;
-  Task<bool> write(std::string_view bytes) override {
+                   std::optional<uint64_t> content_length) final;
+  Task<bool> write(std::string_view bytes) final {
     return error_ ? keep_error(bytes, false) : send_body(bytes, false);
   }
-  Task<bool> finish(std::string_view bytes = {}) override {
+  Task<bool> finish(std::string_view bytes = {}) final {
     return error_ ? keep_error(bytes, true) : send_body(bytes, true);
   }
   // Writes without waiting, even while the handler waits elsewhere. Does nothing if earlier bytes
   // are still waiting to be sent. For a reply without a length.
-  void write_if_idle(std::string_view bytes);
+  virtual void write_if_idle(std::string_view /*bytes*/) {}
   // Leaves the reply unterminated, as returning from the handler without finish() does.
-  void abort(bool reset = false);
+  virtual void abort(bool /*reset*/ = false) { broken_ = true; }
 
   // 0 until a reply has been started.
   int status() const { return status_; }
   // Whether the client hung up, as against being cut off by a server that stops.
-  bool client_has_left() const { return peer_.cancellation.cancelled() && !peer_.server_stopping; }
+  bool client_has_left() const { return cancellation_.cancelled() && !peer_.server_stopping; }
 
- private:
-  friend class Server;
-  enum class Framing { no_body, counted, chunked, until_close };
+ protected:
+  Exchange(Peer& peer, RequestHead head, Cancellation& cancellation);
+  ~Exchange() = default;
+
+  virtual bool has_read_body() const = 0;
+  // Asks a client that has sent "Expect: 100-continue" for its body.
+  virtual Task<> invite_body() { co_return; }
+  virtual Task<IoResult<std::string_view>> receive(std::span<char> into, TimePoint deadline) = 0;
+  // The head has the standing headers too, and goes out with the next piece of the body.
+  virtual void write_head(const Headers& headers, std::optional<uint64_t> content_length) = 0;
+  virtual Task<bool> send_body(std::string_view bytes, bool last) = 0;
 
   bool expects_continue() const;
-  void write_head(int status, const Headers& headers, std::optional<uint64_t> content_length);
-  Task<bool> keep_error(std::string_view bytes, bool last);
-  Task<bool> send_body(std::string_view bytes, bool last);
-  Task<bool> send_upgraded(std::string_view head, std::string_view bytes);
-  Task<bool> send(std::span<std::string_view> pieces);
-  // Readies the connection for its next request. False if it must close.
-  Task<bool> conclude();
+  // For `receive`: takes from the front of `source`, and copies to `into` unless that is empty.
+  static std::string_view take_piece(std::string_view& source, std::span<char> into);
 
   Peer& peer_;
   RequestHead head_;
-  BodyDecoder body_;
   MemoryBudget::Charge body_charge_;
-  TimePoint body_deadline_;
-  Headers standing_headers_;
-  std::unique_ptr<Duplex> duplex_;
-  std::unique_ptr<Response> error_;  // held until it is whole, for the editor
-  std::string unsent_;               // goes out before the next piece of the body
-  Framing framing_ = Framing::counted;
-  int status_ = 0;
   bool body_read_began_ = false;
-  bool is_sending_ = false;
-  bool is_backed_up_ = false;  // write_if_idle has left bytes unsent
   bool finished_ = false;
   bool broken_ = false;
+
+ private:
+  Task<bool> keep_error(std::string_view bytes, bool last);
+
+  int status_ = 0;
+  Cancellation& cancellation_;
+  TimePoint body_deadline_;
+  Headers standing_headers_;
+  std::unique_ptr<Response> error_;  // held until it is whole, for the editor
 };
 
 // The reply to a request that could not be read, in OpenAI's shape.
 Response refusal_for(const Error& error, int too_large_status = 413);
+// The same, for an error in its head.
+Response refusal_for_head(Error error);
+
+// The value of a Date header, valid on this thread until the next call.
+std::string_view date_text();
 
 }  // namespace warmroute::http

@@ -82,6 +82,8 @@ class HeadParser final : public beast::http::basic_parser<kIsRequest> {
   std::string_view framing_fault_;
 };
 
+}  // namespace
+
 void split_target(RequestHead& head) {
   std::string_view rest = head.target;
   if (size_t scheme_end = rest.starts_with('/') ? rest.npos : rest.find("://");
@@ -93,8 +95,6 @@ void split_target(RequestHead& head) {
   head.path = rest.substr(0, question);
   if (question != rest.npos) head.query = rest.substr(question + 1);
 }
-
-}  // namespace
 
 IoResult<size_t> HeadScanner::scan(std::string_view received) {
   if (!received.empty() && (to_lower(received[0]) < 'a' || to_lower(received[0]) > 'z')) {

@@ -24,4 +24,7 @@ class HeadScanner {
 IoResult<> parse_head(RequestHead& head);
 IoResult<> parse_head(ResponseHead& head);
 
+// Sets the path and the query from the target.
+void split_target(RequestHead& head);
+
 }  // namespace warmroute::http

@@ -30,6 +30,7 @@ struct Head {
   std::vector<char> storage;
   std::vector<Header> headers;
   bool http_1_0 = false;
+  bool http_2 = false;
   bool keep_alive = true;
   bool chunked = false;
   std::optional<uint64_t> content_length;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include "lib/http/connection.h"
 #include "lib/http/head_parser.h"
+#include "lib/http/http1_exchange.h"
+#include "lib/http/http2/exchange.h"
+#include "lib/http/http2/session.h"
 #include "lib/http/server_commons.h"
 #include "lib/json/error_body.h"
 #include "lib/telemetry/log.h"
@@ -11,6 +14,8 @@ namespace warmroute::http {
 namespace {
 
 constexpr Duration kSurplusTime = std::chrono::seconds(2);
+// The start of an HTTP/2 connection, with or without TLS, which reads as the head of a request.
+constexpr std::string_view kHttp2Preface = "PRI * HTTP/2.0\r\n\r\n";
 
 Task<bool> await_request(Peer& peer, Duration limit) {
   TimePoint deadline = deadline_after(Clock::now(), limit);
@@ -37,19 +42,14 @@ Error too_many_connections(const Peer& peer) {
 
 // A client that has yet to send its request reads this as the reply.
 Task<> refuse_unheard(Peer& peer) {
-  Exchange exchange(peer, unreadable_head());
+  Http1Exchange exchange(peer, unreadable_head());
   co_await exchange.respond(refusal_for(too_many_connections(peer)));
 }
 
 }  // namespace
 
-Server::Server(const ServerLimits& limits, Handler handler, ServerCommons* commons,
-               ErrorEditor edit_error)
-    : limits_(limits),
-      surplus_limits_(limits),
-      handler_(std::move(handler)),
-      commons_(commons),
-      edit_error_(edit_error) {
+Server::Server(const ServerLimits& limits, Service service, ServerCommons* commons)
+    : limits_(limits), surplus_limits_(limits), service_(std::move(service)), commons_(commons) {
   surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
       surplus_limits_.send_silence_timeout = kSurplusTime;
 }
@@ -65,7 +65,10 @@ void Server::adopt(Accepted accepted) {
 
 void Server::discourage_keep_alive() {
   keep_alive_ = false;
-  for (Peer* peer : peers_) peer->refuses_keep_alive = true;
+  for (Peer* peer : peers_) {
+    peer->refuses_keep_alive = true;
+    if (peer->session != nullptr) peer->session->go_away();
+  }
 }
 
 Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
@@ -73,6 +76,7 @@ Task<> Server::stop(TimePoint deadline, Cancellation* give_up) {
   discourage_keep_alive();
   for (Peer* peer : peers_) {
     peer->server_stopping = true;
+    if (peer->session != nullptr) peer->session->announce_stop();
     if (!peer->in_exchange) peer->cancellation.cancel();
   }
   if (co_await connections_.join(deadline, give_up)) co_return;
@@ -91,10 +95,10 @@ Task<> Server::serve(Accepted accepted) {
     if (oldest != surplus_peers_.end()) (*oldest)->cancellation.cancel();
   }
   Connection connection(std::move(accepted.socket));
-  if (auto tls = commons_ != nullptr ? commons_->tls.get() : nullptr)
+  if (auto tls = service_.tls != nullptr ? service_.tls->get() : nullptr)
     connection.socket().start_server_tls(*tls);
   Peer peer{connection, surplus ? surplus_limits_ : limits_, commons_, accepted.peer.text(),
-            edit_error_};
+            service_.edit_error};
   peer.refuses_keep_alive = surplus || !keep_alive_;
   const auto entry = peers_.insert(peers_.end(), &peer);
   const auto surplus_entry =
@@ -117,27 +121,76 @@ Task<bool> Server::serve_one(Peer& peer, bool surplus) {
   TimePoint deadline = deadline_after(Clock::now(), peer.limits.head_timeout);
   IoResult<> read = co_await peer.connection.read_head(head, limits_.max_head_bytes, deadline,
                                                        &peer.cancellation);
+  if (std::string_view(head.storage.data(), head.storage.size()) == kHttp2Preface) {
+    peer.connection.put_back(kHttp2Preface);
+    co_await serve_http2(peer, surplus);
+    co_return false;
+  }
   if (read) read = parse_head(head);
   const bool has_head = read.has_value();
   if (read && surplus && !ServerCommons::is_probe(head.path))
     read = fail(too_many_connections(peer));
 
-  Exchange exchange(peer, has_head ? std::move(head) : unreadable_head());
+  Http1Exchange exchange(peer, has_head ? std::move(head) : unreadable_head());
   if (read) {
     peer.connection.socket().watch_hangup(&peer.cancellation);
-    co_await handle(exchange);
+    co_await handle(service_.handler, exchange);
     peer.connection.socket().watch_hangup(nullptr);
   } else if (read.error().fault != Fault::disconnected) {
-    if (read.error().fault == Fault::too_large) read.error().cause += " (--max-header-size)";
-    if (read.error().fault == Fault::timed_out) read.error().cause += " (--client-header-timeout)";
-    co_await exchange.respond(refusal_for(read.error(), 431));
+    co_await exchange.respond(refusal_for_head(std::move(read.error())));
   }
   co_return co_await exchange.conclude();
 }
 
-Task<> Server::handle(Exchange& exchange) {
+Task<> Server::serve_http2(Peer& peer, bool surplus) {
+  TaskGroup streams;
+  Http2Session session(peer.connection, peer.limits,
+                       commons_ != nullptr ? &commons_->bodies : nullptr,
+                       [&](std::unique_ptr<Http2Stream> stream) {
+                         streams.spawn(serve_stream(peer, std::move(stream), surplus));
+                         if (surplus) peer.session->go_away();
+                       });
+  peer.session = &session;
+  if (peer.server_stopping) session.announce_stop();
+  co_await session.run(peer.cancellation);
+  peer.session = nullptr;
+  session.reset_streams();
+  co_await streams.join();
+  peer.connection.socket().end_writing();
+  co_await peer.connection.linger(Clock::now() + kLingerTime, &peer.cancellation);
+}
+
+Task<> Server::serve_stream(Peer& peer, std::unique_ptr<Http2Stream> opened, bool surplus) {
+  // A parameter would outlive the task's end, and so perhaps the session.
+  const std::unique_ptr<Http2Stream> stream = std::move(opened);
+  // Like a connection, a stream takes memory and a connection to an engine.
+  surplus |= commons_ != nullptr &&
+             commons_->streams++ + commons_->connections > commons_->max_connections;
+  IoResult<RequestHead> head = stream->head().take_request(!stream->is_read_whole());
+  std::optional<Error> refusal;
+  if (!head) refusal = head.error();
+  if (head && surplus && !ServerCommons::is_probe(head->path)) refusal = too_many_connections(peer);
+  if (head && service_.grpc_handler &&
+      head->find("content-type").value_or("").starts_with("application/grpc")) {
+    co_await service_.grpc_handler({peer, *stream, *head, std::move(refusal)});
+  } else {
+    Cancellation cancellation;
+    stream->watch(&cancellation);
+    Http2Exchange exchange(peer, head ? std::move(*head) : RequestHead(), *stream, cancellation);
+    if (refusal) {
+      co_await exchange.respond(refusal_for_head(std::move(*refusal)));
+    } else {
+      co_await handle(service_.handler, exchange);
+    }
+    stream->watch(nullptr);
+  }
+  co_await stream->close(peer.limits.send_silence_timeout);
+  if (commons_ != nullptr) --commons_->streams;
+}
+
+Task<> handle(const Handler& handler, Exchange& exchange) {
   try {
-    co_await handler_(exchange);
+    co_await handler(exchange);
     co_return;
   } catch (const std::exception& thrown) {
     log::error("Handling {} failed: {}", exchange.head().path, thrown.what());

@@ -12,6 +12,8 @@ ServerCommons::ServerCommons(const ServerLimits& limits, size_t descriptors)
 void ServerCommons::write_metrics(MetricsWriter& out) const {
   out.gauge("warmroute_client_connections", "Open connections from clients.")
       .sample({}, static_cast<double>(connections.load()));
+  out.gauge("warmroute_client_streams", "Open HTTP/2 streams from clients and gateways.")
+      .sample({}, static_cast<double>(streams.load()));
   out.gauge("warmroute_buffered_bytes", "Bytes of request bodies in memory.")
       .sample({}, static_cast<double>(bodies.used()));
   out.counter("warmroute_shed_requests_total", "Requests refused at a limit of the whole router.");

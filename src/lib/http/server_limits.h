@@ -20,4 +20,7 @@ struct ServerLimits {
   Duration send_silence_timeout = std::chrono::seconds(300);
 };
 
+// How long the rest of a request is discarded after its reply, so that the client can read that.
+inline constexpr Duration kLingerTime = std::chrono::seconds(2);
+
 }  // namespace warmroute::http

@@ -20,6 +20,8 @@ class Readiness {
 
   Wakeup::Wait wait(int events, TimePoint deadline, Cancellation* cancellation);
 
+  void interrupt() { wakeup_.notify(); }
+
   // False when a read is known to find nothing, which saves the system call.
   bool maybe_readable() const { return maybe_readable_ || hung_up_; }
   void mark_drained() { maybe_readable_ = false; }

@@ -41,6 +41,8 @@ class Socket {
     return readiness_.wait(blocked_on_ | also, deadline, cancellation);
   }
 
+  // Ends such a wait as if its event had come.
+  void interrupt() { readiness_.interrupt(); }
   void watch_hangup(Cancellation* watcher) { readiness_.watch_hangup(watcher); }
   void end_writing();
   // Makes closing send a reset, which no client takes for the end of a body.

@@ -10,6 +10,7 @@ namespace warmroute::http {
 namespace {
 
 using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
+using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 Bio open_text(const std::string& text) {
@@ -48,7 +49,7 @@ Result<> present(SSL_CTX* context, const TlsSettings& settings) {
   ERR_clear_error();
   // Without a callback OpenSSL would ask the terminal for an encrypted key's password.
   auto no_password = [](char*, int, int, void*) { return 0; };
-  std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+  const Key key(
       PEM_read_bio_PrivateKey(open_text(settings.key_pem).get(), nullptr, no_password, nullptr),
       EVP_PKEY_free);
   if (!key || SSL_CTX_use_PrivateKey(context, key.get()) != 1 ||
@@ -70,11 +71,47 @@ SSL_CTX* new_context(const SSL_METHOD* method) {
   return context;
 }
 
+int choose_protocol(SSL* /*connection*/, const unsigned char** chosen, unsigned char* size,
+                    const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  static constexpr unsigned char kOwn[] = "\2h2\10http/1.1";
+  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, kOwn,
+                                          sizeof kOwn - 1, offered, offered_size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+SSL_CTX* new_server_context() {
+  SSL_CTX* context = new_context(TLS_server_method());
+  SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+  return context;
+}
+
 }  // namespace
+
+Result<std::shared_ptr<const TlsContext>> TlsContext::self_signed() {
+  constexpr long kTenYearsS = 10L * 365 * 24 * 3600;
+  std::shared_ptr<TlsContext> tls(new TlsContext);
+  tls->context_ = new_server_context();
+  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
+  const Certificate certificate(X509_new(), X509_free);
+  if (!key || !certificate) return fail("cannot make a key: " + take_tls_error());
+  X509* own = certificate.get();
+  X509_set_version(own, X509_VERSION_3);
+  ASN1_INTEGER_set(X509_get_serialNumber(own), 1);
+  X509_gmtime_adj(X509_getm_notBefore(own), 0);
+  X509_gmtime_adj(X509_getm_notAfter(own), kTenYearsS);
+  X509_NAME_add_entry_by_txt(X509_get_subject_name(own), "CN", MBSTRING_ASC,
+                             reinterpret_cast<const unsigned char*>("warmroute"), -1, -1, 0);
+  X509_set_issuer_name(own, X509_get_subject_name(own));
+  if (X509_set_pubkey(own, key.get()) != 1 || X509_sign(own, key.get(), EVP_sha256()) == 0 ||
+      SSL_CTX_use_cert_and_key(tls->context_, own, key.get(), nullptr, 1) != 1) {
+    return fail("cannot make a certificate: " + take_tls_error());
+  }
+  return tls;
+}
 
 Result<std::shared_ptr<const TlsContext>> TlsContext::for_server(const TlsSettings& settings) {
   std::shared_ptr<TlsContext> tls(new TlsContext);
-  tls->context_ = new_context(TLS_server_method());
+  tls->context_ = new_server_context();
   if (auto ready = present(tls->context_, settings); !ready) return fail(ready.error());
   return tls;
 }

@@ -23,7 +23,10 @@ class TlsContext {
  public:
   // Blocks while it reads the system's roots.
   static Result<std::shared_ptr<const TlsContext>> for_client(const TlsSettings& settings);
+  // A server offers HTTP/2 and HTTP/1.1.
   static Result<std::shared_ptr<const TlsContext>> for_server(const TlsSettings& settings);
+  // A server with a new key, for clients that do not verify it.
+  static Result<std::shared_ptr<const TlsContext>> self_signed();
   // A client with the default settings. Only the first call blocks.
   static const Result<std::shared_ptr<const TlsContext>>& system_roots();
   ~TlsContext();

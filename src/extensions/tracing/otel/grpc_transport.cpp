@@ -1,30 +1,47 @@
 #include <fmt/core.h>
 
-#include "extensions/tracing/otel/http2_connection.h"
 #include "extensions/tracing/otel/otlp.h"
 #include "extensions/tracing/otel/transport.h"
+#include "lib/async/task_group.h"
 #include "lib/base/base64.h"
-#include "lib/base/big_endian.h"
+#include "lib/base/text.h"
 #include "lib/base/version.h"
+#include "lib/grpc/messages.h"
+#include "lib/http/http2/session.h"
+#include "lib/http/upstream.h"
 #include "protocol/decoding.h"
 
 namespace warmroute::otel {
 namespace {
 
-// A message comes after a byte that tells whether it is compressed, and four for its length.
-constexpr size_t kGrpcPrefixBytes = 5;
+struct GrpcReply {
+  std::string_view header(std::string_view name) const { return head.find(name).value_or(""); }
 
-std::string with_grpc_prefix(std::string_view message, bool compressed) {
-  return (compressed ? '\1' : '\0') + to_big_endian(message.size(), 4).append(message);
-}
+  http::ResponseHead head;  // with the trailers
+  std::string message;
+};
 
 // A server may answer a compressed request in kind, as those written in Go do.
-std::string without_grpc_prefix(std::string_view framed) {
-  if (framed.size() < kGrpcPrefixBytes) return {};
-  const std::string_view message = framed.substr(kGrpcPrefixBytes);
-  if (framed[0] == '\0') return std::string(message);
-  const auto plain = decode_body("gzip", message, kMaxResponseBytes);
+std::string plain_text_of(const grpc::Message& message) {
+  if (!message.is_compressed) return std::string(message.bytes);
+  const auto plain = decode_body("gzip", message.bytes, kMaxResponseBytes);
   return plain ? std::string(plain->view()) : std::string();
+}
+
+Task<http::IoResult<GrpcReply>> read_reply(http::Http2Stream& stream, TimePoint deadline,
+                                           Cancellation& cancellation) {
+  http::IoResult<> received = co_await stream.receive(kMaxResponseBytes, deadline, &cancellation);
+  if (!received && received.error().fault == http::Fault::disconnected)
+    received.error().cause = "the connection was lost, or the server does not speak HTTP/2 there";
+  if (!received && received.error().fault == http::Fault::timed_out)
+    received = fail(http::wait_error(Woken::timed_out, "the reply"));
+  if (!received) co_return fail(std::move(received.error()));
+  if (!stream.has_input_ended())
+    co_return http::fail_with(http::Fault::too_large, "the reply is too large");
+  auto head = stream.head().take_response();
+  if (!head) co_return fail(std::move(head.error()));
+  const auto message = co_await grpc::read_message(stream, kMaxResponseBytes, deadline, nullptr);
+  co_return GrpcReply{std::move(*head), message && *message ? plain_text_of(**message) : ""};
 }
 
 // By the table in OTLP's specification.
@@ -36,14 +53,14 @@ bool may_retry_after(int64_t grpc_status, bool was_given_delay) {
   return std::ranges::count(kPassing, grpc_status) > 0;
 }
 
-Result<std::string, ExportFailure> response_in(const Http2Connection::Reply& reply) {
+Result<std::string, ExportFailure> response_in(const GrpcReply& reply) {
   const std::optional<int64_t> status = parse_integer(reply.header("grpc-status"));
   if (!status) {
-    const auto http_status = static_cast<int>(parse_integer(reply.header(":status")).value_or(0));
+    const int http_status = reply.head.status;
     return fail(ExportFailure{fmt::format("it answered with status {}, not with gRPC", http_status),
                               is_passing_refusal(http_status)});
   }
-  if (*status == 0) return without_grpc_prefix(reply.body);
+  if (*status == 0) return reply.message;
   std::string details(reply.header("grpc-status-details-bin"));
   details.append((4 - details.size() % 4) % 4, '=');
   const std::optional<Duration> delay = decode_retry_delay(from_base64(details).value_or(""));
@@ -75,19 +92,20 @@ class GrpcTransport final : public Transport {
 
   Task<Result<std::string, ExportFailure>> send(std::string_view request,
                                                 Cancellation& cancellation) override {
-    const std::string body = with_grpc_prefix(request, collector_.gzip);
     const TimePoint deadline = Clock::now() + collector_.timeout;
-    if (connection_ && !connection_->takes_requests()) connection_.reset();
+    if (Clock::now() >= link_.retires_at) session_.reset();
     for (;;) {
-      const bool reused = connection_.has_value();
+      const bool reused = session_.has_value();
       if (!reused) {
         auto link = co_await upstream_->connect(deadline, &cancellation);
         if (!link) co_return fail(ExportFailure{std::move(link.error().cause)});
-        connection_.emplace(std::move(*link), kMaxResponseBytes);
+        link_ = std::move(*link);
+        session_.emplace(*link_.connection, limits_, nullptr);
       }
-      auto reply = co_await connection_->request(headers_, body, deadline, cancellation);
+      auto reply = co_await call(request, deadline, cancellation);
       if (reply) co_return response_in(*reply);
-      connection_.reset();
+      session_.reset();
+      link_ = {};
       if (!reused || reply.error().fault != http::Fault::disconnected) {
         co_return fail(ExportFailure{std::move(reply.error().cause)});
       }
@@ -95,10 +113,29 @@ class GrpcTransport final : public Transport {
   }
 
  private:
+  // The connection is read only during a call, so one that was idle may turn out to be closed.
+  Task<http::IoResult<GrpcReply>> call(std::string_view request, TimePoint deadline,
+                                       Cancellation& cancellation) {
+    std::vector<http::Header> headers;
+    headers.reserve(headers_.size());
+    for (const auto& [name, value] : headers_) headers.push_back({name, value});
+    const std::unique_ptr<http::Http2Stream> stream = session_->open(headers);
+    if (!stream) co_return http::fail_with(http::Fault::disconnected, "the connection is closing");
+    grpc::send_message(*stream, {request, collector_.gzip});
+    stream->end();
+    TaskGroup connection;
+    connection.spawn(session_->run(connection.cancellation()));
+    auto reply = co_await read_reply(*stream, deadline, cancellation);
+    co_await connection.stop();
+    co_return reply;
+  }
+
   const Collector& collector_;
   const std::shared_ptr<http::Upstream> upstream_;
-  Http2Connection::RequestHeaders headers_;
-  std::optional<Http2Connection> connection_;
+  std::vector<std::pair<std::string, std::string>> headers_;
+  const http::ServerLimits limits_;
+  http::Link link_;
+  std::optional<http::Http2Session> session_;
 };
 
 }  // namespace

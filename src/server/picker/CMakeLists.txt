@@ -1,0 +1,1 @@
+warmroute_library(picker PUBLIC warmroute_server PRIVATE warmroute_grpc)
