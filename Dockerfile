@@ -8,6 +8,10 @@ RUN scripts/setup build package image && scripts/onnxruntime build/onnxruntime
 COPY . .
 RUN make package
 
+# For `docker build --target packages --output FOLDER .`
+FROM scratch AS packages
+COPY --from=build /root/warmroute/build/packages /
+
 FROM $BASE
 # Such as python3, for --callbacks with a Python handler.
 ARG EXTRA_PACKAGES=

@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 # The benchmarks to run, by their folders in bench/.
 BENCH ?= $(notdir $(patsubst %/run.py,%,$(wildcard bench/*/run.py)))
 
-.PHONY: all setup configure build demo package prove-install test sanitize no-unity interop bench fuzz soak lint clean
+.PHONY: all setup configure build demo package prove-install test test-arm64 sanitize no-unity interop bench fuzz soak lint clean
 .NOTPARALLEL:
 
 all: build
@@ -49,6 +49,10 @@ no-unity: setup
 	  -DWARMROUTE_TESTS=OFF -DWARMROUTE_BENCHMARKS=OFF
 	@ninja -C build-no-unity -t targets all | grep -o '^src/.*\.cpp\.o' | \
 	  xargs ninja -C build-no-unity -j $(JOBS) -k 0
+
+test-arm64: setup
+	@scripts/setup test arm64
+	@scripts/test-arm64
 
 interop: build
 	@scripts/interop $(ARGS)

@@ -20,8 +20,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 
+# A char is unsigned on arm64, unless the compiler is told otherwise.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
-                    -fno-plt -ffunction-sections -fdata-sections)
+                    -fsigned-char -fno-plt -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 
 include(CheckLinkerFlag)

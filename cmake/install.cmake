@@ -1,4 +1,4 @@
-install(TARGETS warmroute DESTINATION bin)
+install(TARGETS warmroute DESTINATION bin COMPONENT program)
 install(FILES LICENSE README.md DESTINATION share/doc/warmroute)
 install(DIRECTORY docs DESTINATION share/doc/warmroute)
 

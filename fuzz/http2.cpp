@@ -16,7 +16,6 @@ constexpr std::string_view kPreface{"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\
 Task<> echo(std::unique_ptr<http::Http2Stream> opened) {
   const std::unique_ptr<http::Http2Stream> stream = std::move(opened);
   if (!stream->head().take_request(true)) co_return;
-  grpc::begin_reply(*stream);
   for (;;) {
     const auto message = co_await grpc::read_message(*stream, 1024, kNever, nullptr);
     if (!message || !*message) break;

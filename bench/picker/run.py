@@ -50,13 +50,13 @@ def picker_behind_envoy(
 
 
 def count_tokens(messages: list[dict[str, str]]) -> int:
-    text = "".join(each["content"] for each in messages)
+    text = json.dumps({"messages": messages})
     ids = subprocess.check_output([BUILD / "warmroute", "tokenize", MODEL], input=text, text=True)
-    return len(json.loads(ids))
+    return len(json.loads(ids)["tokens"])
 
 
 def measure_cpu(scratch: Path, targets: Targets) -> None:
-    path = write_next_turns(scratch / "long", message_bytes=1150, messages=325, conversations=24)
+    path = write_next_turns(scratch / "long", message_bytes=1060, messages=383, conversations=24)
     path.write_text(
         path.read_text().replace('"max_tokens": 256', '"max_tokens": 1000, "stream": true')
     )
@@ -118,12 +118,10 @@ def measure_placement(scratch: Path, targets: Targets) -> None:
     proxy = figures["proxy"]
     for name, own in figures.items():
         print(
-            f"{count} turns, {name}: first token {own.first_token_mean_s:.3f} s, {own.hit_rate:.1%} cached"
+            f"{count} turns, {name}: first token {own.ttft_mean_s:.3f} s, hits {own.hit_rate:.1%}"
         )
         if own is not proxy:
-            targets.at_most(
-                "first token", own.first_token_mean_s / proxy.first_token_mean_s, 1.05, "x"
-            )
+            targets.at_most("first token", own.ttft_mean_s / proxy.ttft_mean_s, 1.05, "x")
             targets.at_least("cache hits", own.hit_rate / proxy.hit_rate, 0.95, "x")
             targets.at_most("failed", own.rejected, 0, "")
 

@@ -1,6 +1,7 @@
 """A fleet behind a router, and the things that go wrong with it."""
 
 import json
+import os
 import random
 import signal
 import time
@@ -40,6 +41,8 @@ class Chaos:
                 *("--dynamic-config-json", self._config, "--resume-streams", "--no-access-log"),
                 *("--stream-silence-timeout", 3, "--reply-timeout", 6),
                 *("--engine-stats-interval", 2, "--lmcache-controller-port", 0),
+                *("--grpc-port", 0, "--memory-limit", "256MiB", "--request-log", os.devnull),
+                *("--enable-console", "--tenant-header", "Content-Type"),
             )
         )
 
@@ -90,6 +93,7 @@ class Chaos:
         config = {
             "service_discovery": "static",
             "routing_logic": policy,
+            "routes": {"m": {"targets": ["m"]}},
             "static_backends": ",".join(urls),
             "static_models": ",".join("m" for _ in urls),
             "static_kv_events": ",".join(feeds),

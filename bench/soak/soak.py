@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from common.processes import resident_bytes
@@ -17,10 +17,12 @@ from common.targets import Targets
 from soak.chaos import Chaos
 from soak.clients import LEFT, REFUSED, WHOLE, Judge, Violation, choose_call, leave_early
 from support.client import Connection
+from support.envoy import Envoy, envoy_config, over_http2
 from support.process import Router, SimEngine
 
 CLIENTS = 8
 FAILED = "FAILED"
+BY_GATEWAY = "sent through Envoy"
 # Long enough for idle connections to engines to close, and for every feed to reconnect.
 SETTLING_S = 10
 LOAD_GAUGES = [
@@ -29,6 +31,8 @@ LOAD_GAUGES = [
     "vllm:num_prefill_requests",
     "vllm:num_decoding_requests",
     "warmroute_buffered_bytes",
+    "warmroute_client_streams",
+    "warmroute_engine_in_flight",
     "warmroute_engines_ejected",
     "warmroute_queue_bytes",
     "warmroute_resume_kept_bytes",
@@ -60,6 +64,31 @@ def run_client(router: Router, judge: Judge, chance: random.Random, until: float
     return endings
 
 
+def run_gateway_client(envoy: Envoy, chance: random.Random, until: float) -> Counter[str]:
+    """A gateway hides no fault, so only what these leave behind in the router is judged."""
+    endings: Counter[str] = Counter()
+    while time.monotonic() < until:
+        call = choose_call(chance)
+        with Connection(envoy.host, envoy.port) as connection, suppress(OSError, AssertionError):
+            connection.socket.settimeout(5)
+            endings[BY_GATEWAY] += 1
+            if chance.random() < 0.1:
+                leave_early(call, connection, chance)
+            else:
+                call.send(connection)
+                _ = connection.read_reply().body
+        time.sleep(chance.uniform(0, 0.3))
+    return endings
+
+
+def start_gateways(stack: ExitStack, router: Router) -> list[Envoy]:
+    """Two that ask the picker, with bodies and without, and one that calls it over HTTP/2."""
+    in_front = envoy_config(None, [router], tls=False, modes={})
+    over_http2(in_front["static_resources"]["clusters"][0])
+    envoys = [Envoy(router), Envoy(router, response_body_mode="NONE"), Envoy(None, config=in_front)]
+    return [stack.enter_context(each) for each in envoys]
+
+
 def idle_descriptors(router: Router) -> int:
     """The fewest over a few seconds, since a scrape opens some."""
     time.sleep(SETTLING_S)
@@ -75,10 +104,15 @@ def soak(chaos: Chaos, judge: Judge, seconds: float, seed: int) -> tuple[Counter
     router, until = chaos.router, time.monotonic() + seconds
     strikes: Counter[str] = Counter()
     resident = []
-    with ThreadPoolExecutor(CLIENTS) as pool:
+    with ExitStack() as stack:
+        gateways = start_gateways(stack, router)
+        pool = stack.enter_context(ThreadPoolExecutor(CLIENTS + len(gateways)))
         clients = [
             pool.submit(run_client, router, judge, random.Random(f"{seed}/{number}"), until)
             for number in range(CLIENTS)
+        ] + [
+            pool.submit(run_gateway_client, envoy, random.Random(f"{seed}/g{number}"), until)
+            for number, envoy in enumerate(gateways)
         ]
         while time.monotonic() < until:
             strikes[chaos.strike()] += 1
@@ -108,6 +142,7 @@ def main() -> int:
     for ending, count in endings.most_common():
         print(f"  {count:7} {ending}")
     print(f"  {metrics.total('warmroute_streams_resumed_total'):.0f} streams were resumed")
+    del endings[BY_GATEWAY]
     assert endings[WHOLE] > endings.total() / 2 > endings[LEFT], "too few answers to show anything"
     # The first quarter fills the caches.
     quarter = max(1, len(resident) // 4)

@@ -95,6 +95,7 @@ class Checker {
     // Model names come from engines, and must not steer the terminal.
     std::ranges::replace_if(finding.text, [](unsigned char c) { return c < ' '; }, '?');
     std::string_view grade = finding.grade == ok        ? "ok"
+                             : finding.grade == advice  ? "tip"
                              : finding.grade == warning ? "warn"
                                                         : "FAIL";
     fmt::print("{:<5} {:<10} {}\n", grade, finding.topic, finding.text);
@@ -133,7 +134,8 @@ class Checker {
   Task<> check_engines(std::vector<StaticEngine> engines) {
     std::vector<EngineInspection> results(engines.size());
     const auto inspect = [&](size_t i) -> Task<> {
-      results[i] = co_await inspect_engine(engines[i], settings_, access_, resolver_);
+      results[i] = co_await inspect_engine(engines[i], settings_, policy_needs_tokens(settings_),
+                                           access_, resolver_);
     };
     TaskGroup inspections;
     for (size_t i = 0; i < engines.size(); ++i) inspections.spawn(inspect(i));

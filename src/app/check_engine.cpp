@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "app/check_advice.h"
 #include "engines/dialect.h"
 #include "engines/events/event_address.h"
 #include "engines/health_probe.h"
@@ -95,7 +96,8 @@ Task<Finding> inspect_health(std::string url, ServedModel model, Duration timeou
 }  // namespace
 
 Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& settings,
-                                      const EngineAccess& access, http::Resolver& resolver) {
+                                      bool uses_tokens, const EngineAccess& access,
+                                      http::Resolver& resolver) {
   Cancellation never;
   const std::string& url = engine.configured.url;
   const EngineProbe probe{access, url, kCheckTimeout, never};
@@ -131,6 +133,9 @@ Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& setti
     if (!checks.enabled || asleep || model.type.empty()) continue;
     findings.push_back(co_await inspect_health(url, model, checks.timeout, access, never));
   }
+  if (uses_tokens && !asleep)
+    co_await advise_on_engine(probe, spec, settings.kv.events, report.value_or(EngineReport()),
+                              findings);
   co_return EngineInspection{std::move(spec), std::move(findings)};
 }
 

@@ -14,6 +14,7 @@ namespace warmroute {
 struct Finding {
   enum class Grade {
     ok,
+    advice,   // an engine's flag would improve placement
     warning,  // requests are served, but less well than they could be
     failure,
   };
@@ -28,8 +29,10 @@ struct EngineInspection {
   std::vector<Finding> findings;
 };
 
-// Makes each call that the router would make to this engine, once.
+// Makes each call that the router would make to this engine, once. `uses_tokens` is about the
+// policy.
 Task<EngineInspection> inspect_engine(StaticEngine engine, const Settings& settings,
-                                      const EngineAccess& access, http::Resolver& resolver);
+                                      bool uses_tokens, const EngineAccess& access,
+                                      http::Resolver& resolver);
 
 }  // namespace warmroute

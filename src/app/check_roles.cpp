@@ -22,9 +22,7 @@ std::vector<Finding> check_roles(const Settings& settings, const Snapshot& fleet
   for (const Member& member : fleet.members) {
     const EngineSpec& spec = *member.spec;
     if (spec.models.empty()) continue;
-    const Role role = spec.traits.role != Role::none
-                          ? spec.traits.role
-                          : settings.policy.role_of(spec.models.front().label, spec.role);
+    const Role role = settings.policy.role_of(spec.traits, spec.models.front().label, spec.role);
     if (role == Role::none) continue;
     const bool prefills = role == Role::prefill;
     Finding finding{Finding::Grade::ok, "role",

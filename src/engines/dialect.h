@@ -42,6 +42,13 @@ struct PrefillTarget {
   const Request& request;
 };
 
+// The flags with which an engine tells the router more. Each is empty if its kind has none.
+struct HelpfulFlags {
+  std::string_view kv_events;
+  std::string_view cached_tokens;
+  std::string_view metrics;
+};
+
 // All that differs between kinds of engine. The defaults are for a server of which nothing is known
 // but that it speaks OpenAI's API: it is asked nothing else, and gets no member that it might
 // reject. Dialects have no state, and every call is for any thread.
@@ -57,6 +64,7 @@ class Dialect {
   virtual Task<> describe(EngineProbe probe, const DialectSettings& settings,
                           EngineDescription& engine) const;
   virtual Task<Result<EngineReport>> read_report(EngineProbe probe) const = 0;
+  virtual HelpfulFlags helpful_flags() const { return {}; }
   // A GET that costs the engine nothing.
   virtual std::string_view health_path() const { return "/health"; }
   // What comes before load_lora_adapter and unload_lora_adapter. Nothing if it has neither.

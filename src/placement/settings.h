@@ -31,8 +31,10 @@ struct PolicySettings {
   std::vector<std::string> prefill_model_labels;
   std::vector<std::string> decode_model_labels;
 
-  // The role of an engine with this label. The flags override what it has been `given` elsewhere.
-  Role role_of(std::string_view label, Role given) const {
+  // An engine's role: the one that it states itself, or else the one that the flags give its label,
+  // or else the one that its pod has been `given`.
+  Role role_of(const EngineTraits& traits, std::string_view label, Role given) const {
+    if (traits.role != Role::none) return traits.role;
     const bool prefills = std::ranges::count(prefill_model_labels, label) > 0;
     const bool decodes = std::ranges::count(decode_model_labels, label) > 0;
     if (decodes) return Role::decode;

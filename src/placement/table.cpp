@@ -14,7 +14,8 @@ namespace {
 
 constexpr PolicyEntry kPolicies[] = {
     {"auto", make_auto,
-     "Weighs cache, load and memory for the earliest first token, and may hold a request."},
+     "Weighs cache, load and memory for the earliest first token, and may hold a request.", false,
+     true},
     {"roundrobin", make_round_robin, "Takes the engines in turn."},
     {"session", make_session,
      "Hashes the session id to an engine, or else takes the least loaded."},

@@ -29,6 +29,7 @@ struct PolicyEntry {
   std::unique_ptr<Policy> (*make)(const PolicyContext& context, std::string_view model);
   std::string_view summary;            // how it chooses, in a sentence, for the console
   bool is_lmcache_controller = false;  // even if no LMCache flag is given
+  bool may_hold_requests = false;
 };
 
 std::span<const PolicyEntry> policy_table();

@@ -30,6 +30,8 @@ void write_queue_metrics(const RoutingTable& table, MetricsWriter& out) {
   // Autoscalers add this to the engines' own series, which they select by the pods' `model` label.
   out.gauge("vllm:num_requests_waiting", "Requests held in the router's own queue.");
   for (const auto& [name, queue] : queues) {
+    // KEDA refuses a query with two results, and production-stack's default query has no `sum`.
+    if (!table.may_hold_requests && queue->requests == 0) continue;
     const std::string& label = table.find(name)->model->model.label;
     const bool has_label = !label.empty() && label != kLabelOfUnlabelled;
     out.sample({{"server", "router"}, {"model_name", name}, {"model", has_label ? label : name}},

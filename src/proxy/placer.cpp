@@ -221,7 +221,7 @@ Task<Result<ObservedDecision, ApiError>> Placer::dry_run(const Call& call, const
   const auto facts = co_await describe(call, request, *table, *target, /*will_be_sent=*/false);
   ObservedDecision decision{.policy = table->policy};
   const bool has_roles = std::ranges::any_of(*target->model->candidates, [&](const Candidate& one) {
-    return table->settings.role_of(one.label, one.role) != Role::none;
+    return table->settings.role_of(*one.engine->traits(), one.label, one.role) != Role::none;
   });
   const SharedCandidates candidates =
       usable_engines(*target->model, {}, /*each_label=*/has_roles, facts->context_tokens);

@@ -70,6 +70,8 @@ bool Routing::needs_tokens(const PolicyEntry& policy) const {
 void Routing::publish(const SharedSnapshot& snapshot, bool keeps_schedulers) {
   const std::shared_ptr<const RoutingTable> earlier = tables_.get();
   auto table = std::make_shared<RoutingTable>(snapshot, policy_->name, context_.settings, queue_);
+  table->may_hold_requests = (policy_->may_hold_requests && queue_.max_requests > 0) ||
+                             queue_.wait_for_engine > Duration::zero();
   auto pool_of = [&](const std::string& base) {
     std::shared_ptr<Pool>& pool = table->pools[base];
     if (pool) return pool;

@@ -54,6 +54,7 @@ struct RoutingTable {
   std::string_view policy;  // its name
   PolicySettings settings;
   QueueSettings queue;
+  bool may_hold_requests = false;  // with this policy and these settings
   StringMap<Route> routes;
   StringMap<Target> targets;               // by the model name that the server is sent
   StringMap<std::shared_ptr<Pool>> pools;  // by base model

@@ -35,7 +35,8 @@ set(shim "${CMAKE_CURRENT_BINARY_DIR}/libwarmroute_shim.a")
 add_custom_command(
   OUTPUT "${shim}"
   COMMAND "${CMAKE_COMMAND}" "-DCARGO=${WARMROUTE_CARGO}" "-DTARGET_DIR=${WARMROUTE_CARGO_DIR}"
-          "-DOUTPUT=${shim}" -P "${CMAKE_CURRENT_SOURCE_DIR}/shim/build.cmake"
+          "-DCARGO_TARGET=${WARMROUTE_CARGO_TARGET}" "-DOUTPUT=${shim}"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/shim/build.cmake"
   DEPENDS ${shim_sources}
   COMMENT "Building the tokenizer library with cargo")
 add_custom_target(warmroute_shim_build DEPENDS "${shim}")

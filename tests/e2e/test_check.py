@@ -91,6 +91,20 @@ def test_tokenizers_are_reported_if_the_policy_needs_them(backend, logic, count)
     assert sum(line.startswith("warn tokenizer m: engine") for line in lines) == count
 
 
+def test_each_engine_is_told_the_flags_that_it_lacks(start_engine, backend):
+    complete = start_engine("--kv-events-port", 0, "--kv-events-replay-port", 0)
+    forgetful = start_engine("--kv-events-port", 0)
+    code, lines = check(f"--static-backends={backend.url},{complete.url},{forgetful.url}")
+    tips = [line.split(", so that")[0].split(" '")[0] for line in lines if line.startswith("tip")]
+    assert code == 0
+    assert tips == [
+        f"tip flags Start {backend.url} with no --disable-log-stats",
+        f"tip flags Start {backend.url} with --kv-events-config",
+        f"tip flags Start {backend.url} with --enable-prompt-tokens-details",
+        f"tip flags Start {forgetful.url} with a replay_endpoint in --kv-events-config",
+    ]
+
+
 def test_a_cluster_without_credentials_fails():
     code, lines = check("--service-discovery=k8s")
     assert code == 3 and lines[1].startswith("FAIL cluster")

@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 from support import kubernetes
 from support.control_plane import CORE
+from support.envoy import Envoy
 from support.kubernetes import NAMESPACE
 from support.process import ROOT, Server
 from support.redis import Redis
@@ -67,6 +68,8 @@ class Release:
         token = self._plane.token_of(self.pod["spec"]["serviceAccountName"], self._namespace)
         account = self._plane.mount(token)
         loopback = ["--host", "127.0.0.1", "--port", "0", *account.flags]
+        if any(each.startswith("--pool-name") for each in arguments):
+            loopback += ["--grpc-port=0", "--grpc-health-port=0", "--metrics-port=0"]
         return self._own(Server([*arguments, *loopback], env | account.env))
 
     def rights(self):
@@ -204,6 +207,60 @@ def test_a_router_finds_services(plane, release, local_engine):
     assert router.chat(max_tokens=1).status == 200
 
 
+def test_a_picker_follows_the_charts_pool_with_the_charts_rights(
+    plane, release, add_pod, local_engine, own
+):
+    pools, routes = plane.define("inferencepools"), plane.define("httproutes")
+    add_pod("first")
+    route = {"enabled": True, "parentRefs": [{"name": "gateway"}]}
+    release.install(picker={"enabled": True}, httpRoute=route, engines={"port": local_engine.port})
+    [backend] = plane.call("GET", f"{routes}/{NAME}")["spec"]["rules"][0]["backendRefs"]
+    assert backend["kind"] == "InferencePool"
+    reference = plane.call("GET", f"{pools}/{backend['name']}")["spec"]["endpointPickerRef"]
+    ports = {
+        each["port"]: each["targetPort"]
+        for each in release.get("api/v1", "services")["spec"]["ports"]
+    }
+    assert reference["name"] == NAME
+    assert {
+        "name": ports[reference["port"]["number"]],
+        "containerPort": 9002,
+        "protocol": "TCP",
+    } in release.container["ports"]
+
+    picker = release.start_router()
+    wait_for(lambda: engine_ids(picker))
+    assert own(Envoy(picker)).chat(max_tokens=1).status == 200
+    assert "Going without" not in picker.logs
+
+
+def test_the_ways_in_and_the_monitor_lead_to_the_service(plane, release):
+    monitors, routes = plane.define("servicemonitors"), plane.define("httproutes")
+    release.install(
+        ingress={"enabled": True, "className": "nginx", "hosts": ["llm.example.com"]},
+        httpRoute={"enabled": True, "parentRefs": [{"name": "gateway"}]},
+        serviceMonitor={"enabled": True, "labels": {"release": "prometheus"}},
+        autoscaling={"enabled": True, "maxReplicas": 5},
+    )
+    service = release.get("api/v1", "services")
+    [port] = service["spec"]["ports"]
+    [rule] = release.get("apis/networking.k8s.io/v1", "ingresses")["spec"]["rules"]
+    [path] = rule["http"]["paths"]
+    assert (rule["host"], path["path"]) == ("llm.example.com", "/v1")
+    assert path["backend"]["service"] == {"name": NAME, "port": {"number": port["port"]}}
+    [backend] = plane.call("GET", f"{routes}/{NAME}")["spec"]["rules"][0]["backendRefs"]
+    assert (backend["kind"], backend["name"], backend["port"]) == ("Service", NAME, port["port"])
+    monitor = plane.call("GET", f"{monitors}/{NAME}")
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert (
+        monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    )
+    assert monitor["spec"]["endpoints"][0]["port"] == port["name"]
+    scaler = release.get("apis/autoscaling/v2", "horizontalpodautoscalers")["spec"]
+    assert (scaler["scaleTargetRef"]["name"], scaler["maxReplicas"]) == (NAME, 5)
+    assert "Set state.url" in release.notes
+
+
 def static(*backends, **flags):
     flags = {name.replace("_", "-"): value for name, value in flags.items()}
     listed = {"static-backends": [b.url for b in backends], "static-models": ["m"] * len(backends)}
@@ -291,6 +348,9 @@ def test_an_upgrade_adds_storage_lmcache_and_placement(release):
     ("values", "complaint"),
     [
         ({"replicaCount": 2}, "replicaCount"),
+        ({"httpRoute": {"enabled": True}}, "set httpRoute.parentRefs"),
+        ({"picker": {"enabled": True}, "engines": {"discovery": "static"}}, "are pods"),
+        ({"autoscaling": {"enabled": True}, "storageClaim": "files"}, "needs replicas: 1"),
         ({"engines": {"discovery": "pods"}}, "pod-ip"),
         ({"flags": {"routing_logic": "auto"}}, "routing_logic"),
         ({"flags": {"drain-timeout": 600}}, "set drain.timeoutSeconds"),

@@ -75,13 +75,17 @@ def _engines_cluster(endpoints: Sequence[str], is_picked: bool) -> Config:
     return _static_cluster("engines", endpoints) | {"load_balancing_policy": policy}
 
 
-def _picker_cluster(port: int, tls: bool) -> Config:
+def over_http2(cluster: Config) -> Config:
     options = "upstreams.http.v3.HttpProtocolOptions"
     http2 = _typed("", options, explicit_http_config={"http2_protocol_options": {}})
-    cluster = _static_cluster("picker", [f"127.0.0.1:{port}"])
     cluster["typed_extension_protocol_options"] = {
         f"envoy.extensions.{options}": http2["typed_config"]
     }
+    return cluster
+
+
+def _picker_cluster(port: int, tls: bool) -> Config:
+    cluster = over_http2(_static_cluster("picker", [f"127.0.0.1:{port}"]))
     if tls:
         kind = "transport_sockets.tls.v3.UpstreamTlsContext"
         cluster["transport_socket"] = _typed(
@@ -174,9 +178,9 @@ class Envoy(Process, Client):
         flags = ["--concurrency", 1, "--disable-hot-restart", "--admin-address-path", admin]
         Process.__init__(self, [envoy_folder() / "envoy/_bin/envoy", "-c", file, *flags])
         self.wait_for_log("starting workers")
-        listeners = Client(f"http://{wait_for(admin.read_text)}")
-        wait_for(lambda: listeners.get("/ready").status == 200, "Envoy")
-        Client.__init__(self, "http://" + listeners.get("/listeners").text.strip().split("::")[1])
+        self.admin = Client(f"http://{wait_for(admin.read_text)}")
+        wait_for(lambda: self.admin.get("/ready").status == 200, "Envoy")
+        Client.__init__(self, "http://" + self.admin.get("/listeners").text.strip().split("::")[1])
 
     def stop(self) -> None:
         self.hang_up()

@@ -55,7 +55,14 @@ class LlamaCpp(Process, Client):
     model = "tiny"
 
     def __init__(self, weights: Path, *flags: object) -> None:
-        command = [output_of("llama-server"), "-m", weights, "--alias", self.model, "--offline"]
+        command = [
+            output_of("conda-program", "llama.cpp=9222=cpu*", "llama-server"),
+            "-m",
+            weights,
+            "--alias",
+            self.model,
+            "--offline",
+        ]
         command += ["--host", "127.0.0.1", "--port", 0, "--no-ui", "-t", 1, "-np", 2, "-c", 8192]
         Process.__init__(self, [*command, "--chat-template", "chatml", *flags])
         Client.__init__(self, self.wait_for_log(r"listening on (http://\S+)")[1])

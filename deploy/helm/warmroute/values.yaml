@@ -28,7 +28,24 @@ flags: {}
 # For flags that repeat, such as --tokenizer.
 extraArgs: []
 
+# Makes the router the endpoint picker of an InferencePool, for a gateway to ask. The pool selects
+# the pods of engines.selector and engines.port, in the release's namespace.
+picker:
+  enabled: false
+  # Empty means the release's name.
+  poolName: ""
+  # False uses a pool that exists, which then says which pods are the engines.
+  createPool: true
+  # What the gateway does when the picker is down: FailClose or FailOpen.
+  failureMode: FailClose
+
+# Unused with autoscaling.
 replicas: 1
+autoscaling:
+  enabled: false
+  minReplicas: 1
+  maxReplicas: 3
+  targetCPUUtilizationPercentage: 80
 # The Valkey or Redis through which replicas share their load, such as redis://valkey:6379.
 state:
   url: ""
@@ -61,6 +78,30 @@ service:
   type: ClusterIP
   port: 80
   annotations: {}
+
+# Without clientKeysSecret, whoever passes one of these two can also load adapters into the engines.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # Empty means every host.
+  hosts: []
+  paths: [/v1]
+  tls: []
+# It leads to the pool if picker.enabled is set, and otherwise to the Service.
+httpRoute:
+  enabled: false
+  # Required, such as [{name: my-gateway}].
+  parentRefs: []
+  hostnames: []
+  annotations: {}
+  paths: [/v1]
+
+# For the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
 
 # A Secret of type kubernetes.io/tls. The router then speaks HTTPS only.
 tlsSecret: ""

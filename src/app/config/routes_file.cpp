@@ -9,27 +9,20 @@
 namespace warmroute {
 namespace {
 
-template <class T = void>
-using Read = Result<T, DocumentError>;
-
 constexpr size_t kMaxRouteNameBytes = 200;
 constexpr double kMostWeight = 1e9;
-
-auto mistake_in(const DocumentNode& node, std::string cause) {
-  return fail(DocumentError{node.line, std::move(cause)});
-}
 
 bool is_map(const DocumentNode& node) { return node.kind == DocumentNode::Kind::map; }
 
 Read<std::string> read_name(const DocumentNode& node, std::string_view text,
                             std::string_view what) {
   text = trim_value(text);
-  if (text.empty()) return mistake_in(node, fmt::format("expected the name of a {} here", what));
-  if (!is_utf8(text)) return mistake_in(node, "this is not UTF-8: save the file as UTF-8");
+  if (text.empty()) return mistake(node, fmt::format("expected the name of a {} here", what));
+  if (!is_utf8(text)) return mistake(node, "this is not UTF-8: save the file as UTF-8");
   if (text.size() > kMaxRouteNameBytes ||
       std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
-    return mistake_in(node, fmt::format("the name of a {} is one line of at most {} bytes", what,
-                                        kMaxRouteNameBytes));
+    return mistake(node, fmt::format("the name of a {} is one line of at most {} bytes", what,
+                                     kMaxRouteNameBytes));
   }
   return std::string(text);
 }
@@ -52,10 +45,10 @@ Read<> for_each_member(const DocumentNode& node, const std::vector<std::string>&
     std::string key(trim_value(member.key));
     std::ranges::replace(key, '-', '_');
     if (std::ranges::count(keys, key) == 0) {
-      return mistake_in(member, fmt::format("unknown key '{}' where {} may stand{}", member.key,
-                                            flags::join(keys, ", "), flags::suggestion(key, keys)));
+      return mistake(member, fmt::format("unknown key '{}' where {} may stand{}", member.key,
+                                         flags::join(keys, ", "), flags::suggestion(key, keys)));
     }
-    if (std::ranges::count(seen, key) > 0) return mistake_in(member, key + " is given twice");
+    if (std::ranges::count(seen, key) > 0) return mistake(member, key + " is given twice");
     if (Read<> done = read(seen.emplace_back(key), member); !done) return done;
   }
   return {};
@@ -66,7 +59,7 @@ Read<> read_target_member(RouteTarget& target, std::string_view key, const Docum
     std::string_view text = trim_value(node.text);
     if (text.ends_with('%')) text.remove_suffix(1);
     if (flags::real(target.weight, 0, kMostWeight).assign(text)) return {};
-    return mistake_in(node, "weight must be a number from 0 to 1000000000");
+    return mistake(node, "weight must be a number from 0 to 1000000000");
   }
   if (key != "label") {
     return read_name(node, node.text, key).map([&](std::string name) {
@@ -78,7 +71,7 @@ Read<> read_target_member(RouteTarget& target, std::string_view key, const Docum
     if (!label) return fail(label.error());
     target.labels.push_back(std::move(*label));
   }
-  if (target.labels.empty()) return mistake_in(node, "expected the name of a label here");
+  if (target.labels.empty()) return mistake(node, "expected the name of a label here");
   return {};
 }
 
@@ -91,10 +84,9 @@ Read<RouteTarget> read_target(const DocumentNode& node, bool has_weight) {
           ? for_each_member(node, keys, std::bind_front(read_target_member, std::ref(target)))
           : read_target_member(target, "model", node);
   if (!read) return fail(read.error());
-  if (target.model.empty()) return mistake_in(node, "a target needs a model");
+  if (target.model.empty()) return mistake(node, "a target needs a model");
   if (!target.provider.empty() && !target.labels.empty()) {
-    return mistake_in(node,
-                      "a label selects engines of the fleet, so it does not go with a provider");
+    return mistake(node, "a label selects engines of the fleet, so it does not go with a provider");
   }
   std::ranges::sort(target.labels);
   const std::string place = target.provider + flags::join(target.labels, "+");
@@ -114,10 +106,10 @@ Read<> read_targets(const DocumentNode& node, bool have_weights,
     Read<RouteTarget> target = read_target(item, have_weights);
     if (!target) return fail(target.error());
     if (std::ranges::count(targets, target->name, &RouteTarget::name) > 0) {
-      return mistake_in(item, target->name + " is listed twice");
+      return mistake(item, target->name + " is listed twice");
     }
     if (has_weight(item) != has_weight(items.front())) {
-      return mistake_in(item, "give a weight to every target of a route, or to none");
+      return mistake(item, "give a weight to every target of a route, or to none");
     }
     targets.push_back(std::move(*target));
   }
@@ -128,7 +120,7 @@ Read<RoutePlan> read_route(const DocumentNode& node) {
   Read<std::string> name = read_name(node, node.key, "route");
   if (!name) return fail(name.error());
   if (!is_map(node))
-    return mistake_in(node, "route '" + *name + "' needs the key targets, indented below it");
+    return mistake(node, "route '" + *name + "' needs the key targets, indented below it");
   RoutePlan plan{.name = std::move(*name)};
   auto read_member = [&](std::string_view key, const DocumentNode& member) -> Read<> {
     if (key == "targets") return read_targets(member, true, plan.targets);
@@ -138,7 +130,7 @@ Read<RoutePlan> read_route(const DocumentNode& node) {
                                   ? flags::seconds(plan.goal.per_token)
                                   : flags::seconds(plan.fall_back_after.emplace());
     const auto read = time.assign(trim_value(member.text));
-    if (!read) return mistake_in(member, fmt::format("{}: {}", key, read.error().message));
+    if (!read) return mistake(member, fmt::format("{}: {}", key, read.error().message));
     return {};
   };
   if (Read<> read = for_each_member(
@@ -149,21 +141,21 @@ Read<RoutePlan> read_route(const DocumentNode& node) {
   }
   if (std::ranges::none_of(plan.targets,
                            [](const RouteTarget& target) { return target.weight > 0; })) {
-    return mistake_in(node, "route '" + plan.name + "' needs a target with a weight above 0");
+    return mistake(node, "route '" + plan.name + "' needs a target with a weight above 0");
   }
   return plan;
 }
 
 Read<std::vector<RoutePlan>> read_routes(const DocumentNode& routes) {
   if (!is_map(routes) && routes.kind != DocumentNode::Kind::null) {
-    return mistake_in(routes, "expected the names of routes as keys, each with its targets");
+    return mistake(routes, "expected the names of routes as keys, each with its targets");
   }
   std::vector<RoutePlan> plans;
   for (const DocumentNode& node : routes.children) {
     Read<RoutePlan> plan = read_route(node);
     if (!plan) return fail(plan.error());
     if (std::ranges::count(plans, plan->name, &RoutePlan::name) > 0) {
-      return mistake_in(node, "route '" + plan->name + "' is given twice");
+      return mistake(node, "route '" + plan->name + "' is given twice");
     }
     plans.push_back(std::move(*plan));
   }

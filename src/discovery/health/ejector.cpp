@@ -20,9 +20,9 @@ constexpr Duration kProbeTimeout = 5s;
 bool is_last_of_a_model(const Snapshot& fleet, const Member& member) {
   return std::ranges::any_of(member.spec->models, [&](const ServedModel& model) {
     // Where labels are roles, an engine of another role cannot stand in.
+    const Candidate own{.label = model.label, .role = member.spec->role_in_splits()};
     auto can_stand_in = [&](const Candidate& other) {
-      return other.engine != member.engine && other.label == model.label &&
-             other.role == member.spec->role_in_splits() &&
+      return other.engine != member.engine && other.stands_in_for(own) &&
              !fleet.find_engine(other.engine->id)->ejected;
     };
     return model.parent.empty() &&

@@ -45,6 +45,8 @@ class LlamaCppDialect final : public Dialect {
     co_return report;
   }
 
+  HelpfulFlags helpful_flags() const override { return {.metrics = "--metrics"}; }
+
   bool can_tokenize() const override { return true; }
 
   TokenizeStep first_tokenize_step(std::string question) const override {

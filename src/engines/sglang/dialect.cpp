@@ -73,6 +73,13 @@ class SglangDialect final : public Dialect {
     co_return report;
   }
 
+  HelpfulFlags helpful_flags() const override {
+    return {.kv_events = R"(--kv-events-config '{"publisher": "zmq", "endpoint": "tcp://*:5557", )"
+                         R"("replay_endpoint": "tcp://*:6557"}')",
+            .cached_tokens = "--enable-cache-report",
+            .metrics = "--enable-metrics"};
+  }
+
   // Its /health generates a token.
   std::string_view health_path() const override { return "/ready"; }
   std::optional<std::string_view> adapter_path_prefix() const override { return ""; }

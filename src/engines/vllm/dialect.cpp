@@ -71,6 +71,14 @@ class VllmDialect final : public Dialect {
     co_return (co_await probe.get("/metrics")).map(parse_vllm_metrics);
   }
 
+  HelpfulFlags helpful_flags() const override {
+    return {.kv_events = R"(--kv-events-config '{"enable_kv_cache_events": true, )"
+                         R"("publisher": "zmq", "endpoint": "tcp://*:5557", )"
+                         R"("replay_endpoint": "tcp://*:6557"}')",
+            .cached_tokens = "--enable-prompt-tokens-details",
+            .metrics = "no --disable-log-stats"};
+  }
+
   std::optional<std::string_view> adapter_path_prefix() const override { return "/v1"; }
   bool can_tokenize() const override { return true; }
   bool has_render_routes() const override { return true; }

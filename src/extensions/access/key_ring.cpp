@@ -16,10 +16,6 @@ namespace {
 
 using Kind = DocumentNode::Kind;
 
-auto mistake(const DocumentNode& node, std::string cause) {
-  return fail(DocumentError{node.line, std::move(cause)});
-}
-
 std::optional<Sha256> digest_from_hex(std::string_view hex) {
   Sha256 digest;
   if (hex.size() != digest.size() * 2) return std::nullopt;

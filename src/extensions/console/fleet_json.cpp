@@ -25,7 +25,7 @@ std::optional<JsonObjectBuilder> report_json(const std::optional<EngineReport>& 
 std::string peers_of(const EngineSpec& spec, const PolicySettings& settings) {
   if (spec.models.empty()) return "";
   const ServedModel& model = spec.models.front();
-  const bool prefills = settings.role_of(model.label, spec.role_in_splits()) == Role::prefill;
+  const bool prefills = settings.role_of(spec.traits, model.label, spec.role) == Role::prefill;
   return (prefills ? "prefill " : "whole ") + (model.parent.empty() ? model.name : model.parent);
 }
 

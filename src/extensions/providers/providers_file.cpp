@@ -16,15 +16,9 @@ namespace warmroute {
 namespace {
 
 using Kind = DocumentNode::Kind;
-template <class T = void>
-using Read = Result<T, DocumentError>;
 
 constexpr double kMaxTimeoutSeconds = 86400;
 constexpr int64_t kMaxRetries = 100;
-
-auto mistake(const DocumentNode& node, std::string cause) {
-  return fail(DocumentError{node.line, std::move(cause)});
-}
 
 // A key with no value counts as absent.
 const DocumentNode* child(const DocumentNode& map, std::string_view key) {

@@ -31,6 +31,11 @@ constexpr int hex_value(char c) {
 
 std::string_view trim(std::string_view text);
 
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 // The trimmed items of a list. Blank text has no items.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -24,6 +24,13 @@ struct DocumentError {
   std::string cause;
 };
 
+template <class T = void>
+using Read = Result<T, DocumentError>;
+
+inline auto mistake(const DocumentNode& node, std::string cause) {
+  return fail(DocumentError{node.line, std::move(cause)});
+}
+
 // `either` is JSON if the text opens as JSON does, with a brace or a comment.
 enum class FileFormat { yaml, json, either };
 

@@ -9,6 +9,12 @@ namespace {
 // A message comes after a byte that tells whether it is compressed, and four for its length.
 constexpr size_t kPrefixBytes = 5;
 
+// The head goes out with the first message, so that the client is woken once.
+void begin_reply(http::Http2Stream& stream) {
+  constexpr http::Header kHead[] = {{":status", "200"}, {"content-type", "application/grpc"}};
+  if (!stream.has_sent_head()) stream.send_head(kHead, false);
+}
+
 }  // namespace
 
 Task<http::IoResult<std::optional<Message>>> read_message(http::Http2Stream& stream,
@@ -33,16 +39,13 @@ Task<http::IoResult<std::optional<Message>>> read_message(http::Http2Stream& str
 }
 
 void send_message(http::Http2Stream& stream, Message message) {
+  begin_reply(stream);
   stream.send((message.is_compressed ? '\1' : '\0') + to_big_endian(message.bytes.size(), 4));
   stream.send(message.bytes);
 }
 
-void begin_reply(http::Http2Stream& stream) {
-  constexpr http::Header kHead[] = {{":status", "200"}, {"content-type", "application/grpc"}};
-  stream.send_head(kHead, false);
-}
-
 void end_reply(http::Http2Stream& stream, Status status, std::string_view text) {
+  begin_reply(stream);
   http::Headers trailers;
   trailers.add("grpc-status", std::to_string(static_cast<int>(status)));
   if (!text.empty()) trailers.add("grpc-message", percent_encode(text));

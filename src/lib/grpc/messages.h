@@ -18,8 +18,7 @@ void send_message(http::Http2Stream& stream, Message message);
 
 enum class Status { ok = 0, invalid_argument = 3, unimplemented = 12, unavailable = 14 };
 
-// A server's side of a call begins and ends with these.
-void begin_reply(http::Http2Stream& stream);
+// Ends a server's side of a call.
 void end_reply(http::Http2Stream& stream, Status status = Status::ok, std::string_view text = {});
 
 }  // namespace warmroute::grpc

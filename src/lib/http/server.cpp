@@ -50,6 +50,8 @@ Task<> refuse_unheard(Peer& peer) {
 
 Server::Server(const ServerLimits& limits, Service service, ServerCommons* commons)
     : limits_(limits), surplus_limits_(limits), service_(std::move(service)), commons_(commons) {
+  // Envoy ends every ext_proc call with a reset.
+  if (service_.grpc_handler) limits_.max_resets_per_second = UINT32_MAX;
   surplus_limits_.idle_timeout = surplus_limits_.head_timeout = surplus_limits_.body_timeout =
       surplus_limits_.send_silence_timeout = kSurplusTime;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "lib/base/clock.h"
 
@@ -13,6 +14,8 @@ struct ServerLimits {
   size_t max_buffered_bytes = 512 << 20;
   size_t max_connections = 32768;
   size_t max_json_depth = 256;
+  // Of HTTP/2 streams on one connection. A client that goes on resetting more is sent away.
+  uint32_t max_resets_per_second = 1000;
   // Longer than the idle limit of the usual load balancers, so that they close first.
   Duration idle_timeout = std::chrono::seconds(620);
   Duration head_timeout = std::chrono::seconds(60);

@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace warmroute {
@@ -56,6 +58,20 @@ struct Avx512 {
   [[gnu::target("avx512bw")]] static uint64_t find(const char* block, char c, char ignored = 0) {
     const __m512i bytes = _mm512_or_si512(_mm512_loadu_si512(block), _mm512_set1_epi8(ignored));
     return _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(c));
+  }
+};
+#elif defined(__aarch64__)
+struct Neon {
+  // Each byte keeps a bit of its own, and three rounds of pairwise sums gather the bits.
+  static uint64_t find(const char* block, char c, char ignored = 0) {
+    const uint8x16_t own_bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
+    auto bits_at = [&](int at) {
+      const uint8x16_t bytes = vld1q_u8(reinterpret_cast<const uint8_t*>(block + at));
+      return vandq_u8(vceqq_u8(vorrq_u8(bytes, vdupq_n_u8(ignored)), vdupq_n_u8(c)), own_bits);
+    };
+    const uint8x16_t sums =
+        vpaddq_u8(vpaddq_u8(bits_at(0), bits_at(16)), vpaddq_u8(bits_at(32), bits_at(48)));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
   }
 };
 #endif
@@ -162,6 +178,10 @@ const char* skip_portably(JsonSkip& skip, const char* at, const char* end) {
                                                                     const char* end) {
   return skip_blocks<Avx512>(skip, at, end);
 }
+#elif defined(__aarch64__)
+const char* skip_with_neon(JsonSkip& skip, const char* at, const char* end) {
+  return skip_blocks<Neon>(skip, at, end);
+}
 #endif
 
 // The size of the string that `text` starts with if it is as short and plain as most keys, or 0.
@@ -184,6 +204,9 @@ std::span<const JsonSkipKernel> json_skip_kernels() {
   // Processors from before VBMI2 lower their clock for 512-bit work.
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512vbmi2");
   return {kKernels, has_avx512 ? 3U : has_avx2 ? 2U : 1U};
+#elif defined(__aarch64__)
+  static constexpr JsonSkipKernel kKernels[] = {skip_portably, skip_with_neon};
+  return kKernels;
 #else
   static constexpr JsonSkipKernel kKernels[] = {skip_portably};
   return kKernels;

@@ -8,8 +8,6 @@
 namespace warmroute {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 bool starts_with_surrogate(std::string_view text) {
   return text.size() >= 3 && text[0] == '\xed' && (text[1] & 0xe0) == 0xa0 &&
          (text[2] & 0xc0) == 0x80;
@@ -65,7 +63,7 @@ JsonValue take_value(std::string_view& text, uint64_t* depth_bound = nullptr) {
 
 Result<JsonView, JsonFault> JsonView::parse(std::string_view text) {
   if (!is_utf8_or_surrogates(text)) return fail(JsonFault::invalid);
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   text = skip_json_space(text);
   const char* start = text.data();
   if (!take(text, '{')) {

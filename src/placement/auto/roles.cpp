@@ -16,8 +16,7 @@ std::optional<Roles> sort_by_role(const Candidates& candidates, const PolicySett
   for (const Candidate& candidate : candidates) {
     const auto traits = candidate.engine->traits();
     const bool only_splits = !traits->serves_whole_requests;
-    const Role role =
-        only_splits ? traits->role : settings.role_of(candidate.label, candidate.role);
+    const Role role = settings.role_of(*traits, candidate.label, candidate.role);
     const auto list = role == Role::prefill && traits->can_split ? &Lists::prefill : &Lists::decode;
     if (traits->can_split) (teams[{candidate.kind, only_splits}].*list).push_back(candidate);
     if (!only_splits) (whole.*list).push_back(candidate);

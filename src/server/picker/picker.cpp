@@ -59,7 +59,6 @@ std::optional<bool> is_serving(std::string_view service, const Health& health) {
 
 Task<> Picker::serve(http::OpenedStream call, LoopContext& loop) {
   if (call.head.path != kProcessPath) co_return co_await serve_health(std::move(call));
-  grpc::begin_reply(call.stream);
   calls_[co_await process(call, loop)].add();
 }
 
@@ -103,7 +102,6 @@ Task<Picker::Ending> Picker::process(http::OpenedStream& call, LoopContext& loop
 
 Task<> Picker::serve_health(http::OpenedStream call) {
   http::Http2Stream& stream = call.stream;
-  grpc::begin_reply(stream);
   if (call.head.path != kHealthPath)
     co_return grpc::end_reply(stream, grpc::Status::unimplemented, "this port has no such method");
   const auto request = co_await grpc::read_message(

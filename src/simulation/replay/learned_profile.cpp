@@ -39,7 +39,7 @@ Result<> read_learned_profile(const std::string& path, EngineProfile& profile) {
   const Result<std::string> file = read_file(path, kMaxPageBytes);
   if (!file) return fail(file.error());
   std::string_view page = *file;
-  if (page.starts_with("\xEF\xBB\xBF")) page.remove_prefix(3);
+  page = without_byte_order_mark(page);
   EngineTiming timing;
   for (const TimingMetric& metric : kTimingMetrics) {
     const double most = metric.value == &EngineTiming::kv_tokens ? kMostKvTokens : kLongestSeconds;

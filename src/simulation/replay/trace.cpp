@@ -101,7 +101,7 @@ Result<Trace> parse_trace(std::string_view text, std::string_view origin, uint32
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return fail(fmt::format("{} is UTF-16; a trace must be UTF-8", origin));
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   Trace trace{.block_tokens = block_tokens};
   simdjson::dom::parser parser;
   for (size_t line_number = 1; !text.empty(); ++line_number) {

@@ -35,7 +35,7 @@ class CompletionFormat : public ReplyFormat {
     }
     return fmt::format(R"({}{}],"usage":{}{},"kv_transfer_params":{}}})", opening_, choices,
                        usage(batch_.counts(), true), is_chat_ ? prompt_ids(0) : "",
-                       transfer_params(call_, batch_));
+                       transfer_params(call_, batch_).value_or("null"));
   }
 
   bool has_keep_alive() const override { return true; }

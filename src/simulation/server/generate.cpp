@@ -177,8 +177,8 @@ Task<Handled<>> start_batch(Call& call, std::vector<Tokens> prompts, JsonValue l
   co_return Handled<>();
 }
 
-std::string transfer_params(const Call& call, const Batch& batch) {
-  if (call.json["kv_transfer_params"]["do_remote_decode"].boolean() != true) return "null";
+std::optional<std::string> transfer_params(const Call& call, const Batch& batch) {
+  if (call.json["kv_transfer_params"]["do_remote_decode"].boolean() != true) return std::nullopt;
   const EngineSettings& settings = call.engine.settings;
   const size_t block_tokens = settings.profile.block_tokens;
   Tokens blocks((batch.counts().prompt + block_tokens - 1) / block_tokens);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -61,7 +62,7 @@ class ReplyFormat {
 };
 
 // What vLLM's NIXL connector gives a proxy to pass to the decoding engine; "null" if not asked for.
-std::string transfer_params(const Call& call, const Batch& batch);
+std::optional<std::string> transfer_params(const Call& call, const Batch& batch);
 
 // Sends the reply, as a stream if the request asked for one.
 Task<> send_batch(Call& call, Batch& batch, ReplyFormat& format);

@@ -21,10 +21,10 @@ class MessageFormat : public ReplyFormat {
                              json_string(call.reply_id("chatcmpl-")), json_string(model_.name))) {}
 
   std::string whole() override {
-    const std::string params = transfer_params(call_, batch_);
+    const auto params = transfer_params(call_, batch_);
     return fmt::format(R"({},"content":[{{"type":"text","text":{}}}],{},"usage":{}{}}})", opening_,
                        json_text(model_, batch_.choices.front().produced()), stop(false), usage(),
-                       params == "null" ? "" : R"(,"kv_transfer_params":)" + params);
+                       params ? R"(,"kv_transfer_params":)" + *params : "");
   }
 
   void add_delta(const Delta& delta, std::string& out) override {

@@ -82,8 +82,8 @@ class ResponseFormat : public ReplyFormat {
   std::string whole() override {
     record_output(batch_, response_);
     std::string json = to_json(response_);
-    if (const std::string params = transfer_params(call_, batch_); params != "null")
-      json.insert(json.size() - 1, R"(,"kv_transfer_params":)" + params);
+    if (const auto params = transfer_params(call_, batch_))
+      json.insert(json.size() - 1, R"(,"kv_transfer_params":)" + *params);
     return json;
   }
 

@@ -4,10 +4,12 @@ import gzip
 import json
 import signal
 
+import h2.events
 import pytest
 from support.busy import SMALL_AND_SLOW, TOKENS_FROM_ENGINE, Busy
-from support.client import CHAT, chat_body, multipart
-from support.envoy import DESTINATION, SUBSET_HEADER, endpoint_of
+from support.client import CHAT, Client, chat_body, multipart
+from support.envoy import DESTINATION, SUBSET_HEADER, endpoint_of, grpc_port_of
+from support.http2 import Http2Connection
 from support.process import policy_names
 from support.tenants import bearer, read_records, write_keys
 from support.wait import wait_for, wait_until_equal
@@ -39,6 +41,16 @@ def test_a_chat_goes_where_the_picker_says(
     )
     wait_until_equal(lambda: picker.metrics().value("warmroute_client_streams"), 0)
     assert in_flight(picker) == 0 and "The gateway sent" not in picker.logs
+
+
+def test_the_resets_with_which_envoy_ends_calls_are_not_taken_for_an_attack(
+    start_picker, backend, own
+):
+    port = grpc_port_of(start_picker("--secure-serving=false", backends=[backend]))
+    connection = own(Http2Connection(Client(f"http://127.0.0.1:{port}")))
+    connection.reset_streams(12_000)
+    connection.post({})
+    assert connection.wait_for(h2.events.ResponseReceived)
 
 
 def test_every_policy_picks_for_every_kind_of_body(start_picker, start_envoy, start_backend):

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 import ssl
 import subprocess
 
@@ -11,6 +10,7 @@ import h2.events
 import httpx
 import pytest
 from support.client import CHAT, chat_body
+from support.http2 import Http2Connection
 from support.wait import PATIENCE_S, wait_for, wait_until_equal
 
 
@@ -18,42 +18,6 @@ def client_of(router, **options):
     return httpx.Client(
         base_url=router.url, http2=True, trust_env=False, timeout=PATIENCE_S, **options
     )
-
-
-class Connection:
-    """Grants no window unless it is told to."""
-
-    def __init__(self, router):
-        self.socket = socket.create_connection((router.host, router.port), PATIENCE_S)
-        self.h2 = h2.connection.H2Connection()
-        self.h2.initiate_connection()
-        self.events = []
-
-    def post(self, body, path=CHAT):
-        stream = self.h2.get_next_available_stream_id()
-        head = {":method": "POST", ":path": path, ":scheme": "http", ":authority": "router"}
-        self.h2.send_headers(stream, [*head.items(), ("content-type", "application/json")])
-        self.h2.send_data(stream, json.dumps(body).encode(), end_stream=True)
-        self.flush()
-        return stream
-
-    def flush(self):
-        self.socket.sendall(self.h2.data_to_send())
-
-    def wait_for(self, kind, count=1):
-        while len(found := [each for each in self.events if isinstance(each, kind)]) < count:
-            data = self.socket.recv(1 << 16)
-            assert data, self.events
-            self.events += self.h2.receive_data(data)
-            self.flush()
-        return found
-
-    def body_of(self, stream):
-        pieces = self.wait_for(h2.events.DataReceived)
-        return b"".join(each.data for each in pieces if each.stream_id == stream)
-
-    def stop(self):
-        self.socket.close()
 
 
 def test_prior_knowledge_carries_every_kind_of_request(router, backend):
@@ -96,7 +60,7 @@ def test_tls_offers_both_versions(start_router, backend, authority):
 
 def test_streams_share_a_connection_and_end_apart(router, backend, own):
     backend.gate.shut()
-    connection = own(Connection(router))
+    connection = own(Http2Connection(router))
     streams = [connection.post(chat_body(stream=True)) for _ in range(20)]
     connection.wait_for(h2.events.DataReceived, 20)
     assert router.metrics().value("warmroute_client_streams") == 20
@@ -116,7 +80,7 @@ def test_a_stream_that_breaks_off_gets_its_error_event_and_a_reset(
         request.send_event({"choices": [{"delta": {"content": "Hi"}}]})
         request.close()
 
-    connection = own(Connection(start_router(backends=[start_backend(break_off)])))
+    connection = own(Http2Connection(start_router(backends=[start_backend(break_off)])))
     stream = connection.post(chat_body(stream=True))
     connection.wait_for(h2.events.StreamReset)
     assert b"The answer is incomplete" in connection.body_of(stream)
@@ -127,7 +91,7 @@ def test_a_client_that_takes_nothing_is_cut_off(start_router, start_backend, own
         lambda request: request.reply(b"x" * (20 << 20), headers={"Content-Type": "audio/wav"})
     )
     router = start_router("--client-read-timeout", 0.5, backends=[backend])
-    connection = own(Connection(router))
+    connection = own(Http2Connection(router))
     stream = connection.post(chat_body())
     connection.wait_for(h2.events.StreamReset)
     assert len(connection.body_of(stream)) == 65535
@@ -148,8 +112,18 @@ def test_limits_hold_and_leave_the_connection_in_use(start_router, backend, opti
         assert client.post(CHAT, json=chat_body()).status_code == 200
 
 
+def test_a_client_may_cancel_many_requests(router, own):
+    connection = own(Http2Connection(router))
+    connection.reset_streams(2000)
+    connection.post(chat_body())
+    connection.wait_for(h2.events.StreamEnded)
+    assert not any(isinstance(each, h2.events.ConnectionTerminated) for each in connection.events)
+
+
 def test_an_idle_connection_is_told_to_go_away(start_router, backend, own):
-    connection = own(Connection(start_router("--client-idle-timeout", 0.2, backends=[backend])))
+    connection = own(
+        Http2Connection(start_router("--client-idle-timeout", 0.2, backends=[backend]))
+    )
     connection.post(chat_body())
     assert connection.wait_for(h2.events.ConnectionTerminated)[0].error_code == 0
 

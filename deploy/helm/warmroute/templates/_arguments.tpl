@@ -24,6 +24,7 @@
   "port" "service.port" "drain-delay" "drain.delaySeconds" "drain-timeout" "drain.timeoutSeconds"
   "k8s-service-discovery-type" "engines.discovery" "k8s-namespace" "engines.namespace"
   "k8s-label-selector" "engines.selector" "k8s-port" "engines.port" "state-url" "state.url"
+  "grpc-port" "picker.enabled" "pool-name" "picker.poolName"
   "tls-cert-file" "tlsSecret" "tls-key-file" "tlsSecret" -}}
 {{- range $flag, $owner := $owners -}}
   {{- if hasKey $values.flags $flag }}{{ fail (printf "set %s in place of flags.%s" $owner $flag) }}{{ end -}}
@@ -32,7 +33,12 @@
 {{- $flags := dict "port" 8000 "drain-delay" $values.drain.delaySeconds
   "drain-timeout" $values.drain.timeoutSeconds "file-storage-path" "/var/lib/warmroute/files" -}}
 
-{{- if ne $values.engines.discovery "static" -}}
+{{- if $values.picker.enabled -}}
+  {{- if or (ne $values.engines.discovery "pod-ip") (ne (include "warmroute.engineNamespace" .) .Release.Namespace) -}}
+    {{- fail "picker.enabled needs engines that are pods in the release's namespace" -}}
+  {{- end -}}
+  {{- $flags = merge $flags (dict "pool-name" (include "warmroute.pool" .) "pool-namespace" .Release.Namespace) -}}
+{{- else if ne $values.engines.discovery "static" -}}
   {{- $flags = merge $flags (dict
     "service-discovery" "k8s" "k8s-service-discovery-type" $values.engines.discovery
     "k8s-namespace" (include "warmroute.engineNamespace" .) "k8s-port" $values.engines.port

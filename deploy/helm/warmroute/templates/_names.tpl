@@ -27,3 +27,15 @@ name: {{ include "warmroute.name" . }}
 namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "warmroute.labels" . | nindent 2 }}
 {{- end -}}
+
+{{- define "warmroute.pool" -}}
+{{- .Values.picker.poolName | default .Release.Name -}}
+{{- end -}}
+
+{{- define "warmroute.servicePort" -}}
+{{- ternary "http" "https" (empty .Values.tlsSecret) -}}
+{{- end -}}
+
+{{- define "warmroute.mostReplicas" -}}
+{{- ternary .Values.autoscaling.maxReplicas .Values.replicas .Values.autoscaling.enabled -}}
+{{- end -}}

@@ -1,5 +1,5 @@
 {{- $values := .Values -}}
-{{- if gt (int $values.replicas) 1 -}}
+{{- if gt (int (include "warmroute.mostReplicas" .)) 1 -}}
   {{- if $values.storageClaim }}{{ fail "storageClaim needs replicas: 1, since routers cannot share a folder" }}{{ end -}}
   {{- if get $values.flags "enable-batch-api" }}{{ fail "flags.enable-batch-api needs replicas: 1, since each router keeps its own files" }}{{ end -}}
 {{- end -}}
@@ -9,7 +9,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "warmroute.metadata" . | nindent 2 }}
 spec:
+  {{- if not $values.autoscaling.enabled }}
   replicas: {{ $values.replicas }}
+  {{- end }}
   selector:
     matchLabels: {{- include "warmroute.selector" . | nindent 6 }}
   strategy:
@@ -61,6 +63,9 @@ spec:
             {{- with $values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 8000}
+            {{- if $values.picker.enabled }}
+            - {name: grpc, containerPort: 9002}
+            {{- end }}
             {{- range $name, $port := include "warmroute.lmcachePorts" . | fromYaml }}
             - {name: {{ $name }}, containerPort: {{ $port }}}
             {{- end }}

@@ -14,6 +14,14 @@ rules:
   - apiGroups: [""]
     resources: [{{ ternary "services, endpoints" "pods" $byService }}]
     verbs: [list, watch]
+  {{- if $.Values.picker.enabled }}
+  - apiGroups: [inference.networking.k8s.io]
+    resources: [inferencepools]
+    verbs: [list, watch]
+  - apiGroups: [llm-d.ai, inference.networking.x-k8s.io]
+    resources: [inferenceobjectives, inferencemodelrewrites]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $.Values.rbac.labelSleepingEngines }}
   - apiGroups: [""]
     resources: [{{ ternary "services" "pods" $byService }}]

@@ -132,6 +132,8 @@ Http2Session::Http2Session(Connection& connection, const ServerLimits& limits, M
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, Callbacks::on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, Callbacks::on_close);
     nghttp2_option_set_no_auto_window_update(options, 1);
+    const uint64_t resets = limits.max_resets_per_second;
+    nghttp2_option_set_stream_reset_rate_limit(options, /*burst=*/10 * resets, resets);
     nghttp2_option_set_no_closed_streams(options, 1);
     (accept_ ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(&native_, callbacks, this,
                                                                           options);

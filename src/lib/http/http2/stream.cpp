@@ -28,7 +28,8 @@ Http2Stream::Http2Stream(Http2Session& session, int32_t id)
     : session_(session),
       id_(id),
       head_(session.limits_.max_head_bytes),
-      input_charge_(session.budget_) {}
+      input_charge_(session.budget_),
+      has_sent_head_(!session.accept_) {}
 
 Http2Stream::~Http2Stream() {
   watcher_ = nullptr;
@@ -96,6 +97,7 @@ Task<IoResult<>> Http2Stream::receive(size_t bytes, TimePoint deadline,
 }
 
 void Http2Stream::send_head(std::span<const Header> headers, bool ends) {
+  has_sent_head_ = true;
   has_output_ended_ = ends;
   if (!is_closed_) session_.submit_response(id_, headers, ends);
 }

@@ -43,6 +43,7 @@ class Http2Stream {
 
   // These never wait. The first is for a server, and takes the pseudo-headers first.
   void send_head(std::span<const Header> headers, bool ends);
+  bool has_sent_head() const { return has_sent_head_; }
   void send_interim_head(int status);
   void send(std::string_view bytes);
   void end(Headers trailers = {});
@@ -82,6 +83,7 @@ class Http2Stream {
   std::string output_;
   size_t sent_bytes_ = 0;  // of output_
   Headers trailers_;
+  bool has_sent_head_;
   bool has_output_ended_ = false;
   bool is_sent_whole_ = false;
   bool is_flushing_ = false;

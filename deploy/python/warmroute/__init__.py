@@ -1,0 +1,1 @@
+"""The warmroute program, which lies in this package's bin folder."""
