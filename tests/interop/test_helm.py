@@ -9,6 +9,7 @@ import pytest
 from support import kubernetes
 from support.control_plane import CORE
 from support.envoy import Envoy
+from support.guides import commands_of, files_of
 from support.kubernetes import NAMESPACE
 from support.process import ROOT, Server
 from support.redis import Redis
@@ -259,6 +260,19 @@ def test_the_ways_in_and_the_monitor_lead_to_the_service(plane, release):
     scaler = release.get("apis/autoscaling/v2", "horizontalpodautoscalers")["spec"]
     assert (scaler["scaleTargetRef"]["name"], scaler["maxReplicas"]) == (NAME, 5)
     assert "Set state.url" in release.notes
+
+
+@pytest.mark.parametrize(
+    ("guide", "command"), commands_of("helm"), ids=lambda each: getattr(each, "stem", "")
+)
+def test_a_guides_values_install(plane, guide, command, tmp_path):
+    for plural in ["inferencepools", "httproutes", "servicemonitors"]:
+        plane.define(plural)
+    (tmp_path / "values.yaml").write_text(files_of(guide)["values.yaml"])
+    paths = {"values.yaml": tmp_path / "values.yaml", "deploy/helm/warmroute": CHART}
+    done = plane.helm(*(paths.get(word, word) for word in command.split()[1:]))
+    assert (done.returncode, done.stderr) == (0, "")
+    assert plane.helm("uninstall", "-n", NAMESPACE, "warmroute").returncode == 0
 
 
 def static(*backends, **flags):

@@ -167,7 +167,7 @@ def test_the_rules_pass_their_unit_tests():
     subprocess.check_call(["promtool", "test", "rules", RULES / "alerts_test.yml"])
     alerts = re.findall(r"alert: (\w+)", (RULES / "alerts.yml").read_text())
     assert re.findall(r"- name: (\w+)", (RULES / "alerts_test.yml").read_text()) == alerts
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/metrics.md").read_text()
     assert [name for name in alerts if f"`{name.removeprefix('Warmroute')}`" not in manual] == []
 
 

@@ -28,7 +28,7 @@ Write `--flag value` or `--flag=value`. Any unambiguous prefix of a flag works, 
 wins. `SECONDS` may have a fraction or a unit (`0.5`, `250ms`, `5m`), and `BYTES` a unit (`64MiB`).
 An unknown flag, a bad choice or a malformed number exits with 2, and any other mistake with 1.
 
-A [config file](configuration.md) may set any flag. Those marked *Reloads* change without a restart.
+A [config file](configuration.md) may set any flag. Those marked *reloads* change without a restart.
 `VLLM_API_KEY` is the key for the router's own calls to engines. With `disaggregated_prefill`,
 `OPENAI_API_KEY` is sent for a client that sent no key. Neither has a flag, since other users of a
 machine can read a command line.

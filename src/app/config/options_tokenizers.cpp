@@ -47,9 +47,11 @@ void add_tokenizer_options(flags::Table& table, TokenizerSettings& settings) {
   table.add(
       "tokenizers-max-memory", flags::bytes(settings.max_loaded_bytes),
       "Memory for tokenizers, also while one loads. The engines tokenize for further models.");
-  table.add("tokenize-max-memory", flags::bytes(settings.max_working_bytes, 1 << 20),
-            "Memory for the prompts that are being tokenized. One that needs more than is left is "
-            "placed without its tokens.");
+  table
+      .add("tokenize-max-memory", flags::bytes(settings.max_working_bytes, 1 << 20),
+           "Memory for the prompts that are being tokenized. One that needs more than is left is "
+           "placed without its tokens.")
+      .yields_prefixes = true;
 }
 
 }  // namespace warmroute

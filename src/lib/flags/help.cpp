@@ -62,12 +62,6 @@ void append_entry(std::string& out, std::string_view usage, std::string_view des
   out += line + '\n';
 }
 
-std::string table_cell(std::string_view text) {
-  std::string cell;
-  for (char c : text) cell += c == '|' ? "\\|" : std::string(1, c);
-  return cell;
-}
-
 }  // namespace
 
 std::string help_text(const Command& command, const Table& table) {
@@ -88,12 +82,14 @@ std::string help_text(const Command& command, const Table& table) {
 std::string help_markdown(const Table& table) {
   std::string out;
   for (const Section& section : sections_of(table)) {
-    out += fmt::format("\n## {}\n\n| Flag | Default | Reloads | Meaning |\n|---|---|---|---|\n",
-                       section.title);
+    out += fmt::format("\n## {}\n\n", section.title);
     for (const Option* option : section.options) {
-      out += fmt::format("| `{}` | {} | {} | {} |\n", table_cell(usage_of(*option)),
-                         table_cell(option->default_text), option->is_reloadable ? "yes" : "",
-                         table_cell(description_of(*option, "`")));
+      std::vector<std::string> notes;
+      if (!option->default_text.empty()) notes.push_back("default: " + option->default_text);
+      if (option->is_reloadable) notes.emplace_back("*reloads*");
+      out += fmt::format("- `{}`{}: {}\n", usage_of(*option),
+                         notes.empty() ? "" : " (" + join(notes, "; ") + ")",
+                         description_of(*option, "`"));
     }
   }
   return out;

@@ -11,7 +11,7 @@ struct Outcome;  // proxy/outcome.h
 
 namespace warmroute::replay {
 
-// What goes wrong with one engine during a replay. docs/replay.md describes each kind.
+// What goes wrong with one engine during a replay.
 struct Fault {
   enum class Kind { none, status_500, status_503, error_event, abort, reset, freeze, slow };
 

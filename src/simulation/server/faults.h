@@ -17,7 +17,7 @@ class Exchange;
 
 namespace warmroute::sim {
 
-// A misbehaviour that was asked for. docs/modelled-engine.md describes each kind.
+// A misbehaviour that was asked for. docs/replay.md describes each kind.
 struct Fault {
   enum class Kind {
     // These strike a request.

@@ -149,7 +149,8 @@ TEST_F(CommandLineTest, HelpShowsTheDefaultsThatTheVariablesHeld) {
   EXPECT_TRUE(help.starts_with("Usage: test [OPTIONS]\n\nTests.\n"));
   EXPECT_NE(help.find("\n  --size BYTES                    The size. Default: 64MiB.\n"),
             help.npos);
-  EXPECT_NE(help_markdown(table).find("| `--wait SECONDS` | 30 | yes | The wait. |\n"), help.npos);
+  EXPECT_NE(help_markdown(table).find("- `--wait SECONDS` (default: 30; *reloads*): The wait.\n"),
+            help.npos);
 }
 
 }  // namespace

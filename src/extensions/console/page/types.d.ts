@@ -1,4 +1,4 @@
-// What the router sends. docs/console.md describes a decision.
+// What the router sends. docs/troubleshooting.md describes a decision.
 
 type Health =
   | "ready"
