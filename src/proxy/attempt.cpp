@@ -72,7 +72,7 @@ void Attempt::on_head(const http::ResponseHead& head) {
 }
 
 bool Attempt::on_body(std::string_view piece, TimePoint now) {
-  if (piece.empty()) return false;
+  if (piece.empty() || !traffic_) return false;
   const uint32_t events = scanner_ ? scanner_->feed(piece) : 0;
   outcome_.events += events;
   body_bytes_ += piece.size();
@@ -97,6 +97,7 @@ bool Attempt::on_body(std::string_view piece, TimePoint now) {
 }
 
 void Attempt::on_whole_body(std::string_view body, TimePoint now) {
+  if (!traffic_) return;
   if (outcome_.status == 404 && call_.api != nullptr && reports_missing_model(body)) {
     outcome_.symptom = Symptom::missing_model;
   } else if (outcome_.status == 404 && call_.api != nullptr && outcome_.engine &&

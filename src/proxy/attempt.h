@@ -35,7 +35,7 @@ class Attempt {
   // Whatever ends it says nothing of the engine.
   void mark_unjudged() { is_unjudged_ = true; }
 
-  // Gives the verdict and releases the lease. Later calls change nothing.
+  // Gives the verdict and releases the lease. Later calls, and later bytes, change nothing.
   Outcome& end(std::optional<http::Error> error = std::nullopt);
 
   const Outcome& so_far() const { return outcome_; }

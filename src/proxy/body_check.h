@@ -26,6 +26,10 @@ class BodyCheck {
     return kJsonStarts.find(piece[0]) == std::string_view::npos;
   }
 
+  static http::Error bad_beginning() {
+    return {http::Fault::malformed, "its body is not the JSON that it is labelled as"};
+  }
+
   // Some servers leave out the blank line after "[DONE]", so an end that the framing confirms is
   // doubted only within a line.
   bool ended_mid_event() const {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "lib/async/wakeup.h"
-#include "lib/http/reply_writer.h"
+#include "lib/http/exchange.h"
 #include "protocol/api_error.h"
 #include "protocol/request.h"
 #include "proxy/client_key.h"
@@ -26,9 +26,10 @@ struct Call {
   const ApiRoute* api = nullptr;  // null for a call about a stored response
   std::string id;
   TimePoint received_at;
-  std::shared_ptr<const ClientKey> key;  // null unless keys are on
-  std::string_view tenant;               // the key's name, or the tenant header's value
-  std::string_view peer_address;         // empty unless a client sent it
+  std::shared_ptr<const ClientKey> key;      // null unless keys are on
+  std::string_view tenant;                   // the key's name, or the tenant header's value
+  std::string_view peer_address;             // empty unless a client sent it
+  const http::Exchange* exchange = nullptr;  // null unless a client sent it
   Gateway* gateway = nullptr;  // if set, it carries the request, and the router only picks
   bool is_internal = false;    // the router made it for a client's request, and no filter sees it
   bool background = false;     // nobody waits for it, so other requests go first

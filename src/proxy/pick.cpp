@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/telemetry/log.h"
 #include "proxy/blame.h"
+#include "proxy/body_check.h"
 #include "proxy/gateway.h"
 #include "proxy/reply_headers.h"
 #include "proxy/routing_log.h"
@@ -118,19 +119,22 @@ class PickedAttempt {
       if (auto error = co_await reach_engine(Clock::now() + kTimeToReachEngine))
         attempt_->end(std::move(error));
     }
+    BodyCheck check(*attempt_, head, forwarding_.route);
     // Without a length, no writer holds the head back, for which the gateway may be waiting.
     out_.start_reply(head.status, relayed_headers(head, call_, engine_->id, {}), std::nullopt);
     if (!co_await out_.write({})) co_return false;
-    if (gateway_.shows_reply_body) co_return co_await follow_body();
+    if (gateway_.shows_reply_body) co_return co_await follow_body(check);
 
     co_await gateway_.read_reply_piece(cancellation_);
+    // A frozen engine still sends a stream's head, so that stream ends only when its client leaves.
+    if (attempt_->is_event_stream() && engine_->health.is_frozen()) co_return false;
     attempt_->assume_answered();
     attempt_->end();
     co_await out_.finish({});
     co_return true;
   }
 
-  Task<bool> follow_body() {
+  Task<bool> follow_body(BodyCheck& check) {
     std::string start;  // of a reply that has shown no output
     bool awaits_response_id = forwarding_.route.api == Api::responses;
     for (;;) {
@@ -139,6 +143,7 @@ class PickedAttempt {
       if (!piece) co_return false;
       const TimePoint now = Clock::now();
       const bool had_output = attempt_->so_far().has_output;
+      if (check.begins_badly(*piece)) attempt_->end(BodyCheck::bad_beginning());
       attempt_->on_body(*piece, now);
       if (awaits_response_id)
         awaits_response_id = !remember_response(forwarding_, *attempt_, engine_->id);

@@ -18,6 +18,7 @@ Call Proxy::begin_call(Incoming& incoming, const ApiRoute* api) const {
             .received_at = Clock::now(),
             .key = std::move(incoming.key),
             .peer_address = exchange.peer_address(),
+            .exchange = &exchange,
             .gateway = incoming.gateway,
             .reply_headers = &exchange.standing_headers()};
   if (call.key) {

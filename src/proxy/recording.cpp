@@ -95,7 +95,10 @@ const RequestRecord& Recording::finish(const Outcome& outcome) {
   auto clean = [storage = cleaned_.begin()](std::string_view text) mutable {
     return utf8_prefix(text, kMaxRecordedTextBytes, *storage++);
   };
-  const bool has_left = !outcome.succeeded() && call_.cancellation.cancelled();
+  const bool is_cancelled = !outcome.succeeded() && call_.cancellation.cancelled();
+  const bool was_stopped =
+      is_cancelled && call_.exchange != nullptr && !call_.exchange->client_has_left();
+  const bool has_left = is_cancelled && !was_stopped;
   const RouteTarget* target = outcome.target != nullptr ? outcome.target : call_.target;
   const bool is_renamed = target != nullptr && !call_.route->keeps_client_model;
 
@@ -118,6 +121,7 @@ const RequestRecord& Recording::finish(const Outcome& outcome) {
 
   record.status = has_left ? status_after_leaving(outcome.status) : outcome.status;
   record.blame = outcome.culprit.value_or(culprit_of(outcome, has_left, !attempts_.empty()));
+  if (was_stopped) record.blame = Culprit::router;
   record.attempts = attempts_;
   record.queued = queued_;
   record.tokens = tokens(outcome);
@@ -131,6 +135,9 @@ const RequestRecord& Recording::finish(const Outcome& outcome) {
 
   if (!attempts_.empty() && (outcome.relayed || outcome.error)) cause_ = attempts_.back().failure;
   if (has_left) cause_ = "the client left";
+  if (has_left && call_.gateway != nullptr && !attempts_.empty())
+    cause_ += ", or the engine broke off: a gateway does not say which";
+  if (was_stopped) cause_ = "the router stopped";
   if (cause_.empty()) cause_ = describe_failure(outcome);
   std::string storage;
   record.cause = cause_ = std::string(utf8_prefix(cause_, kMaxRecordedTextBytes, storage));

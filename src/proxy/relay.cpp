@@ -44,10 +44,7 @@ class Relay {
         if (!co_await out_.write(std::exchange(held_, {}))) co_return true;
         continue;
       }
-      if (piece && check_.begins_badly(*piece)) {
-        piece = http::fail_with(http::Fault::malformed,
-                                "its body is not the JSON that it is labelled as");
-      }
+      if (piece && check_.begins_badly(*piece)) piece = fail(BodyCheck::bad_beginning());
       if (!piece) co_return has_failed ? hold() : co_await break_off(piece.error());
       const TimePoint now = Clock::now();
       const bool is_progress = attempt_.on_body(*piece, now);

@@ -19,6 +19,13 @@ constexpr size_t kFirstChunkedBytes = 16 << 10;
 // A longer error is sent as it is.
 constexpr size_t kMaxEditedErrorBytes = 64 << 10;
 
+// A large body grows in small steps, so that one which fits the budget is not refused for its spare
+// room.
+size_t grown(size_t bytes) {
+  constexpr size_t kLeastLargeStep = 1 << 20;
+  return bytes + std::min(bytes, std::max(bytes / 8, kLeastLargeStep));
+}
+
 auto body_too_large(size_t limit) {
   return fail_with(Fault::too_large,
                    "the body is larger than " + std::to_string(limit) + " bytes (--max-body-size)");
@@ -55,11 +62,11 @@ Task<IoResult<Bytes>> Exchange::read_body() {
   if (!new_charge().resize(head_.content_length.value_or(0))) co_return fail(out_of_budget());
   Bytes body;
   const size_t first_capacity = head_.chunked ? kFirstChunkedBytes : kTrustedLengthBytes;
-  const size_t last_capacity = head_.content_length.value_or(limit + 1);
+  const size_t last_capacity = head_.chunked ? limit + 1 : head_.content_length.value_or(0);
   while (!has_read_body()) {
     if (body.spare().empty()) {
-      const size_t capacity = std::min(std::max(body.size() * 2, first_capacity), last_capacity);
-      if (!body_charge_.resize(capacity)) {
+      const size_t capacity = std::min(std::max(grown(body.size()), first_capacity), last_capacity);
+      if (!body_charge_.resize(std::min(capacity, limit))) {
         body_charge_.resize(0);
         co_return fail(out_of_budget());
       }

@@ -69,7 +69,7 @@ void Server::discourage_keep_alive() {
   keep_alive_ = false;
   for (Peer* peer : peers_) {
     peer->refuses_keep_alive = true;
-    if (peer->session != nullptr) peer->session->go_away();
+    if (peer->session != nullptr && service_.grpc_handler) peer->session->go_away();
   }
 }
 

@@ -49,7 +49,8 @@ class Server {
   // Takes a connection that another loop accepted.
   void adopt(Accepted accepted);
 
-  // From now on each reply closes its connection, which moves clients to other replicas.
+  // From now on each HTTP/1 reply closes its connection, and gRPC clients are sent away. That moves
+  // clients to other replicas.
   void discourage_keep_alive();
   // Stops accepting, closes idle connections and lets open exchanges end. Those still open at the
   // deadline, or when `give_up` fires, are cancelled.

@@ -30,9 +30,8 @@ std::string_view llmd_header(const http::RequestHead& head, std::string_view nam
   return head.find(name).value_or(head.find(older_name).value_or(""));
 }
 
-// A filter before the picker may have changed the body, so its stated length says nothing.
-http::RequestHead without_length(http::RequestHead head) {
-  head.content_length.reset();
+// A filter before the picker may have changed the body, so its stated length is only a hint.
+http::RequestHead of_open_length(http::RequestHead head) {
   head.chunked = true;
   return head;
 }
@@ -56,7 +55,7 @@ Task<http::IoResult<ext_proc::ProcessingRequest>> read_processing_request(
 PickedExchange::PickedExchange(http::Peer& peer, http::Http2Stream& stream,
                                const PickerSettings& settings, http::RequestHead head,
                                ext_proc::ProcessingRequest first, Cancellation& cancellation)
-    : Exchange(peer, without_length(std::move(head)), cancellation),
+    : Exchange(peer, of_open_length(std::move(head)), cancellation),
       stream_(stream),
       settings_(settings),
       request_end_(first.end_of_stream ? BodyEnd::with_head : BodyEnd::open) {

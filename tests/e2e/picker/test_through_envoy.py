@@ -113,8 +113,9 @@ def test_the_router_answers_for_itself_but_hides_its_admin_routes(
     picker = start_picker("--max-body-size", "1MiB", backends=[backend])
     envoy = start_envoy(picker)
     assert envoy.models() == ["m"]
-    for body in [chat_body(model="nope"), b"{", chat_body("x" * 2_000_000)]:
-        ours, theirs = picker.post(CHAT, body), envoy.post(CHAT, body)
+    too_large = {"Content-Length": "2000000"}
+    for body, headers in [(chat_body(model="nope"), {}), (b"{", {}), (b"{", too_large)]:
+        ours, theirs = picker.post(CHAT, body, headers), envoy.post(CHAT, body, headers)
         assert (theirs.status, theirs.json()) == (ours.status, ours.json()) and ours.status >= 400
     for path in ["/engines", "/metrics", "/console"]:
         assert envoy.get(path).status == 404
@@ -217,6 +218,46 @@ def test_an_engine_that_fails_its_requests_is_ejected(start_picker, start_envoy,
     replies = [envoy.chat() for _ in range(16)]
     assert {"error": "broken"} in [each.json() for each in replies]
     assert [each.status for each in replies[-6:]] == [200] * 6
+
+
+def test_a_frozen_engine_stays_out_when_its_unseen_streams_are_abandoned(
+    start_picker, start_envoy, start_engine
+):
+    engines = [start_engine(), start_engine()]
+    picker = start_picker(*IN_TURN, backends=engines)
+    envoy = start_envoy(picker, response_body_mode="NONE")
+    engines[0].post("/sim/faults", {"kind": "freeze"})
+    stuck = envoy.open_stream(headers={SUBSET_HEADER: endpoint_of(engines[0])})
+    wait_until_equal(lambda: picker.metrics().value("warmroute_engines_ejected"), 1)
+    stuck.close()
+    wait_until_equal(lambda: in_flight(picker), 0)
+    assert picker.metrics().total("warmroute_attempts_total", verdict="success") == 0
+
+
+def test_records_claim_no_more_than_the_gateway_shows(
+    start_picker, start_envoy, start_engine, tmp_path
+):
+    engine, log = start_engine(), tmp_path / "requests"
+    envoy = start_envoy(start_picker("--request-log", log, backends=[engine]))
+    engine.post("/sim/faults", {"kind": "garbage", "count": 1})
+    envoy.chat()
+    assert read_records(log, 1)[0]["blame"] == "engine"
+    stream = envoy.open_stream(max_tokens=2000)
+    stream.read_until(b"data:")
+    stream.close()
+    assert "does not say which" in read_records(log, 2)[1]["cause"]
+
+
+def test_a_body_of_unknown_length_may_be_nearly_as_large_as_the_limit(
+    start_picker, start_envoy, backend
+):
+    envoy = start_envoy(
+        start_picker(
+            *IN_TURN, "--max-body-size", "24MiB", "--max-buffered-size", "32MiB", backends=[backend]
+        )
+    )
+    assert envoy.chat("x" * 17_500_000).status == 200
+    assert envoy.post(CHAT, b"{", {"Content-Length": "26000000"}).status == 413
 
 
 def test_load_and_credit_follow_the_served_endpoint(start_picker, start_envoy, start_backend):

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import ssl
 import subprocess
 
@@ -18,6 +19,11 @@ def client_of(router, **options):
     return httpx.Client(
         base_url=router.url, http2=True, trust_env=False, timeout=PATIENCE_S, **options
     )
+
+
+def is_closed(router):
+    with socket.socket() as probe:
+        return probe.connect_ex((router.host, router.port)) != 0
 
 
 def test_prior_knowledge_carries_every_kind_of_request(router, backend):
@@ -130,12 +136,28 @@ def test_an_idle_connection_is_told_to_go_away(start_router, backend, own):
 
 def test_a_drain_lets_open_streams_end(router, backend):
     backend.gate.shut()
-    command = ["curl", "-sSN", "--http2-prior-knowledge", router.url + CHAT]
-    command += ["--json", json.dumps(chat_body(stream=True))]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as curl:
-        assert b"Hi" in curl.stdout.readline()
+    body = chat_body(stream=True)
+    with client_of(router, http1=False) as client, client.stream("POST", CHAT, json=body) as reply:
+        lines = reply.iter_lines()
+        assert "Hi" in next(lines)
         router.signal(signal.SIGTERM)
-        wait_for(lambda: "Draining" in router.logs)
+        wait_for(lambda: is_closed(router))
         backend.gate.open()
-        assert curl.stdout.read().endswith(b"[DONE]\n\n")
-    assert (curl.returncode, router.wait_for_exit()) == (0, 0)
+        assert "data: [DONE]" in list(lines)
+    assert router.wait_for_exit() == 0
+
+
+def test_a_client_that_goes_on_sending_to_a_stopping_router_is_sent_away(router, backend, own):
+    backend.gate.shut()
+    connection = own(Http2Connection(router))
+    connection.post(chat_body(stream=True))
+    connection.wait_for(h2.events.DataReceived)
+    router.signal(signal.SIGTERM)
+    wait_for(lambda: is_closed(router))
+    backend.wait_for_requests(1)
+    connection.post(chat_body())
+    backend.wait_for_requests(2)
+    goaway_of_any_stream = bytes.fromhex("000008 07 00 00000000 7fffffff 00000000")
+    received = b""
+    while goaway_of_any_stream not in received:
+        received += connection.socket.recv(1 << 16) or pytest.fail("the connection was closed")

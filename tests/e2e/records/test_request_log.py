@@ -155,3 +155,20 @@ def test_check_names_a_log_that_cannot_be_opened_and_creates_none(backend, tmp_p
     assert (result.returncode, "--request-log: cannot open" in result.stderr) == (1, True)
     assert run_warmroute(*flags, "--request-log", tmp_path / "log").returncode == 0
     assert not (tmp_path / "log").exists()
+
+
+def test_a_request_that_a_drain_cuts_is_the_routers_fault(start_router, backend, tmp_path):
+    log = tmp_path / "requests"
+    router = start_router("--request-log", log, "--drain-timeout", 0.1, backends=[backend])
+    backend.gate.shut()
+    waiting = router.send("/v1/completions", {"model": "m"})
+    backend.wait_for_requests()
+    router.popen.terminate()
+    assert waiting.read_reply().status == 503
+    [record] = read_records(log, 1)
+    assert (record["status"], record["blame"], record["cause"]) == (
+        503,
+        "router",
+        "the router stopped",
+    )
+    router.wait_for_exit()

@@ -82,7 +82,10 @@ struct Http2Session::Callbacks {
     if (stream == nullptr) return 0;
     if (ends_stream(*frame)) stream->on_event(Http2Stream::kEndOfInput);
     if (frame->hd.type == NGHTTP2_HEADERS && stream == session.opening_.get()) {
-      if (session.is_stopping_) stream->on_event(Http2Stream::kServerStop);
+      if (session.is_stopping_) {
+        stream->on_event(Http2Stream::kServerStop);
+        session.go_away();
+      }
       session.streams_.emplace(stream->id_, stream);
       session.opened_.push_back(std::move(session.opening_));
     }
@@ -215,6 +218,7 @@ IoStatus Http2Session::try_write() {
 TimePoint Http2Session::idle_deadline() const {
   if (!accept_ || !streams_.empty()) return kNever;
   if (is_going_away_ && output_.empty()) return idle_since_ + kTimeToGoAway;
+  if (is_stopping_ && output_.empty()) return idle_since_;
   return deadline_after(idle_since_, has_served_ ? limits_.idle_timeout : limits_.head_timeout);
 }
 
@@ -248,8 +252,8 @@ void Http2Session::go_away() {
 }
 
 void Http2Session::announce_stop() {
-  go_away();
   is_stopping_ = true;
+  wake();
   for (const auto& [id, stream] : streams_) stream->on_event(Http2Stream::kServerStop);
 }
 

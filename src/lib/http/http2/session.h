@@ -37,7 +37,8 @@ class Http2Session {
   // For a server: asks the client to take further requests elsewhere. Those on their way are
   // served.
   void go_away();
-  // The same, and tells the streams.
+  // Tells the streams, and ends the connection when they have ended. It goes away only if a further
+  // request comes, because some clients, such as httpx, drop their open streams at that notice.
   void announce_stop();
 
  private:

@@ -155,6 +155,9 @@ Task<> Http2Stream::close(Duration timeout) {
     while (!is_closed_ && has_unsent_bytes() &&
            co_await wakeup_.wait(deadline) == Woken::notified) {
     }
+    // curl drops data that comes together with a reset.
+    constexpr Duration kPauseBeforeReset = std::chrono::milliseconds(50);
+    if (!is_closed_) co_await sleep_for(kPauseBeforeReset);
     co_return;
   }
   co_await flush(timeout);
