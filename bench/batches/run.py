@@ -86,6 +86,8 @@ def run(engine: SimEngine, scratch: Path, lines: int, kills: int, policy: str) -
             print(f"  {cpu_s / lines * 1e6:.0f} µs of the router's CPU a line")
             print(f"  MiB resident: {idle_mib:.1f} idle, {peak_mib(router):.1f} at the peak,")
             print(f"    {', '.join(at_fifths)} as each fifth of the lines begins")
+            parts = router.metrics().select("warmroute_memory_used_bytes")
+            print("   ", ", ".join(f"{p.labels['part']} {p.value / MIB:.1f}" for p in parts))
         assert killed == kills
         return Run(peak_mib(router), len(set(ids) ^ set(outputs)))
     finally:

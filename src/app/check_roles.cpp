@@ -2,17 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "engines/dialect.h"
+
 namespace warmroute {
 namespace {
 
 // Empty if it can.
 std::string_view why_it_cannot_prefill(const Settings& settings, const EngineTraits& traits) {
   if (!traits.can_split) return "it is not set up to split requests, or its kind cannot";
-  if (traits.kind == EngineKind::vllm && settings.proxy.connector == KvConnector::mooncake &&
-      traits.transfer_ids.empty()) {
-    return "its Mooncake bootstrap server does not answer. Check --kv-mooncake-port";
-  }
-  return {};
+  return dialect_of(traits.kind).handover_fault(traits, settings.proxy.connector);
 }
 
 }  // namespace

@@ -203,6 +203,8 @@ BlockTree::~BlockTree() = default;
 
 size_t BlockTree::size() const { return runs_->blocks; }
 
+size_t BlockTree::run_count() const { return runs_->all.size() - runs_->unused.size(); }
+
 bool BlockTree::reach(std::span<const uint64_t> hashes, std::vector<Reach>& out) const {
   thread_local std::vector<Contender> contenders;
   contenders.clear();

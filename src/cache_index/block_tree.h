@@ -52,6 +52,7 @@ class BlockTree {
 
   // Blocks in the tree, held or not.
   size_t size() const;
+  size_t run_count() const;
 
   // Every holder that has the first of the chained `hashes`. True if some holder's blocks
   // include a whole earlier prompt that is shorter than this one.

@@ -124,7 +124,7 @@ void KvIndex::follow(const SharedSnapshot& snapshot) {
 
 MemoryUse KvIndex::memory() const {
   auto lock = state_->reading();
-  return {"kv_index", (state_->total_blocks + state_->chunks.size()) * kIndexBytesPerBlock,
+  return {"kv_index", state_->charged_blocks() * kIndexBytesPerBlock,
           settings().max_blocks * kIndexBytesPerBlock};
 }
 

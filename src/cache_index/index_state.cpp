@@ -25,10 +25,15 @@ std::string_view KvIndex::State::scope_of(std::string_view model) const {
   return renamed == scopes.end() ? model : scope_of(renamed->second);
 }
 
+// Short prompts make runs of a block or two, each of which takes the memory of five blocks.
+size_t KvIndex::State::charged_blocks() const {
+  constexpr size_t kBlocksPerRun = 5;
+  return std::max(total_blocks, tree.run_count() * kBlocksPerRun) + chunks.size();
+}
+
 // The tree also keeps blocks that no engine holds, if they are ancestors of held blocks.
 bool KvIndex::State::has_room() const {
-  return total_blocks + chunks.size() < settings.max_blocks &&
-         tree.size() / 2 < settings.max_blocks;
+  return charged_blocks() < settings.max_blocks && tree.size() / 2 < settings.max_blocks;
 }
 
 void KvIndex::State::apply_report(EngineState& engine) {

@@ -112,6 +112,8 @@ struct KvIndex::State {
   auto writing() { return std::unique_lock(main_mutex); }
 
   EngineState* find(const Engine& engine) const;
+  // What counts against max_blocks.
+  size_t charged_blocks() const;
   bool has_room() const;
   std::string_view scope_of(std::string_view model) const;
 

@@ -91,6 +91,11 @@ class Dialect {
   // Whether its streams can report token ids, as resuming them needs.
   virtual bool streams_token_ids() const { return false; }
 
+  // Why an engine that is set up to split can hand no prompt over, or else empty.
+  virtual std::string_view handover_fault(const EngineTraits& /*traits*/,
+                                          KvConnector /*connector*/) const {
+    return {};
+  }
   // Null if this prefill engine cannot hand a prompt over now.
   virtual std::unique_ptr<Handshake> start_handshake(const PrefillTarget& /*prefill*/) const {
     return nullptr;

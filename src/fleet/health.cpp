@@ -31,8 +31,7 @@ std::optional<EngineHealth::Ejection> EngineHealth::ejection() const {
 std::optional<EngineHealth::Ejection> EngineHealth::failure() const {
   if (is_available()) return std::nullopt;
   std::lock_guard lock(mutex_);
-  const bool is_failing = is_ejected_ || (threshold_ > 0 && faults_ >= threshold_);
-  return is_failing ? std::optional(latest_fault_) : std::nullopt;
+  return is_ejected_ || is_past_threshold() ? std::optional(latest_fault_) : std::nullopt;
 }
 
 void EngineHealth::set_threshold(uint32_t faults) {
@@ -141,7 +140,7 @@ void EngineHealth::recover(TimePoint now) {
 }
 
 void EngineHealth::update(TimePoint now) {
-  const bool is_failing = threshold_ > 0 && faults_ >= threshold_;
+  const bool is_failing = is_past_threshold();
   const bool available = !is_busy_ && !is_failing && !is_ejected_;
   if (is_available() && !available) {
     ++unavailable_engines;

@@ -71,6 +71,7 @@ class EngineHealth {
 
  private:
   // These need the lock.
+  bool is_past_threshold() const { return threshold_ > 0 && faults_ >= threshold_; }
   void recover(TimePoint now);
   void update(TimePoint now);
 

@@ -35,8 +35,8 @@ JsonObjectBuilder card_of(const RoutePlan& route, const RoutingTable& table) {
     created = std::max(created, target.provider ? target.provider->added_at_unix_s
                                                 : target.model->first_seen_unix_s);
     if (target.provider || wanted.weight == 0) continue;
-    const auto own = JsonValue(target.model->model.card)["max_model_len"].integer();
-    if (own) length = std::min(*own, length.value_or(*own));
+    if (const int64_t own = target.model->model.context_tokens)
+      length = std::min(own, length.value_or(own));
   }
   JsonObjectBuilder card = new_card(route.name, created);
   card.set("owned_by", "warmroute").set("root", nullptr).set("parent", nullptr);

@@ -96,6 +96,12 @@ class VllmDialect final : public Dialect {
     if (!instructions.priority_field.empty()) body.set(instructions.priority_field, priority);
   }
 
+  std::string_view handover_fault(const EngineTraits& traits,
+                                  KvConnector connector) const override {
+    if (connector != KvConnector::mooncake || !traits.transfer_ids.empty()) return {};
+    return "its Mooncake bootstrap server does not answer. Check --kv-mooncake-port";
+  }
+
   std::unique_ptr<Handshake> start_handshake(const PrefillTarget& prefill) const override {
     return start_vllm_handshake(prefill);
   }

@@ -14,7 +14,6 @@ namespace {
 constexpr int64_t kPortionBytes = 256 << 10;
 constexpr size_t kMaxCustomIdBytes = 512;
 constexpr size_t kMaxFaultsInPortion = 1000;
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
@@ -160,7 +159,7 @@ void InputReader::take_line(std::string_view text, int64_t offset, Portion& port
   }
   const char* start = text.data();
   // On any line, since files get joined.
-  while (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
+  text = without_byte_order_mark(text);
   if (trim(text).empty()) return;
   if (++place_.requests > kMaxRequests) {
     return give_up("too_many_tasks", fmt::format("A batch has at most {} requests.", kMaxRequests));

@@ -33,7 +33,8 @@ std::string_view trim(std::string_view text);
 
 constexpr std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+  while (text.starts_with(kMark)) text.remove_prefix(kMark.size());
+  return text;
 }
 
 // The trimmed items of a list. Blank text has no items.

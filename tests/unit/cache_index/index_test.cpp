@@ -173,6 +173,14 @@ TEST(KvIndex, StopsGrowingAtItsBoundAndResumesWhenThereIsRoom) {
   EXPECT_EQ(kv.matched(kOther), Matched{1600});
 }
 
+TEST(KvIndex, ShortPromptsAreChargedForTheirRuns) {
+  IndexedFleet kv(engine_specs(1), {.max_blocks = 1000});
+  for (uint32_t i = 1; i <= 2000; ++i) kv.send(0, tokens_from(i * 100, 17));
+  EXPECT_EQ(kv.index->blocks_held(kv.engine(0)).estimated, 200);
+  EXPECT_EQ(kv.index->memory().used, kv.index->memory().limit);
+  EXPECT_EQ(kv.matched(tokens_from(200'000, 17)), Matched{16});
+}
+
 TEST(KvIndex, TellsANextTurnFromASharedPrefix) {
   IndexedFleet kv(engine_specs(1));
   kv.send(0, first(800));
