@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from common.processes import BUILD, free_port
 from common.routers import Router, Setup, start_router
@@ -56,12 +56,13 @@ def count_tokens(messages: list[dict[str, str]]) -> int:
 
 
 def measure_cpu(scratch: Path, targets: Targets) -> None:
-    path = write_next_turns(scratch / "long", message_bytes=1060, messages=383, conversations=24)
+    path = write_next_turns(scratch / "long", message_bytes=1050, messages=329, conversations=24)
     path.write_text(
         path.read_text().replace('"max_tokens": 256', '"max_tokens": 1000, "stream": true')
     )
-    messages = json.loads(path.read_text().splitlines()[100])["messages"]
-    print(f"Chats of {count_tokens(messages)} tokens, {count_tokens(messages[-2:])} of them new")
+    chats = [json.loads(line)["messages"] for line in path.read_text().splitlines()[::7]]
+    whole, old = (mean(count_tokens(chat[:end]) for chat in chats) for end in (None, -2))
+    print(f"Chats of {whole:.0f} tokens on average, {whole - old:.0f} of them new")
     # Two cores cannot carry 100,000 separate events a second. With bodies off the picker sees none
     # of them, so they go in bursts. With bodies on each goes alone, at a tenth of the rate.
     for bodies, rate, events_per_write in [("off", 100, 100), ("on", 10, 1)]:

@@ -25,7 +25,7 @@ def test_the_unit_names_the_installed_program_and_outlasts_its_drain(prefix):
     settings = dict(re.findall(r"^(\w+)=(.*)", unit, re.MULTILINE))
     assert shlex.split(settings["ExecStart"])[0] == str(prefix / "bin/warmroute")
     options = run_warmroute("--help-markdown").stdout
-    drain = re.findall(r"`--drain-(?:delay|timeout) SECONDS` \| (\d+)", options)
+    drain = re.findall(r"`--drain-(?:delay|timeout) SECONDS` \(default: (\d+)", options)
     assert len(drain) == 2
     assert int(settings["TimeoutStopSec"]) > sum(map(int, drain))
 

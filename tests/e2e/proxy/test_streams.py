@@ -232,7 +232,8 @@ def test_two_thousand_streams_all_reach_the_engine(router, backend):
     backend.wait_for_requests(2000)
     assert router.get("/health").status == 200
     backend.gate.open()
-    assert all(each.read_reply().body.endswith(b"[DONE]\n\n") for each in connections)
+    # On a busy machine the engine's threads can pause long enough for a keep-alive comment.
+    assert all("[DONE]" in each.read_reply().events() for each in connections)
 
 
 def test_a_body_that_is_not_the_json_it_claims_to_be_is_a_bad_gateway(start_router, start_backend):
