@@ -195,10 +195,10 @@ def test_a_failed_handshake_moves_to_another_engine(start_router, start_realtime
     sick.refusal = status
     gone = f"http://127.0.0.1:{wire.free_port()}"
     router = start_router("--routing-logic", "roundrobin", backends=[gone, sick, well])
-    for _ in range(3):
+    for _ in range(9):
         with open_socket(router) as socket:
             assert exchange(socket, "a") == "a"
-    assert sick.handshakes and len(well.handshakes) == 3
+    assert sick.handshakes and len(well.handshakes) == 9
 
 
 def test_an_engines_refusal_is_relayed(router, engine):
