@@ -16,11 +16,12 @@ from common.processes import resident_bytes
 from common.targets import Targets
 from soak.chaos import Chaos
 from soak.clients import LEFT, REFUSED, WHOLE, Judge, Violation, choose_call, leave_early
-from support.client import Connection
+from support.client import CHAT, Connection
 from support.envoy import Envoy, envoy_config, over_http2
 from support.process import Router, SimEngine
 
 CLIENTS = 8
+CONSOLE_REQUESTS = 100_000
 FAILED = "FAILED"
 BY_GATEWAY = "sent through Envoy"
 # Long enough for idle connections to engines to close, and for every feed to reconnect.
@@ -89,6 +90,16 @@ def start_gateways(stack: ExitStack, router: Router) -> list[Envoy]:
     return [stack.enter_context(each) for each in envoys]
 
 
+def fill_console(router: Router) -> int:
+    """Gives the bytes that it took. The soak's own traffic would fill the console's list of
+    requests only after an hour, which would look like a leak."""
+    before = resident_bytes([router.pid])
+    with router.connect() as connection:
+        for _ in range(CONSOLE_REQUESTS):
+            assert connection.request("POST", CHAT, b"not JSON").status == 400
+    return resident_bytes([router.pid]) - before
+
+
 def idle_descriptors(router: Router) -> int:
     """The fewest over a few seconds, since a scrape opens some."""
     time.sleep(SETTLING_S)
@@ -134,6 +145,7 @@ def main() -> int:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         chaos = Chaos(stack, folder, random.Random(options.seed))
         judge = Judge(stack.enter_context(SimEngine("--speedup", 1000)))
+        console_bytes = fill_console(chaos.router)
         descriptors = idle_descriptors(chaos.router)
         endings, resident = soak(chaos, judge, options.minutes * 60, options.seed)
         leaked = idle_descriptors(chaos.router) - descriptors
@@ -147,10 +159,12 @@ def main() -> int:
     # The first quarter fills the caches.
     quarter = max(1, len(resident) // 4)
     early, late = (
-        statistics.mean(part) for part in (resident[quarter:][:quarter], resident[-quarter:])
+        statistics.mean(part) - console_bytes
+        for part in (resident[quarter:][:quarter], resident[-quarter:])
     )
     print(
-        f"  memory: {early / 2**20:.1f} MiB in the second quarter, {late / 2**20:.1f} in the last"
+        f"  memory: {early / 2**20:.1f} MiB in the second quarter, {late / 2**20:.1f} in the last,"
+        f" besides the console's {console_bytes / 2**20:.1f}"
     )
 
     targets = Targets()
