@@ -56,7 +56,7 @@ def count_tokens(messages: list[dict[str, str]]) -> int:
 
 
 def measure_cpu(scratch: Path, targets: Targets) -> None:
-    path = write_next_turns(scratch / "long", message_bytes=1050, messages=329, conversations=24)
+    path = write_next_turns(scratch / "long", message_bytes=1380, messages=245, conversations=24)
     path.write_text(
         path.read_text().replace('"max_tokens": 256', '"max_tokens": 1000, "stream": true')
     )

@@ -7,12 +7,13 @@ import json
 import sys
 import time
 
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 
 def main() -> None:
     (folder,) = sys.argv[1:]
-    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    # As an engine loads it. The model's class can replace parts of tokenizer.json.
+    tokenizer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
     for line in sys.stdin:
         text = json.loads(line)["prompt"]
         start = time.perf_counter()
