@@ -133,9 +133,9 @@ class Checker {
   // Leaves the fleet with what really answered.
   Task<> check_engines(std::vector<StaticEngine> engines) {
     std::vector<EngineInspection> results(engines.size());
+    const bool uses_tokens = policy_needs_tokens(settings_);
     const auto inspect = [&](size_t i) -> Task<> {
-      results[i] = co_await inspect_engine(engines[i], settings_, policy_needs_tokens(settings_),
-                                           access_, resolver_);
+      results[i] = co_await inspect_engine(engines[i], settings_, uses_tokens, access_, resolver_);
     };
     TaskGroup inspections;
     for (size_t i = 0; i < engines.size(); ++i) inspections.spawn(inspect(i));

@@ -8,7 +8,7 @@
 
 namespace warmroute {
 
-// Whether the reply will be a stream that ends without usage, and could be asked for it.
+// Whether a key must be charged for a stream that would end without usage, and can be asked for it.
 bool needs_usage_added(const Call& call, const Request& request);
 void ask_for_usage(Splice& body, const Request& request);
 

@@ -61,7 +61,7 @@ class ReplyFormat {
   virtual void close_stream(std::string& out) = 0;
 };
 
-// What vLLM's NIXL connector gives a proxy to pass to the decoding engine; "null" if not asked for.
+// What vLLM's NIXL connector gives a proxy to pass to the decoding engine, if it was asked for.
 std::optional<std::string> transfer_params(const Call& call, const Batch& batch);
 
 // Sends the reply, as a stream if the request asked for one.
